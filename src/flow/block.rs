@@ -1,0 +1,118 @@
+//! A block: some rows as Arrow arrays, each row with the place that it came from.
+
+use std::{fmt, sync::Arc};
+
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow_buffer::ScalarBuffer;
+use arrow_schema::{Field, Schema};
+
+use super::{Builder, Cells, Result, cells::data_type};
+use crate::model::{Columns, Value};
+
+/// What rows were read from.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    /// A file as the project names it. Rows are numbered by line.
+    File(String),
+    /// The query of the component with this name. Rows are numbered from 1.
+    Query(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Origin {
+    pub source: Arc<Source>,
+    pub number: u64,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &*self.source {
+            Source::File(path) => write!(f, "{path} line {}", self.number),
+            Source::Query(component) => write!(f, "row {} of {component}", self.number),
+        }
+    }
+}
+
+/// The origins of a block's rows, which all come from one source.
+#[derive(Clone, Debug)]
+pub struct Origins {
+    pub source: Arc<Source>,
+    pub numbers: ScalarBuffer<u64>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Block {
+    columns: Columns,
+    data: RecordBatch,
+    origins: Origins,
+}
+
+impl Block {
+    pub fn new(columns: Columns, arrays: Vec<ArrayRef>, origins: Origins) -> Result<Block> {
+        let fields: Vec<_> =
+            columns.iter().map(|column| Field::new(&column.name, data_type(column.ty), true)).collect();
+        let options = RecordBatchOptions::new().with_row_count(Some(origins.numbers.len()));
+        let data = RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), arrays, &options)?;
+        Ok(Block { columns, data, origins })
+    }
+
+    pub fn build(columns: Columns, builders: Vec<Builder>, origins: Origins) -> Result<Block> {
+        Block::new(columns, builders.into_iter().map(Builder::finish).collect::<Result<_>>()?, origins)
+    }
+
+    pub fn builders(columns: &Columns, rows: usize) -> Vec<Builder> {
+        columns.iter().map(|column| Builder::new(column.ty, rows)).collect()
+    }
+
+    /// The same rows with other columns.
+    pub fn with(&self, columns: Columns, arrays: Vec<ArrayRef>) -> Result<Block> {
+        Block::new(columns, arrays, self.origins.clone())
+    }
+
+    pub fn len(&self) -> usize {
+        self.data.num_rows()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn columns(&self) -> &Columns {
+        &self.columns
+    }
+
+    pub fn data(&self) -> &RecordBatch {
+        &self.data
+    }
+
+    pub fn arrays(&self) -> &[ArrayRef] {
+        self.data.columns()
+    }
+
+    pub fn cells(&self, column: usize) -> Cells<'_> {
+        Cells::new(self.data.column(column), self.columns[column].ty)
+    }
+
+    pub fn all_cells(&self) -> Vec<Cells<'_>> {
+        (0..self.columns.len()).map(|column| self.cells(column)).collect()
+    }
+
+    pub fn row(&self, row: usize) -> Vec<Value<'_>> {
+        (0..self.columns.len()).map(|column| self.cells(column).get(row)).collect()
+    }
+
+    pub fn origins(&self) -> &Origins {
+        &self.origins
+    }
+
+    pub fn origin(&self, row: usize) -> Origin {
+        Origin { source: self.origins.source.clone(), number: self.origins.numbers[row] }
+    }
+
+    pub fn take(&self, rows: &[u32]) -> Result<Block> {
+        let numbers = rows.iter().map(|row| self.origins.numbers[*row as usize]).collect();
+        let indices = UInt32Array::from(rows.to_vec());
+        let arrays = arrow_select::take::take_arrays(self.arrays(), &indices, None)?;
+        Block::new(self.columns.clone(), arrays, Origins { source: self.origins.source.clone(), numbers })
+    }
+}

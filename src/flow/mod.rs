@@ -1,0 +1,19 @@
+//! Blocks, spools, and the traits that components, targets and the engine meet at.
+
+mod block;
+mod cells;
+mod error;
+mod reject;
+mod run;
+mod spool;
+mod step;
+mod target;
+
+pub use block::{Block, Origin, Origins, Source};
+pub use cells::{Builder, Cells};
+pub use error::{Error, Result, describe_io};
+pub use reject::{Misfit, Reject, Rejects};
+pub use run::{Cancel, Env, Mode, Run};
+pub use spool::Spool;
+pub use step::{Checked, Emit, Input, Next, Output, Parents, Step, Work, each_block};
+pub use target::{Destination, Rename, Store, Target};

@@ -1,0 +1,143 @@
+//! The one interface through which both the runner and the simulator drive a component.
+
+use std::sync::Arc;
+
+use super::{Block, Cancel, Destination, Misfit, Reject, Result, Run};
+use crate::model::Columns;
+
+/// A component whose settings have passed `check` against its inputs.
+pub trait Checked: Send + Sync {
+    /// The structure of each output port, in order. `rejects` is the engine's and is not among them.
+    fn outputs(&self) -> Vec<Columns>;
+
+    /// Where a sink's rows go. Only the runner opens it, so a simulation cannot write.
+    fn destination(&self) -> Option<&dyn Destination> {
+        None
+    }
+
+    /// Whether this input is a table that is read whole before any row passes. Its rows are outside the row balance.
+    fn is_reference(&self, _input: usize) -> bool {
+        false
+    }
+
+    fn open(self: Arc<Self>, run: &Run) -> Result<Box<dyn Step>>;
+}
+
+/// A component at work. Its steps are serial; their heavy work need not be.
+pub trait Step: Send {
+    /// The first call has `Input::None`; each later one has what the last asked for.
+    fn step(&mut self, input: Input, out: &mut Vec<Work>) -> Result<Next>;
+
+    /// The bytes read and the bytes there are, for a source that knows.
+    fn progress(&self) -> Option<(u64, u64)> {
+        None
+    }
+}
+
+pub enum Input {
+    None,
+    Block(usize, Block),
+    End(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Next {
+    Read(usize),
+    Again,
+    Done,
+}
+
+pub enum Work {
+    Ready(Emit),
+    /// The runner does it on a pool and keeps its place in the order; the simulator does it on the spot.
+    Later(Box<dyn FnOnce() -> Result<Emit> + Send>),
+}
+
+impl Work {
+    pub fn later(work: impl FnOnce() -> Result<Emit> + Send + 'static) -> Work {
+        Work::Later(Box::new(work))
+    }
+}
+
+/// Which IN row each OUT row came from.
+#[derive(Clone, Debug)]
+pub enum Parents {
+    Same,
+    Rows(Arc<[u32]>),
+    Unknown,
+}
+
+impl Parents {
+    pub fn of(&self, row: usize) -> Option<u32> {
+        match self {
+            Parents::Same => Some(row as u32),
+            Parents::Rows(rows) => rows.get(row).copied(),
+            Parents::Unknown => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Output {
+    pub block: Block,
+    pub parents: Parents,
+}
+
+impl Output {
+    /// These rows of a block that stands row for row beside the input. `rows` ascend.
+    pub fn rows(block: &Block, rows: Vec<u32>) -> Result<Output> {
+        Ok(match rows.len() == block.len() {
+            true => Output { block: block.clone(), parents: Parents::Same },
+            false => Output { block: block.take(&rows)?, parents: Parents::Rows(rows.into()) },
+        })
+    }
+}
+
+/// What became of one step's rows. The engine counts outputs and rejects itself and holds them against `made` and
+/// `filtered`.
+#[derive(Debug, Default)]
+pub struct Emit {
+    /// By port number.
+    pub outputs: Vec<(usize, Output)>,
+    /// Rows for the component's destination, in the form that it stores.
+    pub write: Option<Output>,
+    /// In row order.
+    pub rejects: Vec<Reject>,
+    pub made: u64,
+    pub filtered: u64,
+}
+
+impl Emit {
+    /// `result` stands row for row beside `input`. The rows in `misfits` (ascending) are rejected, and the rest go out.
+    pub fn sifted(input: &Block, result: &Block, misfits: Vec<(u32, Misfit)>) -> Result<Emit> {
+        let mut refused = misfits.iter().map(|(row, _)| *row).peekable();
+        let kept = (0..input.len() as u32).filter(|row| refused.next_if_eq(row).is_none()).collect();
+        let rejects = misfits.into_iter().map(|(row, misfit)| Reject::of(input, row, misfit)).collect();
+        Ok(Emit { outputs: vec![(0, Output::rows(result, kept)?)], rejects, ..Emit::default() })
+    }
+
+    /// Sends the one output to the destination instead.
+    pub fn written(mut self) -> Emit {
+        self.write = self.outputs.pop().map(|(_, output)| output);
+        self
+    }
+}
+
+/// The step of a component with one input that keeps nothing from block to block.
+pub fn each_block(run: &Run, work: impl Fn(&Block, &Cancel) -> Result<Emit> + Send + Sync + 'static) -> Box<dyn Step> {
+    struct EachBlock<F>(Arc<F>, Cancel);
+
+    impl<F: Fn(&Block, &Cancel) -> Result<Emit> + Send + Sync + 'static> Step for EachBlock<F> {
+        fn step(&mut self, input: Input, out: &mut Vec<Work>) -> Result<Next> {
+            let (work, cancel) = (self.0.clone(), self.1.clone());
+            match input {
+                Input::None => {}
+                Input::Block(_, block) => out.push(Work::later(move || work(&block, &cancel))),
+                Input::End(_) => return Ok(Next::Done),
+            }
+            Ok(Next::Read(0))
+        }
+    }
+
+    Box::new(EachBlock(Arc::new(work), run.cancel.clone()))
+}

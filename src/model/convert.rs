@@ -1,0 +1,75 @@
+//! Fitting a value to a column type. A value converts whole or not at all: nothing is rounded, cut or guessed.
+
+use super::{Decimal, Type, Value, plural, spelling, value::MICROS_PER_DAY};
+
+impl<'a> Value<'a> {
+    /// The same value in type `to`, or the reason why it does not fit.
+    #[inline]
+    pub fn convert(self, to: Type) -> Result<Value<'a>, String> {
+        match (&self, to) {
+            (Value::Null, _) | (Value::Integer(_), Type::Integer) | (Value::Text(_), Type::Text) => Ok(self),
+            (Value::Decimal(number), Type::Decimal { .. }) => fit(*number, to),
+            _ => self.convert_across(to),
+        }
+    }
+
+    fn convert_across(self, to: Type) -> Result<Value<'a>, String> {
+        let inexact = || format!("a float cannot hold all its digits, so it does not fit {to}");
+        match (self, to) {
+            (value, _) if value.ty() == Some(to) => Ok(value),
+            (Value::Binary(bytes), Type::Text) => match String::from_utf8(bytes.into_owned()) {
+                Ok(text) => Ok(Value::text(text)),
+                Err(_) => Err("these bytes are not UTF-8 text".into()),
+            },
+            (value, Type::Text) => Ok(Value::Text(value.into_text())),
+            (Value::Text(text), _) if to.is_number() && spelling::has_leading_zero(&text) => {
+                Err(format!("as {to} it would lose its leading zeros; tonumber() drops them on purpose"))
+            }
+            (Value::Text(text), _) => spelling::plain(&text, to),
+            (Value::Integer(number), Type::Float) if number as f64 as i128 != i128::from(number) => Err(inexact()),
+            (value @ (Value::Integer(_) | Value::Decimal(_)), Type::Float) => {
+                value.approximate().map(Value::Float).ok_or_else(inexact)
+            }
+            (Value::Boolean(truth), _) if to.is_number() => Value::Integer(truth.into()).convert(to),
+            (value, Type::Boolean) if value.approximate().is_some() => match value.convert(Type::Integer) {
+                Ok(Value::Integer(number @ (0 | 1))) => Ok(Value::Boolean(number == 1)),
+                _ => Err("only 0 and 1 are booleans".into()),
+            },
+            (Value::Integer(number), _) if to.is_number() => fit(number.into(), to),
+            (Value::Decimal(number), _) if to.is_number() => fit(number, to),
+            (Value::Float(number), _) if to.is_number() => {
+                fit(Decimal::from_float(number).ok_or_else(|| format!("it does not fit {to}"))?, to)
+            }
+            (Value::Date(days), Type::Timestamp) => Ok(Value::Timestamp(i64::from(days) * MICROS_PER_DAY)),
+            (Value::Timestamp(micros), Type::Date) if micros % MICROS_PER_DAY == 0 => {
+                Ok(Value::Date((micros / MICROS_PER_DAY) as i32))
+            }
+            (Value::Timestamp(_), Type::Date) => Err("a date would lose its time of day".into()),
+            (Value::Timestamp(_) | Value::Date(_), Type::Timestamptz) => {
+                Err("it states no time zone; add an offset such as +01:00, or set the project's `time_zone`".into())
+            }
+            (Value::Timestamptz(_), Type::Timestamp | Type::Date) => {
+                Err(format!("a {to} would lose its time zone; use timestamptz"))
+            }
+            (value, _) => Err(format!("{} is not of type {to}", value.described())),
+        }
+    }
+}
+
+#[inline]
+pub(super) fn fit(number: Decimal, to: Type) -> Result<Value<'static>, String> {
+    let Type::Decimal { precision, scale } = to else {
+        return match to {
+            Type::Integer if number.rescale(0).is_none() => Err("not a whole number".into()),
+            Type::Integer => number.to_integer().map(Value::Integer).ok_or_else(|| "too large for an integer".into()),
+            _ => Ok(Value::Decimal(number)),
+        };
+    };
+    match number.rescale(scale) {
+        Some(scaled) if scaled.fits(precision) => Ok(Value::Decimal(scaled)),
+        None if number.scale > scale => {
+            Err(format!("it has {} and {to} keeps {scale}", plural(number.normal().scale.into(), "decimal place")))
+        }
+        _ => Err(format!("too large for {to}")),
+    }
+}

@@ -1,0 +1,21 @@
+//! Projects, column types, values and diagnostics, and their TOML form. No I/O.
+
+mod convert;
+mod decimal;
+mod problem;
+mod project;
+mod property;
+mod setting;
+pub mod spelling;
+mod template;
+mod types;
+mod value;
+
+pub use decimal::{Decimal, Rounding};
+pub use problem::{Cause, Problem, Problems, Spot, nearest, plural, suggestion, thousands};
+pub use project::{ComponentDef, Link, MAIN_PORT, Mapped, MappedFrom, Project, REJECTS_PORT, check_name};
+pub use property::{Property, Shape};
+pub use setting::{Entry, Node, Secret, Setting};
+pub use template::{Piece, Template};
+pub use types::{Column, Columns, Declared, Type};
+pub use value::Value;

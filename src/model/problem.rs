@@ -1,0 +1,147 @@
+//! What is wrong with a project and where, and the small phrases that messages share.
+
+use std::fmt;
+
+/// A place inside a property's own text, such as a rule. Both count from 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Spot {
+    pub line: u32,
+    pub column: u32,
+}
+
+impl Spot {
+    pub fn at_offset(text: &str, offset: usize) -> Spot {
+        let before = &text[..text.floor_char_boundary(offset)];
+        let column = before.chars().rev().take_while(|c| *c != '\n').count();
+        Spot { line: before.matches('\n').count() as u32 + 1, column: column as u32 + 1 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Cause {
+    /// The project's text must change.
+    #[default]
+    Project,
+    /// The text is sound, but a file or database is not as it says.
+    Outside,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Problem {
+    pub message: String,
+    pub cause: Cause,
+    pub component: Option<String>,
+    /// The keys from the component (or the top of the project) down to the setting.
+    pub keys: Vec<String>,
+    pub spot: Option<Spot>,
+    /// The line of the project's text.
+    pub line: Option<u32>,
+}
+
+impl Problem {
+    pub fn new(message: impl fmt::Display) -> Problem {
+        Problem { message: message.to_string(), ..Problem::default() }
+    }
+
+    pub fn of(key: &str, message: impl fmt::Display) -> Problem {
+        Problem::new(message).under(key)
+    }
+
+    /// Places the problem inside `key`.
+    pub fn under(mut self, key: &str) -> Problem {
+        self.keys.insert(0, key.to_owned());
+        self
+    }
+
+    pub fn at(self, spot: Spot) -> Problem {
+        Problem { spot: Some(spot), ..self }
+    }
+
+    pub fn on_line(self, line: u32) -> Problem {
+        Problem { line: Some(line), ..self }
+    }
+
+    pub fn outside(self) -> Problem {
+        Problem { cause: Cause::Outside, ..self }
+    }
+
+    pub fn property(&self) -> Option<&str> {
+        self.keys.first().map(String::as_str)
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let path: Vec<&str> = self.component.iter().chain(&self.keys).map(String::as_str).collect();
+        match (path.is_empty(), self.spot) {
+            (true, _) => {}
+            (false, Some(spot)) => write!(f, "{}, line {}: ", path.join("."), spot.line)?,
+            (false, None) => write!(f, "{}: ", path.join("."))?,
+        }
+        f.write_str(&self.message)
+    }
+}
+
+/// Every problem found, so that one check reports them all.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Problems(pub Vec<Problem>);
+
+impl Problems {
+    pub fn push(&mut self, problem: Problem) {
+        if !self.0.contains(&problem) {
+            self.0.push(problem);
+        }
+    }
+
+    /// The result's value, or nothing with its problems noted.
+    pub fn keep<T>(&mut self, result: Result<T, impl Into<Problems>>) -> Option<T> {
+        result.map_err(|problems| problems.into().0.into_iter().for_each(|problem| self.push(problem))).ok()
+    }
+
+    pub fn or<T>(self, value: T) -> Result<T, Problems> {
+        if self.0.is_empty() { Ok(value) } else { Err(self) }
+    }
+
+    pub fn under(self, key: &str) -> Problems {
+        Problems(self.0.into_iter().map(|problem| problem.under(key)).collect())
+    }
+}
+
+impl From<Problem> for Problems {
+    fn from(problem: Problem) -> Problems {
+        Problems(vec![problem])
+    }
+}
+
+impl fmt::Display for Problems {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n"))
+    }
+}
+
+pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let name: String = name.to_lowercase().chars().take(200).collect();
+    let distances = known.into_iter().map(|other| (strsim::osa_distance(&name, &other.to_lowercase()), other));
+    distances.filter(|(distance, _)| *distance <= name.len().div_ceil(3)).min_by_key(|pair| pair.0).map(|pair| pair.1)
+}
+
+/// The end of a message about an unknown name: the nearest known one, or else the first few.
+pub fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<&str> = known.into_iter().collect();
+    match nearest(name, known.iter().copied()) {
+        Some(near) => format!("; did you mean `{near}`?"),
+        None if known.is_empty() => String::new(),
+        None if known.len() > 14 => format!("; there are {} and {} more", known[..12].join(", "), known.len() - 12),
+        None => format!("; there {} {}", if known.len() == 1 { "is" } else { "are" }, known.join(", ")),
+    }
+}
+
+pub fn thousands(number: u64) -> String {
+    let mut text = number.to_string();
+    (1..text.len()).rev().skip(2).step_by(3).for_each(|at| text.insert(at, ','));
+    text
+}
+
+pub fn plural(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", thousands(count), if count == 1 { "" } else { "s" })
+}

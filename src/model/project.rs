@@ -1,0 +1,198 @@
+//! A project as its TOML states it: components, the links between them, parameters and connections.
+
+use chrono_tz::Tz;
+
+use super::{Entry, Problem, Problems, Property, Setting, Shape, Type, Value};
+
+/// The port that `input = "name"` means.
+pub const MAIN_PORT: &str = "out";
+pub const REJECTS_PORT: &str = "rejects";
+
+const FORMAT: i64 = 1;
+const MAX_BYTES: usize = 16 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Project {
+    pub name: Option<String>,
+    pub description: String,
+    pub time_zone: Option<Tz>,
+    pub components: Vec<ComponentDef>,
+    /// The whole text as a tree, with the parameters, connections and tests.
+    pub root: Setting,
+    /// What is wrong outside the components' own properties.
+    pub problems: Problems,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ComponentDef {
+    pub name: String,
+    pub settings: Setting,
+}
+
+/// Where an input's rows come from.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Link {
+    pub component: String,
+    pub port: String,
+    /// The columns that arrive, when they are not simply the port's.
+    pub map: Option<Vec<Mapped>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mapped {
+    pub name: String,
+    pub from: MappedFrom,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum MappedFrom {
+    Column(String),
+    /// Nothing is mapped to it, so it is NULL.
+    Nothing(Type),
+}
+
+/// Names of components and ports stand in links, where a dot parts them.
+pub fn check_name(name: &str) -> Result<(), String> {
+    match !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-') {
+        true => Ok(()),
+        false => Err("a name is made of letters, digits, _ and -".into()),
+    }
+}
+
+impl Project {
+    pub const PROPERTIES: [Property; 5] = [
+        Property::optional("name", Shape::Text, "the file's name", "The name in the repository and in run records."),
+        Property::optional("description", Shape::Text, "none", "What the project is for."),
+        Property::optional("params", Shape::Values, "none", "Values that rules and brackets read as REF.name."),
+        Property::optional("connections", Shape::Values, "none", "Databases by name, as URLs such as sqlite:shop.db."),
+        Property::optional("time_zone", Shape::Text, "none", "The zone of timestamptz fields that state no offset."),
+    ];
+
+    /// Fails only when the text is not TOML or is of a later format. Other problems are kept in the project, so that
+    /// the workbench can show one that is half built.
+    pub fn parse(text: &str) -> Result<Project, Problem> {
+        if text.len() > MAX_BYTES {
+            return Err(Problem::new(format!("a project is at most {} MiB; is this a data file?", MAX_BYTES >> 20)));
+        }
+        let root = Setting::parse(text)?;
+        if let Some(format) = root.get("format").filter(|format| format.scalar() != Some(&Value::Integer(FORMAT))) {
+            let message = format!("this Rowstep reads format {FORMAT}; a later format needs a later Rowstep");
+            return Err(Problem::of("format", message).on_line(format.line));
+        }
+        let mut problems = Problems::default();
+        let mut known: Vec<&str> = Self::PROPERTIES.iter().map(|property| property.name).collect();
+        known.extend(["format", "components", "tests"]);
+        problems.keep(root.unknown_keys(&known));
+        for property in &Self::PROPERTIES {
+            root.get(property.name).map(|setting| problems.keep(property.validate(setting)));
+        }
+        let text_of = |key| root.get(key).and_then(Setting::text).map(str::to_owned);
+        let time_zone = text_of("time_zone").and_then(|zone| {
+            let unknown = |_| Problem::of("time_zone", format!("`{zone}` is not a zone such as Europe/Berlin or UTC"));
+            problems.keep(zone.parse().map_err(unknown))
+        });
+        let listed = root.get("components").map(Setting::require_table).transpose();
+        let listed = problems.keep(listed.map_err(|problem| problem.under("components"))).flatten().unwrap_or_default();
+        let components: Vec<_> = listed
+            .iter()
+            .map(|entry| ComponentDef { name: entry.key.clone(), settings: entry.value.clone() })
+            .collect();
+        if let Some(tests) = root.get("tests") {
+            problems.keep(check_tests(tests, &components).map_err(|problems| problems.under("tests")));
+        }
+        let (name, description) = (text_of("name"), text_of("description").unwrap_or_default());
+        Ok(Project { name, description, time_zone, components, root, problems })
+    }
+
+    pub fn component(&self, name: &str) -> Option<&ComponentDef> {
+        self.components.iter().find(|component| component.name == name)
+    }
+
+    pub fn params(&self) -> &[Entry] {
+        self.root.get("params").map_or(&[], Setting::entries)
+    }
+
+    pub fn connections(&self) -> &[Entry] {
+        self.root.get("connections").map_or(&[], Setting::entries)
+    }
+
+    /// Gives a problem its line in the project's text.
+    pub fn locate(&self, problem: Problem) -> Problem {
+        let owner = problem.component.as_ref().and_then(|name| self.component(name));
+        let line = owner.map_or(&self.root, |component| &component.settings).line_of(&problem.keys, problem.spot);
+        problem.on_line(line)
+    }
+}
+
+/// A test gives rows, as delimited text, to some components and expects rows at others.
+fn check_tests(tests: &Setting, components: &[ComponentDef]) -> Result<(), Problems> {
+    let mut problems = Problems::default();
+    for Entry { key: name, value: test } in tests.require_table()? {
+        let mut found = Problems::default();
+        found.keep(test.require_table());
+        found.keep(test.unknown_keys(&["given", "expect"]));
+        for side in test.entries() {
+            for rows in
+                found.keep(side.value.require_table().map_err(|problem| problem.under(&side.key))).unwrap_or(&[])
+            {
+                let names = components.iter().map(|component| component.name.as_str());
+                let (component, _) = Link::split(&rows.key);
+                let checked = match names.clone().any(|known| known == component) {
+                    true => rows.value.require_text().map(drop),
+                    false => {
+                        Err(Problem::new(format!("there is no such component{}", super::suggestion(component, names))))
+                    }
+                };
+                found.keep(checked.map_err(|problem| problem.under(&rows.key).under(&side.key)));
+            }
+        }
+        problems.0.extend(found.under(name).0);
+    }
+    problems.or(())
+}
+
+impl ComponentDef {
+    pub fn kind(&self) -> &str {
+        self.settings.get("kind").and_then(Setting::text).unwrap_or_default()
+    }
+
+    /// The well-formed links under one property.
+    pub fn links(&self, property: &str) -> Vec<Link> {
+        let items = self.settings.get(property).map_or(&[][..], Setting::items);
+        items.iter().filter_map(|item| Link::read(item).ok()).collect()
+    }
+}
+
+impl Link {
+    pub fn new(component: &str, port: &str) -> Link {
+        Link { component: component.to_owned(), port: port.to_owned(), map: None }
+    }
+
+    fn split(text: &str) -> (&str, &str) {
+        text.split_once('.').unwrap_or((text, MAIN_PORT))
+    }
+
+    /// Reads `"name"`, `"name.port"` or `{ from = "name", map = { new = "old", empty = { type = "text" } } }`.
+    pub fn read(setting: &Setting) -> Result<Link, Problems> {
+        setting.unknown_keys(&["from", "map"])?;
+        let from = setting.get("from").unwrap_or(setting).text();
+        let (component, port) = Self::split(from.ok_or_else(|| Problem::new("must name a component, in quotes"))?);
+        let mapped = |Entry { key, value }: &Entry| {
+            let from = match (value.text(), value.get("type").and_then(Setting::text)) {
+                (Some(column), _) => MappedFrom::Column(column.to_owned()),
+                (_, Some(ty)) if value.entries().len() == 1 => {
+                    MappedFrom::Nothing(ty.parse().map_err(|reason| Problem::of(key, reason))?)
+                }
+                _ => return Err(Problem::of(key, "must name a column, or be { type = \"text\" } for NULL")),
+            };
+            Ok(Mapped { name: key.clone(), from })
+        };
+        let map = setting.get("map").map(|map| map.require_table()?.iter().map(mapped).collect()).transpose();
+        Ok(Link { map: map.map_err(|problem: Problem| problem.under("map"))?, ..Link::new(component, port) })
+    }
+
+    /// The port as a user writes it.
+    pub fn source(&self) -> String {
+        if self.port == MAIN_PORT { self.component.clone() } else { format!("{}.{}", self.component, self.port) }
+    }
+}

@@ -1,0 +1,106 @@
+//! The declaration of a component's property. It drives validation, the Properties pane and the reference page.
+
+use super::{Entry, Link, Node, Problem, Problems, Setting, Value, suggestion};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// One link from another component's port.
+    Input,
+    /// A list of links.
+    Inputs,
+    Text,
+    Path,
+    /// The name of one of the project's connections.
+    Connection,
+    Sql,
+    Lua,
+    Flag,
+    /// A whole number of at least this much.
+    Count(u64),
+    Choice(&'static [&'static str]),
+    /// Names with types.
+    Columns,
+    /// A list of columns of the input with this number.
+    ColumnsOf(usize),
+    /// Columns of the first input, each with a column of the second.
+    ColumnPairs,
+    /// Output ports, each with a Lua condition.
+    Ports,
+    /// Names with values.
+    Values,
+    /// A list of the component's own properties.
+    Properties,
+}
+
+impl Shape {
+    /// Whether the value is text whose brackets are evaluated, and which may be a secret instead.
+    pub fn is_evaluated(self) -> bool {
+        matches!(self, Shape::Text | Shape::Path | Shape::Sql | Shape::Connection)
+    }
+
+    pub fn is_link(self) -> bool {
+        matches!(self, Shape::Input | Shape::Inputs)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Property {
+    pub name: &'static str,
+    pub shape: Shape,
+    pub required: bool,
+    /// What holds when it is not set, in words.
+    pub default: &'static str,
+    pub help: &'static str,
+}
+
+impl Property {
+    pub const fn required(name: &'static str, shape: Shape, help: &'static str) -> Property {
+        Property { name, shape, required: true, default: "", help }
+    }
+
+    pub const fn optional(name: &'static str, shape: Shape, default: &'static str, help: &'static str) -> Property {
+        Property { name, shape, required: false, default, help }
+    }
+
+    /// Checks that a setting has this property's shape.
+    pub fn validate(&self, setting: &Setting) -> Result<(), Problems> {
+        self.validate_shape(setting).map_err(|problems| problems.under(self.name))
+    }
+
+    fn validate_shape(&self, setting: &Setting) -> Result<(), Problems> {
+        let refuse = |message: String| Err(Problem::new(message).into());
+        let each = |check: fn(&Setting) -> Result<(), Problem>| {
+            let wrong = |entry: &Entry| check(&entry.value).err().map(|problem| problem.under(&entry.key));
+            Problems(setting.require_table()?.iter().filter_map(wrong).collect()).or(())
+        };
+        match (self.shape, setting.scalar()) {
+            (shape, _) if shape.is_evaluated() && setting.secret().is_some() => Ok(()),
+            (Shape::Text | Shape::Path | Shape::Sql | Shape::Connection | Shape::Lua, _) => {
+                Ok(setting.require_text().map(drop)?)
+            }
+            (Shape::Input, _) => Link::read(setting).map(drop),
+            (Shape::Inputs, _) => setting.items().iter().try_for_each(|item| Link::read(item).map(drop)),
+            (Shape::Flag, Some(Value::Boolean(_))) => Ok(()),
+            (Shape::Flag, _) => refuse("must be true or false, without quotes".into()),
+            (Shape::Count(least), Some(Value::Integer(count))) if *count >= least as i64 => Ok(()),
+            (Shape::Count(least), _) => refuse(format!("must be a whole number, {least} or more")),
+            (Shape::Choice(choices), _) => match setting.require_text()? {
+                chosen if choices.contains(&chosen) => Ok(()),
+                other => refuse(format!("`{other}` is not a choice{}", suggestion(other, choices.iter().copied()))),
+            },
+            (Shape::Columns, _) => setting.columns().map(drop),
+            (Shape::ColumnsOf(_) | Shape::Properties, _) => {
+                match setting.items().iter().all(|item| item.text().is_some()) {
+                    true => Ok(()),
+                    false => refuse("must be a list of names, as in [\"a\", \"b\"]".into()),
+                }
+            }
+            (Shape::ColumnPairs | Shape::Ports, _) => each(|value| value.require_text().map(drop)),
+            (Shape::Values, _) => each(|value| match value.node {
+                Node::Scalar(_) => Ok(()),
+                _ if value.secret().is_some() => Ok(()),
+                _ => Err(Problem::new("must be one value, { env = \"NAME\" } or { secret = \"name\" }")),
+            }),
+        }
+    }
+}

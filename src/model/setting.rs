@@ -1,0 +1,189 @@
+//! A project's TOML as a tree of settings that remember their lines.
+
+use toml_edit::{Document, Item, TableLike};
+
+use super::{Column, Decimal, Declared, Problem, Problems, Spot, Type, Value, spelling, suggestion};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Node {
+    /// Text, a number, a boolean or a date.
+    Scalar(Value<'static>),
+    List(Vec<Setting>),
+    Table(Vec<Entry>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub key: String,
+    pub value: Setting,
+}
+
+#[derive(Clone, Debug)]
+pub struct Setting {
+    pub node: Node,
+    pub line: u32,
+    /// Where the value's own first line stands, if its lines are lines of the file.
+    text_line: Option<u32>,
+}
+
+/// Moving a setting to another line does not change it.
+impl PartialEq for Setting {
+    fn eq(&self, other: &Setting) -> bool {
+        self.node == other.node
+    }
+}
+
+/// A value that is kept out of the project's text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Secret<'a> {
+    Env(&'a str),
+    Stored(&'a str),
+}
+
+impl Setting {
+    pub fn parse(text: &str) -> Result<Setting, Problem> {
+        let document = Document::parse(text).map_err(|error| {
+            let spot = Spot::at_offset(text, error.span().map_or(0, |span| span.start));
+            Problem::new(format!("not valid TOML at column {}: {}", spot.column, error.message().trim()))
+                .on_line(spot.line)
+        })?;
+        let breaks = text.match_indices('\n').map(|(at, _)| at).collect();
+        Ok(Reader { text, breaks }.item(document.as_item(), 1))
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Setting> {
+        self.entries().iter().find(|entry| entry.key == key).map(|entry| &entry.value)
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        if let Node::Table(entries) = &self.node { entries } else { &[] }
+    }
+
+    /// The items of a list. Anything else is a list of one.
+    pub fn items(&self) -> &[Setting] {
+        if let Node::List(items) = &self.node { items } else { std::slice::from_ref(self) }
+    }
+
+    pub fn scalar(&self) -> Option<&Value<'static>> {
+        if let Node::Scalar(value) = &self.node { Some(value) } else { None }
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        if let Some(Value::Text(text)) = self.scalar() { Some(text) } else { None }
+    }
+
+    pub fn secret(&self) -> Option<Secret<'_>> {
+        match self.entries() {
+            [only] if only.key == "env" => only.value.text().map(Secret::Env),
+            [only] if only.key == "secret" => only.value.text().map(Secret::Stored),
+            _ => None,
+        }
+    }
+
+    pub fn require_text(&self) -> Result<&str, Problem> {
+        self.text().ok_or_else(|| Problem::new("must be text in quotes"))
+    }
+
+    pub fn require_table(&self) -> Result<&[Entry], Problem> {
+        match &self.node {
+            Node::Table(entries) => Ok(entries),
+            _ => Err(Problem::new("must be a table, as in { name = \"value\" }")),
+        }
+    }
+
+    /// A problem for each key that is not `known`.
+    pub fn unknown_keys(&self, known: &[&str]) -> Result<(), Problems> {
+        let unknown = self.entries().iter().filter(|entry| !known.contains(&entry.key.as_str()));
+        let problem = |key| Problem::of(key, format!("unknown key{}", suggestion(key, known.iter().copied())));
+        Problems(unknown.map(|entry| problem(&entry.key)).collect()).or(())
+    }
+
+    /// The line of the file that holds `spot` of the setting under `keys`, or of the nearest that exists.
+    pub fn line_of(&self, keys: &[String], spot: Option<Spot>) -> u32 {
+        match (keys.split_first(), self.text_line, spot) {
+            (Some((key, rest)), ..) => self.get(key).map_or(self.line, |inner| inner.line_of(rest, spot)),
+            (None, Some(first), Some(spot)) => first + spot.line.saturating_sub(1),
+            _ => self.line,
+        }
+    }
+
+    /// Reads a `columns` table: `price = "decimal(10,2)"` or `day = { type = "date", format = "%d/%m/%Y" }`.
+    pub fn columns(&self) -> Result<Vec<Declared>, Problems> {
+        let mut problems = Problems::default();
+        let mut columns: Vec<Declared> = Vec::new();
+        for Entry { key, value } in self.require_table()? {
+            if columns.iter().any(|other| other.column.name.to_lowercase() == key.to_lowercase()) {
+                problems.push(Problem::of(key, "is listed twice, in different letter case"));
+            }
+            columns.extend(problems.keep(value.column(key).map_err(|problems| problems.under(key))));
+        }
+        problems.or(columns)
+    }
+
+    fn column(&self, name: &str) -> Result<Declared, Problems> {
+        self.unknown_keys(&["type", "format"])?;
+        let ty =
+            self.get("type").unwrap_or(self).text().ok_or_else(|| Problem::new("needs a type, such as \"text\""))?;
+        let ty: Type = ty.parse().map_err(Problem::new)?;
+        let format = self.get("format").map(Setting::require_text).transpose()?;
+        if let Some(format) = format {
+            if !ty.is_temporal() {
+                return Err(Problem::of("format", format!("is for dates and times, and this column is {ty}")).into());
+            }
+            spelling::check_format(format).map_err(|reason| Problem::of("format", reason))?;
+        }
+        Ok(Declared { column: Column::new(name, ty), format: format.map(str::to_owned) })
+    }
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    breaks: Vec<usize>,
+}
+
+impl Reader<'_> {
+    fn line(&self, span: Option<std::ops::Range<usize>>, fallback: u32) -> u32 {
+        span.map_or(fallback, |span| self.breaks.partition_point(|at| *at < span.start) as u32 + 1)
+    }
+
+    fn item(&self, item: &Item, line: u32) -> Setting {
+        let node = match item {
+            Item::Value(value) => return self.value(value, line),
+            Item::Table(table) => self.table(table, line),
+            Item::ArrayOfTables(tables) => Node::List(
+                tables.iter().map(|table| Setting { node: self.table(table, line), line, text_line: None }).collect(),
+            ),
+            Item::None => Node::Scalar(Value::Null),
+        };
+        Setting { node, line, text_line: None }
+    }
+
+    fn table(&self, table: &dyn TableLike, line: u32) -> Node {
+        let entry = |(key, item): (&str, &Item)| {
+            let line = self.line(table.key(key).and_then(|key| key.span()), line);
+            Entry { key: key.to_owned(), value: self.item(item, line) }
+        };
+        Node::Table(table.iter().map(entry).collect())
+    }
+
+    fn value(&self, value: &toml_edit::Value, line: u32) -> Setting {
+        use toml_edit::Value as Toml;
+        let line = self.line(value.span(), line);
+        let raw = value.span().and_then(|span| self.text.get(span)).unwrap_or_default();
+        let text_line = (raw.strip_prefix("'''").or_else(|| raw.strip_prefix("\"\"\"")))
+            .map(|rest| line + u32::from(rest.starts_with(['\n', '\r'])));
+        let node = match value {
+            Toml::String(text) => Node::Scalar(Value::text(text.value().replace("\r\n", "\n"))),
+            Toml::Integer(number) => Node::Scalar(Value::Integer(*number.value())),
+            Toml::Boolean(truth) => Node::Scalar(Value::Boolean(*truth.value())),
+            // As in a rule, 0.19 is exact.
+            Toml::Float(number) => Node::Scalar(
+                Decimal::parse(&raw.replace('_', "")).map_or(Value::Float(*number.value()), Value::Decimal),
+            ),
+            Toml::Datetime(_) => Node::Scalar(spelling::iso(raw).unwrap_or_else(|| Value::text(raw.to_owned()))),
+            Toml::Array(items) => Node::List(items.iter().map(|item| self.value(item, line)).collect()),
+            Toml::InlineTable(table) => self.table(table, line),
+        };
+        Setting { node, line, text_line }
+    }
+}

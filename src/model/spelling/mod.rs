@@ -1,0 +1,160 @@
+//! Reading values from text: the plain spelling that Rowstep writes, and the spellings that people type.
+
+mod dates;
+mod numbers;
+
+use chrono_tz::Tz;
+pub use dates::{check_format, iso};
+
+use super::{Decimal, Type, Value, convert::fit};
+
+/// What a file's settings say about how one column is spelt.
+#[derive(Clone, Debug, Default)]
+pub struct Habits {
+    pub format: Option<String>,
+    pub decimal_mark: Option<char>,
+    pub time_zone: Option<Tz>,
+}
+
+/// Whether reading this as a number would drop zeros, as of the code `007`.
+pub fn has_leading_zero(text: &str) -> bool {
+    matches!(text.trim_start_matches(['-', '+']).as_bytes(), [b'0', b'0'..=b'9', ..])
+}
+
+/// Reads the spelling that `Value::write_to` gives.
+pub fn plain(text: &str, ty: Type) -> Result<Value<'static>, String> {
+    let refuse = |what: &str| Err(format!("not {what}"));
+    match ty {
+        Type::Text => Ok(Value::text(text.to_owned())),
+        Type::Float => match text.parse::<f64>() {
+            Ok(number) if number.is_infinite() && text.contains(|c: char| c.is_ascii_digit()) => {
+                Err("too large for a float".into())
+            }
+            Ok(number) => Ok(Value::Float(number)),
+            Err(_) => refuse("a number"),
+        },
+        Type::Integer | Type::Decimal { .. } | Type::Numeric => match Decimal::parse(text) {
+            Some(number) => fit(number, ty),
+            None if text.parse().is_ok_and(f64::is_finite) => Err(format!("too many digits for {ty}")),
+            None => refuse("a number"),
+        },
+        Type::Boolean => match text.to_ascii_lowercase().as_str() {
+            "true" | "t" | "yes" | "y" | "1" => Ok(Value::Boolean(true)),
+            "false" | "f" | "no" | "n" | "0" => Ok(Value::Boolean(false)),
+            _ => refuse("true or false"),
+        },
+        Type::Binary => {
+            let digit = |byte: &u8| char::from(*byte).to_digit(16);
+            let byte = |pair: &[u8]| Some((digit(pair.first()?)? * 16 + digit(pair.get(1)?)?) as u8);
+            match text
+                .strip_prefix("\\x")
+                .and_then(|hex| hex.as_bytes().chunks(2).map(byte).collect::<Option<Vec<_>>>())
+            {
+                Some(bytes) => Ok(Value::Binary(bytes.into())),
+                None => refuse("binary, which is spelt \\x and pairs of hexadecimal digits"),
+            }
+        }
+        Type::Date | Type::Time | Type::Timestamp | Type::Timestamptz => match iso(text) {
+            Some(moment) => moment.convert(ty),
+            None => Err(dates::refusal(text, ty)),
+        },
+    }
+}
+
+/// Reads a field of a file. A spelling with one possible reading is read; one with two is refused by a message that
+/// names the setting which settles it.
+#[inline]
+pub fn typed<'a>(text: &'a str, ty: Type, habits: &Habits) -> Result<Value<'a>, String> {
+    match ty {
+        Type::Text => return Ok(Value::text(text)),
+        Type::Integer => {
+            if let Ok(number) = text.parse() {
+                return Ok(Value::Integer(number));
+            }
+        }
+        Type::Decimal { scale, .. } if habits.decimal_mark != Some(',') => {
+            if let Some(number) = Decimal::parse(text).filter(|number| number.scale <= scale) {
+                return fit(number, ty);
+            }
+        }
+        _ => {}
+    }
+    match text.trim() {
+        "" => Ok(Value::Null),
+        text if ty.is_number() => plain(&numbers::tidy(text, ty, habits.decimal_mark)?, ty),
+        text if ty.is_temporal() => dates::read(text, ty, habits),
+        text => plain(text, ty),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str, ty: &str, habits: &Habits) -> String {
+        typed(text, ty.parse().unwrap(), habits).map_or_else(|reason| format!("! {reason}"), |value| value.to_string())
+    }
+
+    #[test]
+    fn a_spelling_with_one_reading_is_read() {
+        for (text, ty, value) in [
+            ("1.234,50", "decimal(10,2)", "1234.50"),
+            ("1,234.5", "decimal(10,2)", "1234.50"),
+            (" 12,5 ", "decimal(10,2)", "12.50"),
+            ("1\u{a0}234", "integer", "1234"),
+            ("1,234,567", "integer", "1234567"),
+            ("0,125", "decimal(4,3)", "0.125"),
+            ("1.234", "decimal(6,3)", "1.234"),
+            ("(12.50)", "decimal(4,2)", "-12.50"),
+            ("2.00", "integer", "2"),
+            ("TRUE", "boolean", "true"),
+            ("31 Jan 2026", "date", "2026-01-31"),
+            ("January 3, 2026", "date", "2026-01-03"),
+            ("31.01.2026", "date", "2026-01-31"),
+            ("1/31/2026 2:05 PM", "timestamp", "2026-01-31 14:05:00"),
+            ("2026-01-31T00:00:00", "date", "2026-01-31"),
+            ("2026-01-31T01:00:00.250+02:00", "timestamptz", "2026-01-30 23:00:00.25+00:00"),
+        ] {
+            assert_eq!(read(text, ty, &Habits::default()), value, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_value_that_would_change_or_has_two_readings_is_refused() {
+        for (text, ty, reason) in [
+            ("2.6", "integer", "not a whole number"),
+            ("1,234", "integer", "decimal_mark"),
+            ("1.500", "decimal(10,2)", "decimal_mark"),
+            ("12,34,5", "integer", "not a number"),
+            ("0.005", "decimal(10,2)", "3 decimal places"),
+            ("100.00", "decimal(4,2)", "too large"),
+            ("NaN", "decimal(4,2)", "not a number"),
+            ("9223372036854775808", "integer", "too large"),
+            ("03/04/2026", "date", "format"),
+            ("2026-02-30", "date", "no such"),
+            ("2026-01-31 10:00", "date", "time of day"),
+            ("2026-01-31 10:00", "timestamptz", "time zone"),
+            ("10:00:00.1234567", "time", "microsecond"),
+        ] {
+            let said = read(text, ty, &Habits::default());
+            assert!(said.starts_with('!') && said.contains(reason), "{text}: {said}");
+        }
+    }
+
+    #[test]
+    fn settings_settle_what_is_ambiguous() {
+        let habits = Habits {
+            format: Some("%d/%m/%Y".into()),
+            decimal_mark: Some(','),
+            time_zone: Some(chrono_tz::Europe::Berlin),
+        };
+        assert_eq!(read("03/04/2026", "date", &habits), "2026-04-03");
+        assert_eq!(read("1.234", "decimal(10,3)", &habits), "1234.000");
+        assert_eq!(read("2026-07-01 12:00", "timestamptz", &habits), "2026-07-01 10:00:00+00:00");
+        for (text, ty) in
+            [("01/31/2026", "date"), ("03/04/26", "date"), ("1.5", "float"), ("2026-10-25 02:30", "timestamptz")]
+        {
+            assert!(read(text, ty, &habits).starts_with('!'), "{text}");
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Numbers as people type them: grouped digits, a decimal comma, an accountant's minus.
+
+use std::borrow::Cow;
+
+use crate::model::Type;
+
+const SPACES: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
+
+/// The plain spelling of `text`. What is no number at all comes back as it is, for the caller to refuse.
+pub(super) fn tidy(text: &str, ty: Type, mark: Option<char>) -> Result<Cow<'_, str>, String> {
+    let negated = text
+        .strip_prefix(['-', '−'])
+        .or_else(|| text.strip_suffix('-'))
+        .or_else(|| text.strip_prefix('(')?.strip_suffix(')'));
+    let body = negated.unwrap_or_else(|| text.strip_prefix('+').unwrap_or(text));
+    let (mantissa, exponent) = body.split_at(body.find(['e', 'E']).unwrap_or(body.len()));
+    if !mantissa.chars().all(|c| c.is_ascii_digit() || c == '.' || c == ',' || SPACES.contains(&c)) {
+        return Ok(text.into());
+    }
+    let reading = |mark| Some(format!("{}{}{exponent}", negated.map_or("", |_| "-"), ungroup(mantissa, mark)?));
+    if let Some(mark) = mark {
+        return reading(mark).map(Cow::Owned).ok_or_else(|| format!("not a number with `decimal_mark` \"{mark}\""));
+    }
+    match (reading('.'), reading(',')) {
+        (Some(point), Some(comma)) if point != comma => {
+            // A point is the plain spelling, so it wins wherever the column has room for its three places.
+            if mantissa.contains('.') && ty.digits().is_none_or(|(_, scale)| scale >= 3) {
+                return Ok(point.into());
+            }
+            Err(format!("it could mean {point} or {comma}; set `decimal_mark` to \".\" or \",\""))
+        }
+        (Some(only), _) | (_, Some(only)) => Ok(only.into()),
+        (None, None) => Ok(text.into()),
+    }
+}
+
+/// The digits without their grouping, if they make sense with this decimal mark.
+fn ungroup(text: &str, mark: char) -> Option<String> {
+    let digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
+    let (whole, fraction) = text.split_once(mark).map_or((text, None), |(whole, fraction)| (whole, Some(fraction)));
+    let mut plain = whole.to_owned();
+    if let Some(separator) = whole.chars().find(|c| !c.is_ascii_digit()) {
+        let groups: Vec<&str> = whole.split(separator).collect();
+        let [first, middle @ .., last] = groups.as_slice() else { return None };
+        // Groups of two are the Indian habit: 12,34,567.
+        let even = |size| middle.iter().all(|group| group.len() == size);
+        let grouped = (1..=3).contains(&first.len()) && last.len() == 3 && (even(3) || even(2));
+        if !grouped || first.starts_with('0') {
+            return None;
+        }
+        plain = groups.concat();
+    }
+    (digits(&plain) && fraction.is_none_or(digits))
+        .then(|| fraction.map_or(plain.clone(), |fraction| format!("{plain}.{fraction}")))
+}

@@ -1,0 +1,254 @@
+//! One cell's value, how two compare, and the text that a value is written as.
+
+use std::{borrow::Cow, cmp::Ordering, fmt, fmt::Write};
+
+use chrono::{Datelike, NaiveDate};
+
+use super::{Decimal, Type, spelling};
+
+pub(super) const MICROS_PER_DAY: i64 = 86_400_000_000;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Value<'a> {
+    #[default]
+    Null,
+    Boolean(bool),
+    Integer(i64),
+    Decimal(Decimal),
+    Float(f64),
+    Text(Cow<'a, str>),
+    Binary(Cow<'a, [u8]>),
+    /// Days since 1970.
+    Date(i32),
+    /// Microseconds since midnight.
+    Time(i64),
+    /// Microseconds since 1970 on a clock with no zone.
+    Timestamp(i64),
+    /// Microseconds since 1970 in UTC.
+    Timestamptz(i64),
+}
+
+impl<'a> Value<'a> {
+    pub fn text(text: impl Into<Cow<'a, str>>) -> Value<'a> {
+        Value::Text(text.into())
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self, Value::Null)
+    }
+
+    /// The narrowest type that holds this value. NULL has none.
+    pub fn ty(&self) -> Option<Type> {
+        Some(match self {
+            Value::Null => return None,
+            Value::Boolean(_) => Type::Boolean,
+            Value::Integer(_) => Type::Integer,
+            Value::Decimal(number) => Type::decimal(number.whole_digits(), number.scale.into()),
+            Value::Float(_) => Type::Float,
+            Value::Text(_) => Type::Text,
+            Value::Binary(_) => Type::Binary,
+            Value::Date(_) => Type::Date,
+            Value::Time(_) => Type::Time,
+            Value::Timestamp(_) => Type::Timestamp,
+            Value::Timestamptz(_) => Type::Timestamptz,
+        })
+    }
+
+    pub fn into_owned(self) -> Value<'static> {
+        match self {
+            Value::Null => Value::Null,
+            Value::Boolean(truth) => Value::Boolean(truth),
+            Value::Integer(number) => Value::Integer(number),
+            Value::Decimal(number) => Value::Decimal(number),
+            Value::Float(number) => Value::Float(number),
+            Value::Text(text) => Value::text(text.into_owned()),
+            Value::Binary(bytes) => Value::Binary(bytes.into_owned().into()),
+            Value::Date(days) => Value::Date(days),
+            Value::Time(micros) => Value::Time(micros),
+            Value::Timestamp(micros) => Value::Timestamp(micros),
+            Value::Timestamptz(micros) => Value::Timestamptz(micros),
+        }
+    }
+
+    /// A copy that shares this value's text.
+    #[inline]
+    pub fn borrowed(&self) -> Value<'_> {
+        match self {
+            Value::Text(text) => Value::Text(Cow::Borrowed(text)),
+            Value::Binary(bytes) => Value::Binary(Cow::Borrowed(bytes)),
+            other => other.clone(),
+        }
+    }
+
+    #[inline]
+    pub fn exact(&self) -> Option<Decimal> {
+        match self {
+            Value::Integer(number) => Some(Decimal::from(*number)),
+            Value::Decimal(number) => Some(*number),
+            _ => None,
+        }
+    }
+
+    pub fn approximate(&self) -> Option<f64> {
+        match self {
+            Value::Float(number) => Some(*number),
+            Value::Integer(number) => Some(*number as f64),
+            other => other.exact().map(Decimal::to_float),
+        }
+    }
+
+    /// The order of two values. `Ok(None)` for NULL and NaN, which have none; an error for kinds that do not compare.
+    #[inline]
+    pub fn compare(&self, other: &Value) -> Result<Option<Ordering>, String> {
+        use Value::*;
+        Ok(Some(match (self, other) {
+            (Null, _) | (_, Null) => return Ok(None),
+            (Integer(a), Integer(b)) | (Time(a), Time(b)) => a.cmp(b),
+            (Timestamp(a), Timestamp(b)) | (Timestamptz(a), Timestamptz(b)) => a.cmp(b),
+            (Text(a), Text(b)) => a.cmp(b),
+            (Binary(a), Binary(b)) => a.cmp(b),
+            (Boolean(a), Boolean(b)) => a.cmp(b),
+            (Date(a), Date(b)) => a.cmp(b),
+            _ => return self.compare_mixed(other),
+        }))
+    }
+
+    fn compare_mixed(&self, other: &Value) -> Result<Option<Ordering>, String> {
+        if let (Some(a), Some(b)) = (self.exact(), other.exact()) {
+            return Ok(Some(a.compare(b)));
+        }
+        if let (Some(a), Some(b)) = (self.approximate(), other.approximate()) {
+            return Ok(a.partial_cmp(&b));
+        }
+        let temporal = |value: &Value| value.ty().is_some_and(Type::is_temporal);
+        match (self, other) {
+            (Value::Date(days), Value::Timestamp(micros)) => Ok(Some((i64::from(*days) * MICROS_PER_DAY).cmp(micros))),
+            (_, Value::Text(text)) if temporal(self) => match spelling::iso(text) {
+                Some(moment) => self.compare(&moment),
+                None => Err(format!("{} is not an ISO date or time, such as 2026-01-31", other.quoted())),
+            },
+            (Value::Timestamp(_), Value::Date(_)) | (Value::Text(_), _) if temporal(other) => {
+                Ok(other.compare(self)?.map(Ordering::reverse))
+            }
+            _ => Err(format!("cannot compare {} with {}", self.described(), other.described())),
+        }
+    }
+
+    /// Appends the value as a text sink writes it. NULL appends nothing.
+    #[inline]
+    pub fn write_to(&self, out: &mut String) {
+        match self {
+            Value::Null => {}
+            Value::Boolean(truth) => out.push_str(if *truth { "true" } else { "false" }),
+            Value::Integer(number) => out.push_str(itoa::Buffer::new().format(*number)),
+            Value::Decimal(number) => number.write_to(out),
+            Value::Float(number) if number.is_infinite() => {
+                out.push_str(if *number < 0.0 { "-Infinity" } else { "Infinity" });
+            }
+            Value::Float(number) => _ = write!(out, "{number:?}"),
+            Value::Text(text) => out.push_str(text),
+            Value::Binary(bytes) => {
+                out.push_str("\\x");
+                bytes.iter().for_each(|byte| _ = write!(out, "{byte:02x}"));
+            }
+            Value::Date(days) => write_date(*days, out),
+            Value::Time(micros) => write_time(*micros, out),
+            Value::Timestamp(micros) | Value::Timestamptz(micros) => {
+                write_date(micros.div_euclid(MICROS_PER_DAY) as i32, out);
+                out.push(' ');
+                write_time(micros.rem_euclid(MICROS_PER_DAY), out);
+                if matches!(self, Value::Timestamptz(_)) {
+                    out.push_str("+00:00");
+                }
+            }
+        }
+    }
+
+    /// Appends the value as a field of delimited text: NULL is empty, `''` is `""`, and quotes stand only where needed.
+    #[inline]
+    pub fn write_field(&self, delimiter: char, out: &mut String) {
+        let start = out.len();
+        self.write_to(out);
+        // Only text can hold a usual delimiter; any value might hold an unusual one.
+        if self.is_null() || !matches!(self, Value::Text(_)) && matches!(delimiter, ',' | ';' | '\t' | '|') {
+            return;
+        }
+        let special = |byte: u8| matches!(byte, b'"' | b'\n' | b'\r') || char::from(byte) == delimiter;
+        if out.len() == start || out.as_bytes()[start..].iter().copied().any(special) {
+            out.truncate(start);
+            out.push('"');
+            for part in self.borrowed().into_text().split_inclusive('"') {
+                out.push_str(part);
+                out.push_str(if part.ends_with('"') { "\"" } else { "" });
+            }
+            out.push('"');
+        }
+    }
+
+    pub fn into_text(self) -> Cow<'a, str> {
+        match self {
+            Value::Text(text) => text,
+            other => {
+                let mut text = String::new();
+                other.write_to(&mut text);
+                text.into()
+            }
+        }
+    }
+
+    /// The value for a message: text in quotes, and cut short when long.
+    pub fn quoted(&self) -> String {
+        let whole = self.to_string();
+        let mut start: String = whole.chars().take(60).collect();
+        if start.len() < whole.len() {
+            start.push('…');
+        }
+        if matches!(self, Value::Text(_)) { format!("{start:?}") } else { start }
+    }
+
+    /// The value and its kind, for a message: `the text "ten"`.
+    pub fn described(&self) -> String {
+        match self.ty() {
+            None => "NULL".into(),
+            Some(ty) if ty.is_number() => format!("the number {}", self.quoted()),
+            Some(ty) => format!("the {ty} {}", self.quoted()),
+        }
+    }
+}
+
+#[inline]
+fn write_pair(number: u32, out: &mut String) {
+    out.push(char::from(b'0' + (number / 10 % 10) as u8));
+    out.push(char::from(b'0' + (number % 10) as u8));
+}
+
+fn write_date(days: i32, out: &mut String) {
+    let date = NaiveDate::from_epoch_days(days).unwrap_or_default();
+    let Ok(year @ 0..=9999) = u32::try_from(date.year()) else {
+        return out.push_str(&date.to_string());
+    };
+    write_pair(year / 100, out);
+    write_pair(year, out);
+    for part in [date.month(), date.day()] {
+        out.push('-');
+        write_pair(part, out);
+    }
+}
+
+fn write_time(micros: i64, out: &mut String) {
+    let (seconds, fraction) = ((micros / 1_000_000) as u32, micros % 1_000_000);
+    write_pair(seconds / 3600, out);
+    for part in [seconds / 60 % 60, seconds % 60] {
+        out.push(':');
+        write_pair(part, out);
+    }
+    if fraction != 0 {
+        out.push_str(format!(".{fraction:06}").trim_end_matches('0'));
+    }
+}
+
+impl fmt::Display for Value<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_null() { f.write_str("NULL") } else { f.write_str(&self.borrowed().into_text()) }
+    }
+}
