@@ -1,0 +1,196 @@
+//! The fast way to run rules: each operator and function goes over a whole column before the next one starts.
+
+use std::ops::Range;
+
+use super::{
+    operators::{Answer, MAX_TEXT, is_truthy},
+    syntax::{Action, Chunk, Expr, Fault, Form, Statement, Take, VarId},
+};
+use crate::{
+    flow::{Block, Cells},
+    model::{Spot, Value},
+};
+
+/// Few enough rows that the columns in hand stay in the processor's cache.
+pub const BATCH: usize = 512;
+
+/// The place of the first thing in these rules that only the VM can run.
+pub fn obstacle(body: &[Statement]) -> Option<Spot> {
+    fn in_expr(expr: &Expr) -> Option<Spot> {
+        match &expr.form {
+            Form::Literal(_) | Form::Parameter(_) | Form::Input(_) | Form::Var(_) => None,
+            Form::Binary(_, a, b) | Form::And(a, b) | Form::Or(a, b) => in_expr(a).or_else(|| in_expr(b)),
+            Form::Unary(_, operand) => in_expr(operand),
+            Form::Apply(_, arguments) => arguments.iter().find_map(in_expr),
+            _ => Some(expr.spot),
+        }
+    }
+    body.iter().find_map(|statement| match &statement.action {
+        Action::Local(_, values) => values.iter().find_map(in_expr),
+        Action::Assign(places, values) => places.iter().chain(values).find_map(in_expr),
+        Action::If(branches, otherwise) => branches
+            .iter()
+            .find_map(|(test, body)| in_expr(test).or_else(|| obstacle(body)))
+            .or_else(|| obstacle(otherwise)),
+        Action::Do(body) => obstacle(body),
+        _ => Some(statement.spot),
+    })
+}
+
+/// The values of an expression for some rows. Each is taken once.
+enum Operand<'a> {
+    Constant(&'a Value<'static>),
+    Cells(Cells<'a>),
+    Made(Vec<Value<'a>>),
+}
+
+struct Batch<'a> {
+    block: &'a Block,
+    first: usize,
+    vars: Vec<Vec<Value<'a>>>,
+    /// A row's first fault counts. It goes on with nil, which is harmless since nothing here has an effect.
+    faults: Vec<Option<Fault>>,
+    text_made: usize,
+}
+
+/// Runs some rows of a block. Returns false, having given nothing to `take`, when they make more text than should be
+/// held for so many rows at once.
+pub fn run(chunk: &Chunk, results: &[VarId], block: &Block, range: Range<usize>, take: &mut Take) -> bool {
+    let start = |input: Option<usize>| match input.map(|column| block.cells(column)) {
+        Some(cells) => range.clone().map(|row| cells.get(row)).collect(),
+        None => vec![Value::Null; range.len()],
+    };
+    let vars = chunk.vars.iter().map(|var| start(var.input)).collect();
+    let mut batch = Batch { block, first: range.start, vars, faults: vec![None; range.len()], text_made: 0 };
+    batch.block(&chunk.body, &(0..range.len()).collect::<Vec<_>>());
+    if batch.is_overfull() {
+        return false;
+    }
+    let mut values = vec![Value::Null; results.len()];
+    for (row, fault) in batch.faults.into_iter().enumerate() {
+        values.iter_mut().zip(results).for_each(|(value, id)| *value = std::mem::take(&mut batch.vars[*id][row]));
+        take(fault.map_or(Ok(&mut values), Err));
+    }
+    true
+}
+
+impl<'a> Batch<'a> {
+    fn is_overfull(&self) -> bool {
+        self.text_made > 2 * MAX_TEXT
+    }
+
+    #[inline(always)]
+    fn get(&self, operand: &mut Operand<'a>, at: usize, row: usize) -> Value<'a> {
+        match operand {
+            Operand::Constant(value) => value.borrowed(),
+            Operand::Cells(cells) => cells.get(self.first + row),
+            Operand::Made(values) => std::mem::take(&mut values[at]),
+        }
+    }
+
+    #[inline(always)]
+    fn make(
+        &mut self,
+        rows: &[usize],
+        spot: Spot,
+        mut work: impl FnMut(&Self, usize, usize) -> Answer<'a>,
+    ) -> Operand<'a> {
+        let mut made = Vec::with_capacity(rows.len());
+        for (at, row) in rows.iter().copied().enumerate() {
+            let value = if self.is_overfull() { Ok(Value::Null) } else { work(self, at, row) };
+            let value = value.unwrap_or_else(|reason| {
+                self.faults[row].get_or_insert(Fault { line: spot.line, reason });
+                Value::Null
+            });
+            if let Value::Text(std::borrow::Cow::Owned(text)) = &value {
+                self.text_made += text.len();
+            }
+            made.push(value);
+        }
+        Operand::Made(made)
+    }
+
+    fn block(&mut self, body: &'a [Statement], rows: &[usize]) {
+        for statement in body.iter().filter(|_| !rows.is_empty()) {
+            match &statement.action {
+                Action::Local(ids, values) => self.assign(ids.clone(), values, rows),
+                Action::Assign(places, values) => {
+                    let ids =
+                        places.iter().filter_map(|place| if let Form::Var(id) = place.form { Some(id) } else { None });
+                    self.assign(ids.collect(), values, rows);
+                }
+                Action::If(branches, otherwise) => {
+                    let mut rest = rows.to_vec();
+                    for (test, body) in branches {
+                        let (mut truths, mut chosen, mut others) = (self.expr(test, &rest), Vec::new(), Vec::new());
+                        for (at, row) in rest.into_iter().enumerate() {
+                            if is_truthy(&self.get(&mut truths, at, row)) { &mut chosen } else { &mut others }
+                                .push(row);
+                        }
+                        self.block(body, &chosen);
+                        rest = others;
+                    }
+                    self.block(otherwise, &rest);
+                }
+                Action::Do(body) => self.block(body, rows),
+                _ => {}
+            }
+        }
+    }
+
+    /// As in Lua, all values are worked out first, and then assigned from the right.
+    fn assign(&mut self, ids: Vec<VarId>, values: &'a [Expr], rows: &[usize]) {
+        let mut operands: Vec<_> = values.iter().map(|value| self.expr(value, rows)).collect();
+        operands.resize_with(ids.len(), || Operand::Constant(&Value::Null));
+        for (id, mut operand) in ids.into_iter().zip(operands).rev() {
+            for (at, row) in rows.iter().copied().enumerate() {
+                self.vars[id][row] = self.get(&mut operand, at, row);
+            }
+        }
+    }
+
+    fn expr(&mut self, expr: &'a Expr, rows: &[usize]) -> Operand<'a> {
+        match &expr.form {
+            Form::Literal(value) | Form::Parameter(value) => Operand::Constant(value),
+            Form::Input(column) => Operand::Cells(self.block.cells(*column)),
+            Form::Var(id) => self.make(rows, expr.spot, |batch, _, row| Ok(batch.vars[*id][row].clone())),
+            Form::Binary(operator, a, b) => {
+                let (mut a, mut b) = (self.expr(a, rows), self.expr(b, rows));
+                self.make(rows, expr.spot, |batch, at, row| {
+                    operator.apply(batch.get(&mut a, at, row), batch.get(&mut b, at, row))
+                })
+            }
+            Form::Unary(operator, operand) => {
+                let mut operand = self.expr(operand, rows);
+                self.make(rows, expr.spot, |batch, at, row| operator.apply(batch.get(&mut operand, at, row)))
+            }
+            Form::And(a, b) => self.choose(a, b, true, rows),
+            Form::Or(a, b) => self.choose(a, b, false, rows),
+            Form::Apply(function, arguments) => {
+                let mut operands: Vec<_> = arguments.iter().map(|argument| self.expr(argument, rows)).collect();
+                let mut values = vec![Value::Null; operands.len()];
+                self.make(rows, expr.spot, |batch, at, row| {
+                    values
+                        .iter_mut()
+                        .zip(&mut operands)
+                        .for_each(|(value, operand)| *value = batch.get(operand, at, row));
+                    function.call(&mut values)
+                })
+            }
+            _ => Operand::Constant(&Value::Null),
+        }
+    }
+
+    /// `a`, except in the rows where its truth is `goes_on`. Only for those is `b` worked out.
+    fn choose(&mut self, a: &'a Expr, b: &'a Expr, goes_on: bool, rows: &[usize]) -> Operand<'a> {
+        let mut first = self.expr(a, rows);
+        let mut values: Vec<_> = rows.iter().enumerate().map(|(at, row)| self.get(&mut first, at, *row)).collect();
+        let open: Vec<usize> = (0..rows.len()).filter(|at| is_truthy(&values[*at]) == goes_on).collect();
+        let open_rows: Vec<usize> = open.iter().map(|at| rows[*at]).collect();
+        let mut second = self.expr(b, &open_rows);
+        for (at, place) in open.into_iter().enumerate() {
+            values[place] = self.get(&mut second, at, open_rows[at]);
+        }
+        Operand::Made(values)
+    }
+}

@@ -1,0 +1,165 @@
+//! Rules ready to run: checked against their input, with the types of what they give.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use arrow_array::ArrayRef;
+
+use super::{
+    columnar,
+    infer::infer,
+    kind::Kind,
+    parse::{Text, parse},
+    scope::Scope,
+    syntax::{Chunk, Home, Take, Var, VarId},
+    vm::{Script, Vm},
+};
+use crate::{
+    flow::{self, Block, Builder, Cancel, Misfit, Origins, Source},
+    model::{Column, Columns, Declared, Problem, Problems, Spot, Type, Value},
+};
+
+/// What `REF` holds.
+pub type Refs = BTreeMap<String, Value<'static>>;
+
+pub struct Program {
+    chunk: Chunk,
+    script: Script,
+    results: Vec<VarId>,
+    columns: Columns,
+    obstacle: Option<Spot>,
+}
+
+/// One array for each of the program's columns, row for row beside the input. A row that failed holds NULLs.
+pub struct Outcome {
+    pub arrays: Vec<ArrayRef>,
+    pub misfits: Vec<(u32, Misfit)>,
+}
+
+impl Program {
+    /// The rules of a calculator.
+    pub fn rules(text: &str, input: &Columns, declared: &[Declared], refs: &Refs) -> Result<Program, Problems> {
+        let mut chunk = parse(text, Text::Statements, Scope::new(input, declared, refs))?;
+        let kinds = infer(&mut chunk, input)?;
+        let declared_type =
+            |var: &Var| declared.iter().find(|known| known.column.name == var.name).map(|known| known.column.ty);
+        let is_set = |var: &Var| var.first_assigned.is_some() || var.is_volatile || declared_type(var).is_some();
+        let mut results: Vec<VarId> = (0..chunk.vars.len()).collect();
+        results.retain(|id| chunk.vars[*id].home == Home::Out && is_set(&chunk.vars[*id]));
+        results.sort_by_key(|id| (chunk.vars[*id].first_assigned.is_none(), chunk.vars[*id].first_assigned));
+        let mut problems = Problems::default();
+        let columns = results.iter().filter_map(|id| {
+            let var = &chunk.vars[*id];
+            let ty = column_type(var, kinds[*id], declared_type(var), input);
+            let spot = var.first_assigned.unwrap_or(Spot { line: 1, column: 1 });
+            problems.keep(ty.map_err(|message| Problem::new(message).at(spot))).map(|ty| Column::new(&var.name, ty))
+        });
+        let columns: Columns = columns.collect();
+        if let Some(name) = columns.repeated_name() {
+            problems.push(Problem::new(format!("OUT.{name} is spelt in two ways that differ only in letter case")));
+        }
+        problems.or(())?;
+        Program::new(chunk, results, columns, input, refs)
+    }
+
+    /// An expression that gives one boolean column without NULLs.
+    pub fn condition(text: &str, input: &Columns, refs: &Refs) -> Result<Program, Problems> {
+        Program::expression(text, Text::Condition, input, refs)
+    }
+
+    fn expression(text: &str, form: Text, input: &Columns, refs: &Refs) -> Result<Program, Problems> {
+        let mut chunk = parse(text, form, Scope::new(input, &[], refs))?;
+        infer(&mut chunk, input)?;
+        Program::new(chunk, vec![Scope::RESULT], [Column::new("", Type::Boolean)].into_iter().collect(), input, refs)
+    }
+
+    fn new(
+        chunk: Chunk,
+        results: Vec<VarId>,
+        columns: Columns,
+        input: &Columns,
+        refs: &Refs,
+    ) -> Result<Program, Problems> {
+        let script = Script::new(&chunk, &results, input, refs)?;
+        Ok(Program { obstacle: columnar::obstacle(&chunk.body), chunk, script, results, columns })
+    }
+
+    /// The columns that the rules set, in order of assignment.
+    pub fn columns(&self) -> &Columns {
+        &self.columns
+    }
+
+    #[cfg(test)]
+    pub(super) fn in_vm(self) -> Program {
+        assert_eq!(self.obstacle, None, "these rules would not have run a column at a time");
+        Program { obstacle: Some(Spot::default()), ..self }
+    }
+
+    fn each_row(&self, block: &Block, cancel: &Cancel, take: &mut Take) -> flow::Result<()> {
+        let mut vm = None;
+        for first in (0..block.len()).step_by(columnar::BATCH) {
+            cancel.check()?;
+            let rows = first..block.len().min(first + columnar::BATCH);
+            if self.obstacle.is_some() || !columnar::run(&self.chunk, &self.results, block, rows.clone(), take) {
+                let vm = match &mut vm {
+                    Some(vm) => vm,
+                    None => vm.insert(Vm::new(&self.script, cancel)?),
+                };
+                vm.run(&self.chunk.inputs, block, rows, take)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn run(&self, block: &Block, cancel: &Cancel) -> flow::Result<Outcome> {
+        let (mut builders, mut misfits, mut row) = (Block::builders(&self.columns, block.len()), Vec::new(), 0);
+        self.each_row(block, cancel, &mut |result| {
+            match result.map_err(|fault| Misfit::of_row(format!("rule on {fault}"))).and_then(|values| self.fit(values))
+            {
+                Ok(values) => builders.iter_mut().zip(values.iter()).for_each(|(builder, value)| builder.push(value)),
+                Err(misfit) => {
+                    builders.iter_mut().for_each(|builder| builder.push(&Value::Null));
+                    misfits.push((row, misfit));
+                }
+            }
+            row += 1;
+        })?;
+        Ok(Outcome { arrays: builders.into_iter().map(Builder::finish).collect::<flow::Result<_>>()?, misfits })
+    }
+
+    #[inline]
+    fn fit<'v, 'a>(&self, values: &'v mut [Value<'a>]) -> Result<&'v mut [Value<'a>], Misfit> {
+        for (value, column) in values.iter_mut().zip(self.columns.iter()) {
+            if !matches!((&*value, column.ty), (Value::Text(_), Type::Text) | (Value::Boolean(_), Type::Boolean)) {
+                *value =
+                    value.clone().convert(column.ty).map_err(|reason| Misfit::of_cell(&column.name, value, reason))?;
+            }
+        }
+        Ok(values)
+    }
+}
+
+/// A declared type wins, then the inferred one. A column of the input otherwise keeps its own.
+fn column_type(var: &Var, kind: Kind, declared: Option<Type>, input: &Columns) -> Result<Type, String> {
+    let name = &var.name;
+    match (declared, kind.ty()) {
+        (Some(declared), Some(ty)) if !ty.may_become(declared) => {
+            Err(format!("OUT.{name} is a {ty}, which cannot become the {declared} of `columns`"))
+        }
+        (Some(ty), _) | (_, Some(ty)) => Ok(ty),
+        _ => var.input.map(|column| input[column].ty).ok_or_else(|| {
+            format!("the type of OUT.{name} cannot be worked out; state it in `columns`, as in {name} = \"text\"")
+        }),
+    }
+}
+
+/// The value of an expression that reads no row.
+pub fn evaluate(text: &str, refs: &Refs, cancel: &Cancel) -> Result<Value<'static>, Problems> {
+    let program = Program::expression(text, Text::Expression, &Columns::default(), refs)?;
+    let origins = Origins { source: Arc::new(Source::File("the expression".into())), numbers: vec![1].into() };
+    let mut answer = Ok(Value::Null);
+    let ran = Block::new(Columns::default(), Vec::new(), origins).and_then(|block| {
+        program.each_row(&block, cancel, &mut |result| answer = result.map(|values| values[0].clone().into_owned()))
+    });
+    ran.map_err(Problem::new)?;
+    Ok(answer.map_err(|fault| Problem::new(fault.reason).at(Spot { line: fault.line, column: 1 }))?)
+}

@@ -1,0 +1,218 @@
+//! What each name in rules means: a local, a column, a parameter, a function, or a mistake.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::{
+    Refs, functions,
+    syntax::{Chunk, Form, Home, Record, Statement, Var, VarId},
+};
+use crate::model::{Columns, Declared, Problem, Problems, Spot, Value, nearest, suggestion};
+
+pub const LIBRARY: [&str; 13] = [
+    "assert", "error", "ipairs", "math", "next", "pairs", "pcall", "select", "string", "table", "type", "utf8",
+    "xpcall",
+];
+const WITHHELD: [&str; 13] = [
+    "os",
+    "io",
+    "debug",
+    "require",
+    "package",
+    "load",
+    "loadfile",
+    "dofile",
+    "coroutine",
+    "print",
+    "setmetatable",
+    "getmetatable",
+    "_G",
+];
+
+pub struct Scope<'a> {
+    input: &'a Columns,
+    declared: &'a [Declared],
+    refs: &'a Refs,
+    vars: Vec<Var>,
+    named: HashMap<(Home, String), VarId>,
+    /// The locals in sight, innermost last.
+    locals: Vec<VarId>,
+    inputs: BTreeSet<usize>,
+    whole_records: Vec<Record>,
+    /// For each function that the lowering is inside, how many variables there were before it.
+    pub functions: Vec<usize>,
+    pub problems: Problems,
+}
+
+impl<'a> Scope<'a> {
+    /// The variable that holds the value of an expression.
+    pub const RESULT: VarId = 0;
+
+    pub fn new(input: &'a Columns, declared: &'a [Declared], refs: &'a Refs) -> Scope<'a> {
+        let mut scope = Scope {
+            input,
+            declared,
+            refs,
+            vars: Vec::new(),
+            named: HashMap::new(),
+            locals: Vec::new(),
+            inputs: BTreeSet::new(),
+            whole_records: Vec::new(),
+            functions: Vec::new(),
+            problems: Problems::default(),
+        };
+        scope.var(Home::Global, "__result", Spot::default());
+        for declared in declared {
+            scope.var(Home::Out, &declared.column.name, Spot::default());
+        }
+        scope
+    }
+
+    pub fn refuse(&mut self, spot: Spot, message: impl std::fmt::Display) -> Form {
+        self.problems.push(Problem::new(message).at(spot));
+        Form::Varargs
+    }
+
+    fn add(&mut self, home: Home, name: &str, spot: Spot) -> VarId {
+        let input = self.input.position(name).filter(|_| home == Home::Out);
+        self.inputs.extend(input);
+        let name = name.to_owned();
+        self.vars.push(Var { name, home, input, first_seen: spot, first_assigned: None, is_volatile: false });
+        self.vars.len() - 1
+    }
+
+    fn var(&mut self, home: Home, name: &str, spot: Spot) -> VarId {
+        let key = (home, name.to_owned());
+        self.named.get(&key).copied().unwrap_or_else(|| {
+            let id = self.add(home, name, spot);
+            self.named.insert(key, id);
+            id
+        })
+    }
+
+    fn check_free(&mut self, name: &str, spot: Spot) {
+        if name.starts_with("__") || name == "_ENV" || Record::ALL.iter().any(|(record, _)| *record == name) {
+            self.refuse(spot, format!("the name `{name}` is Rowstep's own; choose another"));
+        }
+    }
+
+    pub fn declare(&mut self, name: &str, spot: Spot) -> VarId {
+        self.check_free(name, spot);
+        let id = self.add(Home::Local, name, spot);
+        self.locals.push(id);
+        id
+    }
+
+    /// A mark for `close`, which takes the locals declared since out of sight.
+    pub fn open(&self) -> usize {
+        self.locals.len()
+    }
+
+    pub fn close(&mut self, mark: usize) {
+        self.locals.truncate(mark);
+    }
+
+    pub fn enter_function(&mut self) {
+        self.functions.push(self.vars.len());
+    }
+
+    pub fn name(&mut self, name: &str, spot: Spot) -> Form {
+        if let Some(id) = self.locals.iter().rev().find(|id| self.vars[**id].name == name) {
+            Form::Var(*id)
+        } else if let Some((_, record)) = Record::ALL.iter().find(|(record, _)| *record == name) {
+            Form::Record(*record)
+        } else if let Some(function) = functions::find(name) {
+            Form::Named(function)
+        } else if let Some(name) = LIBRARY.iter().find(|known| **known == name) {
+            Form::Library(name)
+        } else {
+            self.check_free(name, spot);
+            Form::Var(self.var(Home::Global, name, spot))
+        }
+    }
+
+    pub fn field(&mut self, record: Record, name: &str, spot: Spot) -> Form {
+        match record {
+            Record::In => match self.input.require(name, "IN") {
+                Ok(column) => {
+                    self.inputs.insert(column);
+                    Form::Input(column)
+                }
+                Err(message) => self.refuse(spot, message),
+            },
+            Record::Out => Form::Var(self.var(Home::Out, name, spot)),
+            Record::Tmp => Form::Var(self.var(Home::Tmp, name, spot)),
+            Record::Ref => match self.refs.get(name) {
+                Some(value) => Form::Parameter(value.clone()),
+                None => {
+                    let near = suggestion(name, self.refs.keys().map(String::as_str));
+                    self.refuse(spot, format!("there is no parameter `{name}`{near}"));
+                    Form::Literal(Value::Null)
+                }
+            },
+        }
+    }
+
+    /// Notes that a record is used as a whole, so that any of its fields may be touched.
+    pub fn use_whole(&mut self, record: Record, spot: Spot) {
+        self.whole_records.push(record);
+        let input = self.input;
+        match record {
+            Record::In => self.inputs.extend(0..input.len()),
+            Record::Out => input.names().for_each(|name| _ = self.var(Home::Out, name, spot)),
+            Record::Tmp | Record::Ref => {}
+        }
+    }
+
+    pub fn assign(&mut self, id: VarId, spot: Spot) {
+        let var = &mut self.vars[id];
+        var.first_assigned.get_or_insert(spot);
+        var.is_volatile |= self.functions.last().is_some_and(|first| var.home != Home::Local || id < *first);
+    }
+
+    pub fn finish(mut self, body: Vec<Statement>) -> Result<Chunk, Problems> {
+        for var in &mut self.vars {
+            var.is_volatile |= var.home == Home::Out && self.whole_records.contains(&Record::Out)
+                || var.home == Home::Tmp && self.whole_records.contains(&Record::Tmp);
+        }
+        let mistakes: Vec<_> =
+            self.vars.iter().skip(1).filter_map(|var| Some((var.first_seen, self.mistake(var)?))).collect();
+        mistakes.into_iter().for_each(|(spot, message)| _ = self.refuse(spot, message));
+        self.problems.0.sort_by_key(|problem| problem.spot);
+        self.problems.or(Chunk { body, vars: self.vars, inputs: self.inputs.into_iter().collect() })
+    }
+
+    fn mistake(&self, var: &Var) -> Option<String> {
+        let name = var.name.as_str();
+        let set = |home| {
+            self.vars.iter().filter(move |var| var.home == home && var.first_assigned.is_some()).map(|var| &*var.name)
+        };
+        let is_declared = || self.declared.iter().any(|declared| declared.column.name == name);
+        match (var.home, var.first_assigned) {
+            (Home::Out, _) if var.input.is_some() => None,
+            (Home::Out, _) if let Some(column) = self.input.position_in_any_case(name) => {
+                Some(format!("`{name}` differs from the column `{}` only in letter case", self.input[column].name))
+            }
+            (Home::Out, None) if !is_declared() => Some(format!(
+                "OUT has no column `{name}`{}",
+                suggestion(name, self.input.names().chain(set(Home::Out)))
+            )),
+            (Home::Tmp, None) if !var.is_volatile => {
+                Some(format!("nothing sets TMP.{name}{}", suggestion(name, set(Home::Tmp))))
+            }
+            (Home::Global, None) if WITHHELD.contains(&name) => Some(format!("rules cannot use `{name}`")),
+            (Home::Global, None) => {
+                let columns = self.input.position_in_any_case(name).map(|at| format!("IN.{}", self.input[at].name));
+                let known =
+                    functions::names().chain(LIBRARY).chain(Record::ALL.map(|(name, _)| name)).map(|name| name as &str);
+                let known = known.chain(set(Home::Global)).chain(set(Home::Local));
+                let null = name.eq_ignore_ascii_case("null").then_some("nil");
+                let near = columns.as_deref().or(null).or_else(|| nearest(name, known.chain(["true", "false"])));
+                Some(format!(
+                    "`{name}` is not defined{}",
+                    near.map_or(String::new(), |near| format!("; did you mean `{near}`?"))
+                ))
+            }
+            _ => None,
+        }
+    }
+}
