@@ -1,5 +1,9 @@
 //! Rowstep: an ETL workbench for the terminal. A module imports only from those listed before it in `docs/architecture.md`.
 
+pub mod components;
+pub mod db;
+pub mod engine;
 pub mod flow;
+pub mod formats;
 pub mod model;
 pub mod rules;

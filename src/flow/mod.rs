@@ -13,7 +13,7 @@ pub use block::{Block, Origin, Origins, Source};
 pub use cells::{Builder, Cells};
 pub use error::{Error, Result, describe_io};
 pub use reject::{Misfit, Reject, Rejects};
-pub use run::{Cancel, Env, Mode, Run};
+pub use run::{Cancel, Env, Mode, Run, locked};
 pub use spool::Spool;
 pub use step::{Checked, Emit, Input, Next, Output, Parents, Step, Work, each_block};
 pub use target::{Destination, Rename, Store, Target};

@@ -4,7 +4,7 @@ use std::{
     any::Any,
     collections::HashMap,
     sync::{
-        Arc, Mutex, PoisonError,
+        Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, Ordering},
     },
 };
@@ -77,7 +77,7 @@ impl Run {
     /// The one `T` (a snapshot, a transaction) that all who open `store` in this run share. The engine drops the `Run`
     /// once everything is open, so a `T` lives only as long as its users.
     pub fn shared<T: Any + Send + Sync>(&self, store: &Store, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
-        let mut shared = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut shared = locked(&self.shared);
         let key = (std::any::TypeId::of::<T>(), store.clone());
         if let Some(found) = shared.get(&key).and_then(|found| found.clone().downcast().ok()) {
             return Ok(found);
@@ -86,4 +86,9 @@ impl Run {
         shared.insert(key, made.clone());
         Ok(made)
     }
+}
+
+/// A panic on another thread already fails the run, so a poisoned lock has nothing to add.
+pub fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,9 +1,9 @@
 //! The one interface through which both the runner and the simulator drive a component.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{Block, Cancel, Destination, Misfit, Reject, Result, Run};
-use crate::model::Columns;
+use crate::model::{Columns, Value};
 
 /// A component whose settings have passed `check` against its inputs.
 pub trait Checked: Send + Sync {
@@ -114,6 +114,28 @@ impl Emit {
         let kept = (0..input.len() as u32).filter(|row| refused.next_if_eq(row).is_none()).collect();
         let rejects = misfits.into_iter().map(|(row, misfit)| Reject::of(input, row, misfit)).collect();
         Ok(Emit { outputs: vec![(0, Output::rows(result, kept)?)], rejects, ..Emit::default() })
+    }
+
+    /// The input's columns at `places`, each value made by `fit` into one for that column of `columns`. A row with a
+    /// value that does not fit is rejected.
+    pub fn fitted(
+        input: &Block,
+        columns: &Columns,
+        places: &[usize],
+        fit: impl for<'a> Fn(usize, Value<'a>) -> std::result::Result<Value<'a>, String>,
+    ) -> Result<Emit> {
+        let (mut builders, mut misfits) = (Block::builders(columns, input.len()), BTreeMap::new());
+        for (at, builder) in builders.iter_mut().enumerate() {
+            let cells = input.cells(places[at]);
+            for row in 0..input.len() {
+                builder.push(&fit(at, cells.get(row)).unwrap_or_else(|reason| {
+                    misfits.entry(row as u32).or_insert(Misfit::of_cell(&columns[at].name, &cells.get(row), reason));
+                    Value::Null
+                }));
+            }
+        }
+        let result = Block::build(columns.clone(), builders, input.origins().clone())?;
+        Emit::sifted(input, &result, misfits.into_iter().collect())
     }
 
     /// Sends the one output to the destination instead.

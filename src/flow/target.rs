@@ -35,6 +35,11 @@ impl Store {
 pub trait Destination: Send + Sync {
     fn store(&self) -> Store;
 
+    /// The part of the store that it writes, where a store has several.
+    fn table(&self) -> Option<&str> {
+        None
+    }
+
     /// What a user calls it: `large.csv`, `table small in warehouse.db`.
     fn label(&self) -> String;
 

@@ -61,11 +61,11 @@ pub fn check_name(name: &str) -> Result<(), String> {
 
 impl Project {
     pub const PROPERTIES: [Property; 5] = [
-        Property::optional("name", Shape::Text, "the file's name", "The name in the repository and in run records."),
-        Property::optional("description", Shape::Text, "none", "What the project is for."),
+        Property::optional("name", Shape::Note, "the file's name", "The name in the repository and in run records."),
+        Property::optional("description", Shape::Note, "none", "What the project is for."),
         Property::optional("params", Shape::Values, "none", "Values that rules and brackets read as REF.name."),
         Property::optional("connections", Shape::Values, "none", "Databases by name, as URLs such as sqlite:shop.db."),
-        Property::optional("time_zone", Shape::Text, "none", "The zone of timestamptz fields that state no offset."),
+        Property::optional("time_zone", Shape::Note, "none", "The zone of timestamptz fields that state no offset."),
     ];
 
     /// Fails only when the text is not TOML or is of a later format. Other problems are kept in the project, so that

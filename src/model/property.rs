@@ -9,6 +9,8 @@ pub enum Shape {
     /// A list of links.
     Inputs,
     Text,
+    /// Text for people, taken as it is.
+    Note,
     Path,
     /// The name of one of the project's connections.
     Connection,
@@ -75,7 +77,7 @@ impl Property {
         };
         match (self.shape, setting.scalar()) {
             (shape, _) if shape.is_evaluated() && setting.secret().is_some() => Ok(()),
-            (Shape::Text | Shape::Path | Shape::Sql | Shape::Connection | Shape::Lua, _) => {
+            (Shape::Text | Shape::Note | Shape::Path | Shape::Sql | Shape::Connection | Shape::Lua, _) => {
                 Ok(setting.require_text().map(drop)?)
             }
             (Shape::Input, _) => Link::read(setting).map(drop),

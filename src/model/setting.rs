@@ -80,6 +80,17 @@ impl Setting {
         }
     }
 
+    /// Whether some text in it has this word.
+    pub fn mentions(&self, word: &str) -> bool {
+        match &self.node {
+            Node::Scalar(value) => {
+                value.to_string().split(|c: char| !c.is_alphanumeric() && c != '_').any(|own| own == word)
+            }
+            Node::List(items) => items.iter().any(|item| item.mentions(word)),
+            Node::Table(entries) => entries.iter().any(|entry| entry.value.mentions(word)),
+        }
+    }
+
     pub fn require_text(&self) -> Result<&str, Problem> {
         self.text().ok_or_else(|| Problem::new("must be text in quotes"))
     }
@@ -133,6 +144,25 @@ impl Setting {
             spelling::check_format(format).map_err(|reason| Problem::of("format", reason))?;
         }
         Ok(Declared { column: Column::new(name, ty), format: format.map(str::to_owned) })
+    }
+}
+
+/// The setting on one line, much as TOML has it.
+impl std::fmt::Display for Setting {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let joined = |parts: Vec<String>| parts.join(", ");
+        match &self.node {
+            Node::Scalar(Value::Text(text)) => write!(f, "{text:?}"),
+            Node::Scalar(value) => write!(f, "{value}"),
+            Node::List(items) => write!(f, "[{}]", joined(items.iter().map(Setting::to_string).collect())),
+            Node::Table(entries) => {
+                write!(
+                    f,
+                    "{{ {} }}",
+                    joined(entries.iter().map(|Entry { key, value }| format!("{key} = {value}")).collect())
+                )
+            }
+        }
     }
 }
 

@@ -185,6 +185,30 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// Appends bytes that are the same for equal values whose types join. NULL and NaN equal nothing, and give false.
+    #[inline]
+    pub fn write_key(&self, key: &mut Vec<u8>) -> bool {
+        let mut put = |tag: u8, word: i64, more: &[u8]| {
+            key.push(tag);
+            key.extend_from_slice(&word.to_le_bytes());
+            key.extend_from_slice(more);
+            true
+        };
+        match self {
+            Value::Null => false,
+            Value::Boolean(truth) => put(0, (*truth).into(), &[]),
+            Value::Integer(word) | Value::Time(word) | Value::Timestamp(word) | Value::Timestamptz(word) => {
+                put(0, *word, &[])
+            }
+            Value::Date(days) => put(0, i64::from(*days) * MICROS_PER_DAY, &[]),
+            Value::Decimal(number) if let Some(whole) = number.to_integer() => put(0, whole, &[]),
+            Value::Decimal(number) => put(1, number.normal().scale.into(), &number.normal().units.to_le_bytes()),
+            Value::Float(number) => !number.is_nan() && put(0, (number + 0.0).to_bits() as i64, &[]),
+            Value::Text(text) => put(2, text.len() as i64, text.as_bytes()),
+            Value::Binary(bytes) => put(2, bytes.len() as i64, bytes),
+        }
+    }
+
     pub fn into_text(self) -> Cow<'a, str> {
         match self {
             Value::Text(text) => text,

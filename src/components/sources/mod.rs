@@ -1,0 +1,4 @@
+//! Components that read rows.
+
+pub mod database;
+pub mod text;

@@ -1,0 +1,146 @@
+//! `text-source`: the rows of a delimited file.
+
+use std::{path::PathBuf, sync::Arc};
+
+use encoding_rs::Encoding;
+
+use crate::{
+    components::{BLOCK_SIZE, Component, Family, Kind, Settings, prepare},
+    flow::{self, Checked, Error, Input, Next, Run, Step, Work},
+    formats::delimited::{Dialect, Layout, Parser, Scanner},
+    model::{Columns, Problem, Problems, Property, Shape, spelling::Habits},
+};
+
+pub const KIND: Kind = Kind {
+    name: "text-source",
+    classic: &["Text Data Provider"],
+    family: Family::Source,
+    summary: "Reads a delimited file, such as CSV.",
+    own_properties: &[
+        Property::required("path", Shape::Path, "The file to read."),
+        Property::optional(
+            "columns",
+            Shape::Columns,
+            "all text",
+            "Types by column name. Columns that are not listed pass as text.",
+        ),
+        Property::optional(
+            "delimiter",
+            Shape::Text,
+            "found: , ; tab or |",
+            "The character between fields, or \"tab\".",
+        ),
+        Property::optional(
+            "header",
+            Shape::Flag,
+            "true",
+            "Whether a row names the columns. Without one, `columns` are in file order.",
+        ),
+        Property::optional("skip_rows", Shape::Count(0), "found", "How many lines stand above the header."),
+        Property::optional(
+            "encoding",
+            Shape::Text,
+            "utf-8",
+            "Such as windows-1252 or utf-16le. A byte order mark overrides it.",
+        ),
+        Property::optional("decimal_mark", Shape::Choice(&[".", ","]), "either", "Settles numbers such as 1,234."),
+        Property::optional(
+            "empty_rows",
+            Shape::Choice(&["skip", "keep"]),
+            "skip",
+            "What becomes of a row of nothing but separators.",
+        ),
+        BLOCK_SIZE,
+    ],
+    can_reject: true,
+    prepare: prepare::<TextSource>,
+};
+
+struct TextSource {
+    name: String,
+    path: PathBuf,
+    dialect: Dialect,
+    habits: Habits,
+    keeps_empty: bool,
+    block_size: Option<usize>,
+}
+
+impl TextSource {
+    fn open(&self) -> flow::Result<(Scanner, Layout)> {
+        let mut scanner = Scanner::open(&self.path, &self.name, self.dialect.encoding)?;
+        self.dialect.read_layout(&mut scanner).map(|layout| (scanner, layout))
+    }
+}
+
+impl Component for TextSource {
+    type Facts = Layout;
+
+    fn read(settings: &Settings) -> Result<TextSource, Problems> {
+        let (name, path) = settings.path()?;
+        let encoding = settings.text("encoding")?.map(|label| {
+            Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+                Problem::of("encoding", format!("`{label}` is not an encoding such as utf-8 or windows-1252"))
+            })
+        });
+        let dialect = Dialect {
+            delimiter: settings.delimiter()?,
+            encoding: encoding.transpose()?,
+            skip_rows: settings.count("skip_rows"),
+            lacks_header: settings.flag("header") == Some(false),
+            listed: settings.columns(),
+        };
+        let (keeps_empty, block_size) = (settings.raw("empty_rows") == Some("keep"), settings.count("block_size"));
+        Ok(TextSource { name, path, dialect, habits: settings.habits(), keeps_empty, block_size })
+    }
+
+    fn describe(&self) -> Result<Layout, Problem> {
+        self.open().map(|(_, layout)| layout).map_err(|error| Problem::of("path", error).outside())
+    }
+
+    fn check(self, _: &[Columns], layout: Layout) -> Result<Arc<dyn Checked>, Problems> {
+        let parser = Arc::new(Parser::new(&self.name, layout, &self.habits, self.dialect.encoding, self.keeps_empty));
+        Ok(Arc::new(Readable { source: self, parser }))
+    }
+}
+
+struct Readable {
+    source: TextSource,
+    parser: Arc<Parser>,
+}
+
+impl Checked for Readable {
+    fn outputs(&self) -> Vec<Columns> {
+        vec![self.parser.columns.clone()]
+    }
+
+    fn open(self: Arc<Self>, run: &Run) -> flow::Result<Box<dyn Step>> {
+        let (scanner, layout) = self.source.open()?;
+        if layout != self.parser.layout {
+            return Err(Error::at(&self.source.name, "the header changed after the check"));
+        }
+        Ok(Box::new(Reading {
+            scanner,
+            parser: self.parser.clone(),
+            block_size: run.rows_per_block(self.source.block_size),
+        }))
+    }
+}
+
+struct Reading {
+    scanner: Scanner,
+    parser: Arc<Parser>,
+    block_size: usize,
+}
+
+impl Step for Reading {
+    fn step(&mut self, _: Input, out: &mut Vec<Work>) -> flow::Result<Next> {
+        let parser = self.parser.clone();
+        let records = self.scanner.records(self.block_size, parser.layout.delimiter, parser.columns.len() == 1)?;
+        out.push(Work::later(move || parser.parse(&records)));
+        Ok(if self.scanner.is_finished() { Next::Done } else { Next::Again })
+    }
+
+    fn progress(&self) -> Option<(u64, u64)> {
+        Some(self.scanner.progress())
+    }
+}

@@ -1,0 +1,110 @@
+//! `splitter`: sends each row to every port whose condition it meets.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use arrow_array::cast::AsArray;
+
+use crate::{
+    components::{Component, Family, INPUT, Kind, Settings, prepare},
+    flow::{self, Block, Cancel, Checked, Emit, Misfit, Output, Reject, Run, Step, each_block},
+    model::{Columns, Problem, Problems, Property, REJECTS_PORT, Shape, check_name},
+    rules::{Program, Refs},
+};
+
+pub const KIND: Kind = Kind {
+    name: "splitter",
+    classic: &["Data Splitter", "Filter"],
+    family: Family::Transform,
+    summary: "Filters rows, or sends them different ways, by conditions.",
+    own_properties: &[
+        INPUT,
+        Property::required(
+            "ports",
+            Shape::Ports,
+            "A Lua condition for each port. A row goes to all that it meets; an empty one takes the rest.",
+        ),
+    ],
+    can_reject: true,
+    prepare: prepare::<Splitter>,
+};
+
+struct Splitter {
+    ports: Vec<(String, String)>,
+    refs: Refs,
+}
+
+impl Component for Splitter {
+    type Facts = ();
+
+    fn read(settings: &Settings) -> Result<Splitter, Problems> {
+        let (mut problems, mut ports) = (Problems::default(), Vec::new());
+        for port in settings.entries("ports") {
+            let name = if port.key == REJECTS_PORT { Err("this name is taken".into()) } else { check_name(&port.key) };
+            problems.keep(name.map_err(|reason| Problem::of(&port.key, reason)));
+            ports.push((port.key.clone(), port.value.text().unwrap_or_default().to_owned()));
+        }
+        if ports.is_empty() {
+            problems.push(Problem::new("needs at least one port"));
+        }
+        problems.under("ports").or(Splitter { ports, refs: settings.refs.clone() })
+    }
+
+    fn describe(&self) -> Result<(), Problem> {
+        Ok(())
+    }
+
+    fn check(self, inputs: &[Columns], (): ()) -> Result<Arc<dyn Checked>, Problems> {
+        let mut problems = Problems::default();
+        let port = |(name, text): (String, String)| {
+            let condition = (!text.trim().is_empty()).then(|| Program::condition(&text, &inputs[0], &self.refs));
+            let condition = problems.keep(condition.transpose().map_err(|found| found.under(&name))).flatten();
+            (name, condition)
+        };
+        let ports = self.ports.into_iter().map(port).collect();
+        problems.under("ports").or(Arc::new(Conditions { ports, columns: inputs[0].clone() }))
+    }
+}
+
+struct Conditions {
+    ports: Vec<(String, Option<Program>)>,
+    columns: Columns,
+}
+
+impl Conditions {
+    fn split(&self, block: &Block, cancel: &Cancel) -> flow::Result<Emit> {
+        let (mut misfits, mut answers, mut is_met) = (BTreeMap::new(), Vec::new(), vec![false; block.len()]);
+        for (name, condition) in &self.ports {
+            let outcome = condition.as_ref().map(|condition| condition.run(block, cancel)).transpose()?;
+            answers.push(outcome.map(|outcome| {
+                for (row, misfit) in outcome.misfits {
+                    misfits.entry(row).or_insert_with(|| Misfit::of_row(format!("port {name}: {misfit}")));
+                }
+                let answer = outcome.arrays[0].as_boolean().values().clone();
+                answer.set_indices().for_each(|row| is_met[row] = true);
+                answer
+            }));
+        }
+        let (mut emit, mut copies) = (Emit::default(), vec![0u32; block.len()]);
+        for (port, answer) in answers.iter().enumerate() {
+            let goes = |row: &u32| answer.as_ref().map_or(!is_met[*row as usize], |answer| answer.value(*row as usize));
+            let rows: Vec<u32> =
+                (0..block.len() as u32).filter(goes).filter(|row| !misfits.contains_key(row)).collect();
+            rows.iter().for_each(|row| copies[*row as usize] += 1);
+            emit.outputs.push((port, Output::rows(block, rows)?));
+        }
+        emit.made = copies.iter().map(|copies| u64::from(copies.saturating_sub(1))).sum();
+        emit.filtered = (copies.iter().filter(|copies| **copies == 0).count() - misfits.len()) as u64;
+        emit.rejects = misfits.into_iter().map(|(row, misfit)| Reject::of(block, row, misfit)).collect();
+        Ok(emit)
+    }
+}
+
+impl Checked for Conditions {
+    fn outputs(&self) -> Vec<Columns> {
+        vec![self.columns.clone(); self.ports.len()]
+    }
+
+    fn open(self: Arc<Self>, run: &Run) -> flow::Result<Box<dyn Step>> {
+        Ok(each_block(run, move |block, cancel| self.split(block, cancel)))
+    }
+}

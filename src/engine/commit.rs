@@ -1,0 +1,34 @@
+//! Landing a run: every target is ready before the first commits.
+
+use super::{Plan, Watcher};
+use crate::flow::{Cancel, Error, Result, Store, Target};
+
+/// Commits the databases, then the files. `landed` gets the number of each sink whose target is complete.
+pub fn commit(
+    plan: &Plan,
+    targets: Vec<(usize, Box<dyn Target>)>,
+    cancel: &Cancel,
+    watcher: &mut dyn Watcher,
+    landed: &mut Vec<usize>,
+) -> Result<()> {
+    let (mut ready, mut renames) = (Vec::new(), Vec::new());
+    for ((at, mut target), (_, destination)) in targets.into_iter().zip(plan.destinations()) {
+        renames.extend(target.prepare().map_err(|error| error.within(&plan.nodes[at].name))?);
+        ready.push((destination.store(), at, target));
+    }
+    ready.sort_by(|a, b| a.0.cmp(&b.0));
+    cancel.check()?;
+    let mut owed = Some(renames).filter(|renames| !renames.is_empty());
+    for (store, at, target) in ready {
+        if let Some(renames) = owed.take_if(|_| !matches!(store, Store::Database(_))) {
+            watcher.owe(&renames);
+        }
+        // From the first commit on, a request to stop would only leave the run half landed.
+        match target.commit() {
+            Ok(()) => landed.push(at),
+            Err(Error::Cancelled) => return Err(Error::at(&plan.nodes[at].name, "the commit was interrupted")),
+            Err(error) => return Err(error.within(&plan.nodes[at].name)),
+        }
+    }
+    Ok(())
+}

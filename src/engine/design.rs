@@ -1,0 +1,125 @@
+//! A project after `check`, sound or not: what is known of each component, and what is wrong with it.
+
+use std::sync::Arc;
+
+use crate::{
+    components::Kind,
+    flow::{Block, Builder, Checked, Error, Result},
+    model::{Column, Columns, Link, MappedFrom, Problem, Problems, Project},
+    rules::Refs,
+};
+
+#[derive(Clone)]
+pub struct Design {
+    pub project: Project,
+    /// In the project's order.
+    pub parts: Vec<Part>,
+    /// The parts that are on no cycle, each after those that feed it.
+    pub order: Vec<usize>,
+    pub problems: Problems,
+    pub secrets: Secrets,
+}
+
+#[derive(Clone)]
+pub struct Part {
+    pub name: String,
+    pub kind: Option<&'static Kind>,
+    pub inlets: Vec<Inlet>,
+    /// Each output port, with its structure once that is known.
+    pub ports: Vec<(String, Option<Columns>)>,
+    /// What its rules and brackets see as `REF`.
+    pub refs: Refs,
+    /// Nothing while it, or a part that feeds it, has a problem.
+    pub checked: Option<Arc<dyn Checked>>,
+    pub max_rejects: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct PortId {
+    pub part: usize,
+    pub port: usize,
+}
+
+/// The end of a link at the component that reads it.
+#[derive(Clone, Debug)]
+pub struct Inlet {
+    pub property: &'static str,
+    pub link: Link,
+    pub from: Option<PortId>,
+    /// What arrives, after the link's mapping.
+    pub columns: Option<Columns>,
+}
+
+impl Inlet {
+    pub(super) fn mapped_columns(&self, port: &Columns) -> std::result::Result<Columns, Problems> {
+        let Some(map) = &self.link.map else { return Ok(port.clone()) };
+        let mut problems = Problems::default();
+        let column = |mapped: &crate::model::Mapped| {
+            let ty = match &mapped.from {
+                MappedFrom::Nothing(ty) => Ok(*ty),
+                MappedFrom::Column(name) => port.require(name, &self.link.source()).map(|at| port[at].ty),
+            };
+            problems
+                .keep(ty.map_err(|reason| Problem::of(&mapped.name, reason)))
+                .map(|ty| Column::new(&mapped.name, ty))
+        };
+        let columns: Columns = map.iter().filter_map(column).collect();
+        if let Some(name) = columns.repeated_name() {
+            problems.push(Problem::of(name, "stands twice, in different letter case"));
+        } else if map.is_empty() {
+            problems.push(Problem::new("needs at least one column"));
+        }
+        problems.under("map").under(self.property).or(columns)
+    }
+
+    /// A block from the port, as it arrives.
+    pub fn receive(&self, block: Block) -> Result<Block> {
+        let (Some(map), Some(columns)) = (&self.link.map, &self.columns) else { return Ok(block) };
+        let arrays = map.iter().zip(columns.iter()).map(|(mapped, column)| match &mapped.from {
+            MappedFrom::Column(name) if let Some(at) = block.columns().position(name) => block.arrays()[at].clone(),
+            _ => Builder::nulls(column.ty, block.len()),
+        });
+        block.with(columns.clone(), arrays.collect())
+    }
+}
+
+impl Design {
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.parts.iter().position(|part| part.name == name)
+    }
+
+    pub fn problems_of<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Problem> {
+        self.problems.0.iter().filter(move |problem| problem.component.as_deref() == Some(name))
+    }
+
+    pub fn columns(&self, port: PortId) -> Option<&Columns> {
+        self.parts[port.part].ports[port.port].1.as_ref()
+    }
+}
+
+/// The values of a project's secrets, kept only to take them out of whatever is shown or stored.
+#[derive(Clone, Default)]
+pub struct Secrets(Arc<[String]>);
+
+impl Secrets {
+    pub(super) fn new(values: Vec<String>) -> Secrets {
+        // Messages quote values with escapes, and name a SQLite database without its scheme.
+        let forms = |value: &String| {
+            [value.clone(), value.escape_debug().to_string(), value.trim_start_matches("sqlite:").to_owned()]
+        };
+        let mut all: Vec<String> = values.iter().flat_map(forms).filter(|form| !form.is_empty()).collect();
+        all.sort_by_key(|form| std::cmp::Reverse(form.len()));
+        Secrets(all.into())
+    }
+
+    pub fn hide(&self, text: &str) -> String {
+        self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "******"))
+    }
+
+    pub fn hide_in(&self, error: Error) -> Error {
+        match error {
+            Error::Failed { place, cause } => Error::at(self.hide(&place), self.hide(&cause)),
+            Error::Cancelled => error,
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! A plan: checked components in the order of flow, which is all that the runner and the simulator know.
+
+use std::sync::Arc;
+
+use super::{Design, Inlet, Part, Secrets};
+use crate::{
+    flow::{Checked, Destination, Next},
+    model::{Problems, REJECTS_PORT},
+};
+
+#[derive(Clone)]
+pub struct Plan {
+    pub nodes: Vec<Node>,
+    pub secrets: Secrets,
+}
+
+#[derive(Clone)]
+pub struct Node {
+    pub name: String,
+    pub kind: &'static str,
+    pub checked: Arc<dyn Checked>,
+    /// Each inlet, with the node that feeds it.
+    pub inlets: Vec<(Inlet, usize)>,
+    pub ports: Vec<Port>,
+    pub max_rejects: Option<u64>,
+    /// All that decides which rows it gives, so that a simulation can tell whether a source was edited.
+    pub(super) definition: String,
+}
+
+#[derive(Clone)]
+pub struct Port {
+    pub name: String,
+    /// The node and inlet at the other end of each link.
+    pub readers: Vec<(usize, usize)>,
+}
+
+impl Design {
+    pub fn plan(&self) -> Result<Plan, Problems> {
+        self.problems.clone().or(self.ready_part())
+    }
+
+    /// The components that could run now, so that a half-built flow can be stepped.
+    pub fn ready_part(&self) -> Plan {
+        let (mut nodes, mut places) = (Vec::<Node>::new(), vec![None; self.parts.len()]);
+        for at in &self.order {
+            let Part { name, kind: Some(kind), checked: Some(checked), inlets, ports, max_rejects, refs } =
+                &self.parts[*at]
+            else {
+                continue;
+            };
+            let mut fed = Vec::new();
+            for (number, inlet) in inlets.iter().enumerate() {
+                let Some((from, port)) = inlet.from.and_then(|from| Some((places[from.part]?, from.port))) else {
+                    continue;
+                };
+                let reader = (nodes.len(), number);
+                let feeder: &mut Node = &mut nodes[from];
+                feeder.ports[port].readers.push(reader);
+                fed.push((inlet.clone(), from));
+            }
+            places[*at] = Some(nodes.len());
+            let connections: Vec<String> =
+                self.project.connections().iter().map(|entry| entry.value.to_string()).collect();
+            let (settings, zone) = (&self.project.components[*at].settings, self.project.time_zone);
+            nodes.push(Node {
+                name: name.clone(),
+                kind: kind.name,
+                checked: checked.clone(),
+                inlets: fed,
+                ports: ports.iter().map(|(name, _)| Port { name: name.clone(), readers: Vec::new() }).collect(),
+                max_rejects: *max_rejects,
+                definition: format!("{settings} {refs:?} {connections:?} {zone:?} {:?}", checked.outputs()),
+            });
+        }
+        Plan { nodes, secrets: self.secrets.clone() }
+    }
+}
+
+impl Node {
+    pub fn is_source(&self) -> bool {
+        self.inlets.is_empty()
+    }
+
+    pub fn rejects_port(&self) -> Option<usize> {
+        self.ports.iter().position(|port| port.name == REJECTS_PORT)
+    }
+
+    pub(super) fn readers(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.ports.iter().flat_map(|port| port.readers.iter().copied())
+    }
+}
+
+impl Plan {
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.nodes.iter().position(|node| node.name == name)
+    }
+
+    /// Each target, with the number of its sink.
+    pub fn destinations(&self) -> impl Iterator<Item = (usize, &dyn Destination)> {
+        self.nodes.iter().enumerate().filter_map(|(at, node)| Some((at, node.checked.destination()?)))
+    }
+
+    /// Which nodes the `goals` wait for, given what each asked for next. A source that nothing waits for is left
+    /// unread, so that its rows do not pile up.
+    pub(super) fn wanted(&self, goals: impl Fn(usize) -> bool, next: impl Fn(usize) -> Next) -> Vec<bool> {
+        let mut wanted: Vec<bool> = (0..self.nodes.len()).map(goals).collect();
+        for (at, node) in self.nodes.iter().enumerate().rev() {
+            if let (true, Next::Read(inlet)) = (wanted[at], next(at)) {
+                wanted[node.inlets[inlet].1] = true;
+            }
+        }
+        wanted
+    }
+
+    pub(super) fn is_last(&self, at: usize) -> bool {
+        self.nodes[at].readers().next().is_none()
+    }
+}

@@ -1,0 +1,198 @@
+//! The open components of a simulation, the blocks that wait between them, and the moves that they have made.
+
+use std::collections::VecDeque;
+
+use super::tape::{Tapes, step_now};
+use crate::{
+    engine::{Plan, Tally},
+    flow::{Emit, Error, Input, Next, Parents, Result, Spool, Step},
+};
+
+/// One component's work on one block. Blocks stand here by their number in the simulation's spool.
+#[derive(Clone, Debug)]
+pub struct Move {
+    pub node: usize,
+    /// The inlet, and the block as it was before the link's mapping.
+    pub input: Option<(usize, usize)>,
+    /// Each block with its port. What a sink would write has none.
+    pub outputs: Vec<(Option<usize>, usize, Parents)>,
+    /// The component's counts up to and with this move.
+    pub tally: Tally,
+    /// Why a real run would fail here.
+    pub failure: Option<Error>,
+    /// The number, from 1, of the source block that the rows descend from. All sources count together.
+    pub wave: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Waiting {
+    block: usize,
+    wave: u64,
+    /// The move that made it.
+    since: usize,
+}
+
+struct Live {
+    /// A source has its tape instead.
+    step: Option<Box<dyn Step>>,
+    next: Next,
+    queues: Vec<VecDeque<Waiting>>,
+    tally: Tally,
+}
+
+pub struct Machine {
+    pub plan: Plan,
+    pub moves: Vec<Move>,
+    /// For each node, the numbers of its moves.
+    pub moves_of: Vec<Vec<usize>>,
+    pub blocks: Spool,
+    nodes: Vec<Live>,
+    waves: u64,
+}
+
+impl Machine {
+    pub fn new(plan: Plan) -> Machine {
+        let live = |node: &crate::engine::Node| Live {
+            step: None,
+            next: Next::Again,
+            queues: vec![VecDeque::new(); node.inlets.len()],
+            tally: Tally::new(node),
+        };
+        let (nodes, moves_of) = (plan.nodes.iter().map(live).collect(), vec![Vec::new(); plan.nodes.len()]);
+        Machine { plan, moves: Vec::new(), moves_of, blocks: Spool::default(), nodes, waves: 0 }
+    }
+
+    pub fn start(&mut self, tapes: &mut Tapes) -> Result<()> {
+        for at in 0..self.nodes.len() {
+            let node = &self.plan.nodes[at];
+            if !node.is_source() {
+                self.nodes[at].step =
+                    Some(node.checked.clone().open(&tapes.run).map_err(|error| error.within(&node.name))?);
+                self.turn(at, tapes)?;
+            }
+        }
+        for at in 0..self.nodes.len() {
+            let checked = self.plan.nodes[at].checked.clone();
+            while matches!(self.nodes[at].next, Next::Read(inlet) if checked.is_reference(inlet)) {
+                let Some(due) = self.due(Some(at)) else { break };
+                self.turn(due, tapes)?;
+                self.pass_ends(tapes)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn is_done(&self, node: usize) -> bool {
+        self.nodes[node].next == Next::Done
+    }
+
+    fn waiting(&self, at: usize) -> Option<&Waiting> {
+        if let Next::Read(inlet) = self.nodes[at].next { self.nodes[at].queues[inlet].front() } else { None }
+    }
+
+    /// The node to move next for the sake of `goal`, or of the whole flow. A block is followed to its end before the
+    /// next is read.
+    pub fn due(&self, goal: Option<usize>) -> Option<usize> {
+        let is_goal = |at| goal.map_or(self.plan.is_last(at), |goal| goal == at);
+        let wanted =
+            self.plan.wanted(is_goal, |at| if self.waiting(at).is_some() { Next::Done } else { self.nodes[at].next });
+        let ready = (0..self.nodes.len()).filter(|at| goal.is_none() || wanted[*at]);
+        let newest = ready.filter_map(|at| Some((self.waiting(at)?.since, std::cmp::Reverse(at)))).max();
+        newest
+            .map(|(_, at)| at.0)
+            .or_else(|| (0..self.nodes.len()).find(|at| wanted[*at] && self.nodes[*at].next == Next::Again))
+    }
+
+    /// Makes at least one move, if any is left.
+    pub fn advance(&mut self, goal: Option<usize>, tapes: &mut Tapes) -> Result<bool> {
+        let before = self.moves.len();
+        while let Some(due) = self.due(goal).filter(|_| self.moves.len() == before) {
+            self.turn(due, tapes)?;
+            self.pass_ends(tapes)?;
+        }
+        Ok(self.moves.len() > before)
+    }
+
+    /// Moves a component as far as it had come: over the blocks of this wave and before.
+    pub fn replay(&mut self, name: &str, wave: u64, tapes: &mut Tapes) -> Result<()> {
+        let Some(at) = self.plan.position(name) else { return Ok(()) };
+        if self.nodes[at].next == Next::Again && self.waves < wave {
+            self.waves = wave - 1;
+            self.turn(at, tapes)?;
+            self.pass_ends(tapes)?;
+        }
+        while self.waiting(at).is_some_and(|waiting| waiting.wave <= wave) {
+            self.turn(at, tapes)?;
+            self.pass_ends(tapes)?;
+        }
+        Ok(())
+    }
+
+    /// Tells each component of the inputs that have ended. That takes no key of the user's.
+    fn pass_ends(&mut self, tapes: &mut Tapes) -> Result<()> {
+        for at in 0..self.nodes.len() {
+            while let Next::Read(inlet) = self.nodes[at].next
+                && self.waiting(at).is_none()
+                && self.is_done(self.plan.nodes[at].inlets[inlet].1)
+            {
+                self.turn(at, tapes)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives a node what it asked for.
+    fn turn(&mut self, at: usize, tapes: &mut Tapes) -> Result<()> {
+        tapes.run.cancel.check()?;
+        self.try_turn(at, tapes).map_err(|error| error.within(&self.plan.nodes[at].name))
+    }
+
+    fn try_turn(&mut self, at: usize, tapes: &mut Tapes) -> Result<()> {
+        let (node, live) = (&self.plan.nodes[at], &mut self.nodes[at]);
+        let (mut taken, mut wave) = (None, self.waves);
+        let input = match live.next {
+            Next::Read(inlet) if let Some(waiting) = live.queues[inlet].pop_front() => {
+                let block = node.inlets[inlet].0.receive(self.blocks.get(waiting.block)?)?;
+                live.tally.receive(node, inlet, block.len());
+                (taken, wave) = (Some((inlet, waiting.block)), waiting.wave);
+                Input::Block(inlet, block)
+            }
+            Next::Read(inlet) => Input::End(inlet),
+            Next::Again | Next::Done => Input::None,
+        };
+        let emits: Vec<Emit>;
+        (emits, live.next) = match &mut live.step {
+            Some(step) => step_now(&mut **step, input)?,
+            None => {
+                self.waves += 1;
+                wave = self.waves;
+                tapes.play(node, self.moves_of[at].len()).map(|(emit, next)| (emit.into_iter().collect(), next))?
+            }
+        };
+        if taken.is_some() || !emits.is_empty() {
+            self.record(at, taken, wave, emits)?;
+        }
+        if self.is_done(at) { self.nodes[at].tally.check_balance() } else { Ok(()) }
+    }
+
+    fn record(&mut self, at: usize, input: Option<(usize, usize)>, wave: u64, emits: Vec<Emit>) -> Result<()> {
+        let (node, mut outputs, mut failure) = (&self.plan.nodes[at], Vec::new(), None);
+        for mut emit in emits {
+            let fatal = self.nodes[at].tally.count(node, &mut emit, 0)?;
+            failure = failure.or(fatal.map(|(_, error)| self.plan.secrets.hide_in(error)));
+            let ported = emit.outputs.into_iter().map(|(port, output)| (Some(port), output));
+            for (port, output) in emit.write.map(|output| (None, output)).into_iter().chain(ported) {
+                let readers =
+                    port.filter(|_| !output.block.is_empty()).map_or(&[][..], |port| &node.ports[port].readers);
+                let block = self.blocks.push(output.block)?;
+                for (reader, inlet) in readers {
+                    self.nodes[*reader].queues[*inlet].push_back(Waiting { block, wave, since: self.moves.len() });
+                }
+                outputs.push((port, block, output.parents));
+            }
+        }
+        self.moves_of[at].push(self.moves.len());
+        self.moves.push(Move { node: at, input, outputs, tally: self.nodes[at].tally.clone(), failure, wave });
+        Ok(())
+    }
+}

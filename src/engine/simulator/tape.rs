@@ -1,0 +1,88 @@
+//! What each source has given so far, kept so that stepping again after an edit reads nothing twice.
+
+use std::collections::HashMap;
+
+use crate::{
+    engine::{Node, Plan},
+    flow::{Cancel, Emit, Input, Mode, Next, Output, Parents, Reject, Result, Run, Spool, Step, Work},
+};
+
+struct Take {
+    blocks: Vec<(usize, usize)>,
+    rejects: Vec<Reject>,
+    made: u64,
+    filtered: u64,
+}
+
+struct Tape {
+    definition: String,
+    /// Nothing once the source has ended.
+    step: Option<Box<dyn Step>>,
+    takes: Vec<Take>,
+    blocks: Spool,
+}
+
+pub struct Tapes {
+    pub run: Run,
+    tapes: HashMap<String, Tape>,
+}
+
+/// Steps a component and does its work on the spot.
+pub fn step_now(step: &mut dyn Step, input: Input) -> Result<(Vec<Emit>, Next)> {
+    let mut work = Vec::new();
+    let next = step.step(input, &mut work)?;
+    let done = work.into_iter().map(|piece| match piece {
+        Work::Ready(emit) => Ok(emit),
+        Work::Later(job) => job(),
+    });
+    Ok((done.collect::<Result<_>>()?, next))
+}
+
+impl Tapes {
+    pub fn new(block_size: Option<usize>, cancel: Cancel) -> Tapes {
+        Tapes { run: Run::new(Mode::Simulation, cancel, block_size, Vec::new()), tapes: HashMap::new() }
+    }
+
+    /// Forgets the sources that were edited. One that is only missing from a half-edited plan is kept.
+    pub fn keep_for(&mut self, plan: &Plan, reread: Option<&str>) {
+        let is_same =
+            |name: &str, tape: &Tape| plan.position(name).is_none_or(|at| plan.nodes[at].definition == tape.definition);
+        self.tapes.retain(|name, tape| is_same(name, tape) && reread != Some(name));
+    }
+
+    /// A source's block with this number, if it has one, and whether that is its last.
+    pub fn play(&mut self, source: &Node, number: usize) -> Result<(Option<Emit>, Next)> {
+        // A tape that fails is not put back, since its step may be half done.
+        let mut tape = match self.tapes.remove(&source.name) {
+            Some(tape) => tape,
+            None => {
+                let step = Some(source.checked.clone().open(&self.run)?);
+                Tape { definition: source.definition.clone(), step, takes: Vec::new(), blocks: Spool::default() }
+            }
+        };
+        while let Some(step) = tape.step.as_mut().filter(|_| tape.takes.len() <= number) {
+            let (emits, next) = step_now(&mut **step, Input::None)?;
+            for Emit { outputs, rejects, made, filtered, .. } in emits.into_iter().filter(|emit| emit.made > 0) {
+                let blocks = outputs.into_iter().map(|(port, output)| Ok((port, tape.blocks.push(output.block)?)));
+                tape.takes.push(Take { blocks: blocks.collect::<Result<_>>()?, rejects, made, filtered });
+            }
+            tape.step.take_if(|_| next == Next::Done);
+        }
+        let emit = tape.takes.get(number).map(|take| {
+            let output = |(port, block): &(usize, usize)| {
+                Ok((*port, Output { block: tape.blocks.get(*block)?, parents: Parents::Unknown }))
+            };
+            let outputs = take.blocks.iter().map(output).collect::<Result<_>>();
+            outputs.map(|outputs| Emit {
+                outputs,
+                write: None,
+                rejects: take.rejects.clone(),
+                made: take.made,
+                filtered: take.filtered,
+            })
+        });
+        let next = if tape.step.is_none() && number + 1 >= tape.takes.len() { Next::Done } else { Next::Again };
+        self.tapes.insert(source.name.clone(), tape);
+        Ok((emit.transpose()?, next))
+    }
+}

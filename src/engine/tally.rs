@@ -1,0 +1,72 @@
+//! Accounting for every row of one component, in a run or a simulation.
+
+use super::Node;
+use crate::{
+    flow::{Emit, Error, Output, Parents, Reject, Rejects, Result},
+    model::{plural, thousands},
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub input: u64,
+    /// Rows that a source read, and extra copies.
+    pub made: u64,
+    pub output: u64,
+    pub filtered: u64,
+    pub rejected: u64,
+    /// Rows by output port.
+    pub ports: Vec<u64>,
+}
+
+impl Tally {
+    pub(super) fn new(node: &Node) -> Tally {
+        Tally { ports: vec![0; node.ports.len()], ..Tally::default() }
+    }
+
+    pub(super) fn receive(&mut self, node: &Node, inlet: usize, rows: usize) {
+        self.input += if node.checked.is_reference(inlet) { 0 } else { rows as u64 };
+    }
+
+    /// Counts a step, and adds its rejects to its outputs. `refused` of its written rows are among the rejects.
+    /// Gives the reject that fails the run, if one does, and why.
+    pub(super) fn count(&mut self, node: &Node, emit: &mut Emit, refused: usize) -> Result<Option<(Reject, Error)>> {
+        let outputs = emit.outputs.iter().map(|(_, output)| output).chain(&emit.write);
+        self.output += (outputs.map(|output| output.block.len()).sum::<usize>() - refused) as u64;
+        self.made += emit.made;
+        self.filtered += emit.filtered;
+        let port = node.rejects_port();
+        let is_linked = port.is_some_and(|port| !node.ports[port].readers.is_empty());
+        let allowed = if is_linked { node.max_rejects.unwrap_or(u64::MAX) } else { 0 };
+        let fatal = usize::try_from(allowed.saturating_sub(self.rejected)).ok().and_then(|room| emit.rejects.get(room));
+        let fatal = fatal.map(|reject| {
+            let why = match (is_linked, port) {
+                (true, _) => {
+                    format!("\nThat is more than the {} that `max_rejects` allows.", plural(allowed, "reject"))
+                }
+                (false, Some(_)) => format!("\nTo go on past such rows, link {}.rejects to a sink.", node.name),
+                (false, None) => String::new(),
+            };
+            (reject.clone(), Error::at(&node.name, format!("{reject}{why}")))
+        });
+        self.rejected += emit.rejects.len() as u64;
+        if let (Some(port), Some(block)) = (port, Rejects::block(&node.name, &emit.rejects)?) {
+            let parents: Option<Vec<u32>> = emit.rejects.iter().map(|reject| reject.parent).collect();
+            emit.outputs.push((
+                port,
+                Output { block, parents: parents.map_or(Parents::Unknown, |rows| Parents::Rows(rows.into())) },
+            ));
+        }
+        emit.outputs.iter().for_each(|(port, output)| self.ports[*port] += output.block.len() as u64);
+        Ok(fatal)
+    }
+
+    pub(super) fn check_balance(&self) -> Result<()> {
+        let (came, went) = (self.input + self.made, self.output + self.filtered + self.rejected);
+        match came == went {
+            true => Ok(()),
+            false => {
+                Err(Error::at("the row balance", format!("{} rows came and {} went", thousands(came), thousands(went))))
+            }
+        }
+    }
+}

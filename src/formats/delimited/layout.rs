@@ -1,0 +1,186 @@
+//! Finding a file's separator and header: the ones under which the listed columns stand.
+
+use std::{cmp::Reverse, collections::HashSet};
+
+use encoding_rs::Encoding;
+
+use super::{
+    Scanner,
+    fields::{Extent, extent, split},
+    read::misfit_bytes,
+};
+use crate::{
+    flow::{Error, Result},
+    model::{Column, Declared, Type, suggestion},
+};
+
+const DELIMITERS: [u8; 4] = *b",;\t|";
+const HEAD_BYTES: usize = 1 << 20;
+const HEAD_ROWS: usize = 100;
+const MAX_COLUMNS: usize = 20_000;
+
+/// What a project says about a file. What it leaves open is found in the file.
+#[derive(Clone, Debug, Default)]
+pub struct Dialect {
+    pub delimiter: Option<u8>,
+    pub encoding: Option<&'static Encoding>,
+    pub skip_rows: Option<usize>,
+    pub lacks_header: bool,
+    pub listed: Vec<Declared>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Layout {
+    pub delimiter: u8,
+    /// How many lines stand above the header.
+    pub skipped: u64,
+    /// The columns in the order of output, each with the number of its field.
+    pub columns: Vec<(usize, Declared)>,
+    /// How many empty fields may follow, when the header has as many.
+    pub spare: usize,
+}
+
+struct Row {
+    start: usize,
+    end: usize,
+    fields: Vec<String>,
+}
+
+impl Row {
+    fn filled(&self) -> usize {
+        self.fields.iter().filter(|field| !field.is_empty()).count()
+    }
+
+    fn find(&self, name: &str) -> Option<usize> {
+        let lower = name.trim().to_lowercase();
+        let exact = self.fields.iter().position(|field| field == name);
+        exact.or_else(|| self.fields.iter().position(|field| field.to_lowercase() == lower))
+    }
+}
+
+/// The first rows that hold anything, as one separator would part them.
+fn rows(head: &[u8], mut start: usize, delimiter: u8, is_all: bool) -> Vec<Row> {
+    let mut rows = Vec::new();
+    while rows.len() < HEAD_ROWS && start < head.len() {
+        let Extent::Whole { length, taken, .. } = extent(&head[start..], delimiter, is_all) else { break };
+        let (text, mut fields) = (String::from_utf8_lossy(&head[start..start + length]), Vec::new());
+        if split(&text, delimiter, &mut fields).is_err() {
+            fields = vec![Some(text.clone())];
+        }
+        let fields = fields.iter().map(|field| field.as_deref().unwrap_or_default().trim().to_owned()).collect();
+        rows.extend(Some(Row { start, end: start + taken, fields }).filter(|row| row.filled() > 0));
+        start += taken;
+    }
+    rows
+}
+
+impl Dialect {
+    /// Reads the top of a file, and leaves the scanner at its first row of data.
+    pub fn read_layout(&self, scanner: &mut Scanner) -> Result<Layout> {
+        let name = scanner.name.clone();
+        for _ in 0..self.skip_rows.unwrap_or(0) {
+            if scanner.records(1, self.delimiter.unwrap_or(b','), true)?.spans.is_empty() {
+                break;
+            }
+        }
+        let (head, is_all) = scanner.peek(HEAD_BYTES)?;
+        let (stated, start) = match head {
+            [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', stated @ ..0x80, b'\r' | b'\n', ..] => (Some(*stated), 5),
+            _ => (None, 0),
+        };
+        let delimiters = self.delimiter.or(stated).map_or(DELIMITERS.to_vec(), |only| vec![only]);
+        let readings: Vec<_> = delimiters.into_iter().map(|mark| (mark, rows(head, start, mark, is_all))).collect();
+        let Some((delimiter, rows, at)) = self.header(&readings) else {
+            let cause = match is_all && head.iter().all(|byte| byte.is_ascii_whitespace() || DELIMITERS.contains(byte))
+            {
+                true => "the file is empty: it has not even a header".into(),
+                false => format!("no header ends in the first {} MiB; is a quote left open?", HEAD_BYTES >> 20),
+            };
+            return Err(Error::at(name, cause));
+        };
+        let header = &rows[at];
+        let skipped = self.skip_rows.unwrap_or(0) as u64 + super::fields::line_ends(&head[..header.start]);
+        let refuse = |cause: String| Error::at(format!("{name} line {}", skipped + 1), cause);
+        let line = &head[header.start..header.end];
+        if line.contains(&0) || line.starts_with(b"PK\x03\x04") || line.starts_with(b"\x1f\x8b") {
+            return Err(refuse(
+                "this is not text; is it a workbook, an archive, or UTF-16 that needs `encoding`?".into(),
+            ));
+        } else if std::str::from_utf8(line).is_err() {
+            return Err(refuse(misfit_bytes(self.encoding)));
+        } else if header.fields.len() > MAX_COLUMNS {
+            return Err(refuse(format!("a file has at most {MAX_COLUMNS} columns")));
+        } else if self.listed.is_empty()
+            && self.skip_rows.is_none()
+            && readings.iter().any(|(_, rows)| has_title(rows, header))
+        {
+            let mend = "list the `columns`, or set `skip_rows` to the number of lines above the header";
+            return Err(refuse(format!("this looks like a title rather than a header; {mend}")));
+        }
+        let is_unused =
+            |field: &usize| rows[at..].iter().all(|row| row.fields.get(*field).is_none_or(String::is_empty));
+        let spare = if self.lacks_header { 0 } else { (0..header.fields.len()).rev().take_while(is_unused).count() };
+        let columns = self.columns(header, header.fields.len() - spare).map_err(refuse)?;
+        scanner.skip(if self.lacks_header { header.start } else { header.end });
+        Ok(Layout { delimiter, skipped, columns, spare })
+    }
+
+    /// The reading that finds most listed columns; then the earliest; then the one whose rows are most alike in length.
+    fn header<'a>(&self, readings: &'a [(u8, Vec<Row>)]) -> Option<(u8, &'a [Row], usize)> {
+        let is_sought = !self.listed.is_empty() && !self.lacks_header && self.skip_rows.is_none();
+        let places = readings.iter().flat_map(|(delimiter, rows)| {
+            (0..rows.len()).take(if is_sought { HEAD_ROWS } else { 1 }).map(|at| (*delimiter, &rows[..], at))
+        });
+        places.min_by_key(|(_, rows, at)| {
+            let header = &rows[*at];
+            let found = self.listed.iter().filter(|listed| header.find(&listed.column.name).is_some()).count();
+            // One name could also be a value, so then only shorter rows may stand above it.
+            let is_credible = found > 1 || rows[..*at].iter().all(|above| above.filled() < header.filled());
+            let width = header.fields.len();
+            let alike = rows[*at..].iter().filter(|row| width > 1 && row.fields.len() == width).count();
+            (Reverse(if is_credible { found } else { 0 }), header.start, Reverse((alike, width)))
+        })
+    }
+
+    fn columns(&self, header: &Row, width: usize) -> std::result::Result<Vec<(usize, Declared)>, String> {
+        let mut columns = Vec::new();
+        for (at, listed) in self.listed.iter().enumerate() {
+            let name = &listed.column.name;
+            let field = if self.lacks_header { Some(at) } else { header.find(name) }.ok_or_else(|| {
+                let near = suggestion(name, header.fields[..width].iter().map(String::as_str));
+                format!("the header has no column `{name}`{near}")
+            })?;
+            if !self.lacks_header && header.fields[field + 1..].contains(&header.fields[field]) {
+                return Err(format!("the header has the column `{name}` twice"));
+            }
+            columns.push((field, listed.clone()));
+        }
+        if columns.len() >= width {
+            return Ok(columns);
+        }
+        let taken: HashSet<usize> = columns.iter().map(|(field, _)| *field).collect();
+        let mut names: HashSet<String> = self.listed.iter().map(|listed| listed.column.name.to_lowercase()).collect();
+        for field in (0..width).filter(|field| !taken.contains(field)) {
+            let stated = Some(&header.fields[field]).filter(|name| !name.is_empty() && !self.lacks_header);
+            let mut name = stated.cloned().unwrap_or_else(|| format!("column_{}", field + 1));
+            while !names.insert(name.to_lowercase()) {
+                name = format!("{name}_{}", field + 1);
+            }
+            columns.push((field, Declared { column: Column::new(name, Type::Text), format: None }));
+        }
+        columns.sort_by_key(|(field, _)| *field);
+        Ok(columns)
+    }
+}
+
+/// Whether the rows are a line of one field above a table, where the header that we would take has one name.
+fn has_title(rows: &[Row], header: &Row) -> bool {
+    let is_table =
+        |table: &[Row]| table[0].filled() > 1 && table.iter().all(|row| row.fields.len() == table[0].fields.len());
+    let top = rows.iter().take_while(|row| row.filled() == 1).count();
+    header.filled() == 1
+        && !header.fields[0].is_empty()
+        && (1..=10).contains(&top)
+        && rows.len() > top + 1
+        && is_table(&rows[top..])
+}

@@ -1,0 +1,12 @@
+//! Delimited text. An empty field is NULL and `""` is the empty string, in and out.
+
+mod fields;
+mod layout;
+mod read;
+mod scan;
+mod write;
+
+pub use layout::{Dialect, Layout};
+pub use read::Parser;
+pub use scan::{Records, Scanner};
+pub use write::{Lines, line_columns, lines};

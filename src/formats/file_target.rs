@@ -1,0 +1,107 @@
+//! A file that is written beside its target and takes its place only when the run commits.
+
+use std::{
+    fs::{self, File, Permissions},
+    io::{self, BufWriter, Seek, Write},
+    os::unix::fs::{MetadataExt, PermissionsExt},
+    path::{Path, PathBuf},
+};
+
+use tempfile::TempPath;
+
+use crate::flow::{Rename, Store};
+
+pub struct Landing {
+    file: BufWriter<File>,
+    way: Way,
+}
+
+enum Way {
+    Rename(TempPath, PathBuf),
+    /// A pipe or device cannot be replaced, so it gets a copy at the commit.
+    Copy(PathBuf),
+    Stdout,
+}
+
+impl Landing {
+    pub fn open(store: &Store) -> io::Result<Landing> {
+        let (file, way) = match store {
+            Store::File(path) | Store::Database(path) => match fs::metadata(path) {
+                Ok(found) if found.is_dir() => return Err(io::ErrorKind::IsADirectory.into()),
+                Ok(found) if !found.is_file() => (tempfile::tempfile()?, Way::Copy(path.clone())),
+                found => beside(path, found.ok())?,
+            },
+            Store::Stdout => (tempfile::tempfile()?, Way::Stdout),
+        };
+        Ok(Landing { file: BufWriter::with_capacity(1 << 18, file), way })
+    }
+
+    pub fn writer(&mut self) -> &mut BufWriter<File> {
+        &mut self.file
+    }
+
+    pub fn prepare(&mut self) -> io::Result<Option<Rename>> {
+        self.file.flush()?;
+        let Way::Rename(from, to) = &self.way else { return Ok(None) };
+        self.file.get_ref().sync_all()?;
+        fs::metadata(from)?;
+        Ok(Some(Rename { from: from.to_path_buf(), to: to.clone() }))
+    }
+
+    pub fn commit(self) -> io::Result<()> {
+        let mut file = self.file.into_inner()?;
+        file.rewind()?;
+        match self.way {
+            Way::Rename(from, to) => from.persist(&to).map_err(|failed| failed.error).and_then(|()| sync_folder(&to)),
+            Way::Copy(path) => io::copy(&mut file, &mut File::options().append(true).open(path)?).map(drop),
+            Way::Stdout => match io::copy(&mut file, &mut io::stdout()).and_then(|_| io::stdout().flush()) {
+                // The reader, such as `head`, has all that it wants.
+                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+                other => other,
+            },
+        }
+    }
+}
+
+/// The temporary file stays locked while its run lives, so an unlocked one is what a killed run left.
+fn beside(path: &Path, existing: Option<fs::Metadata>) -> io::Result<(File, Way)> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let prefix = format!(".{}.rowstep-", &name[..name.floor_char_boundary(200)]);
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let is_ours = entry.file_name().to_string_lossy().starts_with(&prefix);
+        if is_ours && File::open(entry.path()).is_ok_and(|left| left.try_lock().is_ok()) {
+            _ = fs::remove_file(entry.path());
+        }
+    }
+    if existing.is_some() {
+        rustix::fs::access(path, rustix::fs::Access::WRITE_OK)?;
+    }
+    let mode = Permissions::from_mode(if existing.is_some() { 0o600 } else { 0o666 });
+    let made = tempfile::Builder::new().prefix(&prefix).make_in(folder, |path| {
+        use std::os::unix::fs::OpenOptionsExt;
+        File::options().read(true).write(true).create_new(true).mode(mode.mode()).open(path)
+    });
+    let (file, temporary) = made?.into_parts();
+    file.lock()?;
+    if let Some(existing) = existing {
+        // Only root may give a file away, but a member may keep its group.
+        let keep = |user| std::os::unix::fs::fchown(&file, user, Some(existing.gid()));
+        _ = keep(Some(existing.uid())).or_else(|_| keep(None));
+        file.set_permissions(existing.permissions())?;
+    }
+    Ok((file, Way::Rename(temporary, path.to_owned())))
+}
+
+fn sync_folder(file: &Path) -> io::Result<()> {
+    File::open(file.parent().unwrap_or(Path::new(".")))?.sync_all()
+}
+
+/// Does a rename that a killed run owed, unless the target has been written since.
+pub fn finish_rename(rename: &Rename) -> io::Result<()> {
+    let Ok(waiting) = fs::metadata(&rename.from) else { return Ok(()) };
+    match fs::metadata(&rename.to) {
+        Ok(target) if target.modified()? > waiting.modified()? => fs::remove_file(&rename.from),
+        _ => fs::rename(&rename.from, &rename.to).and_then(|()| sync_folder(&rename.to)),
+    }
+}

@@ -1,0 +1,6 @@
+//! Bytes to and from blocks, and files that land whole.
+
+pub mod delimited;
+mod file_target;
+
+pub use file_target::{Landing, finish_rename};
