@@ -10,12 +10,14 @@ pub mod spelling;
 mod template;
 mod types;
 mod value;
+mod wording;
 
 pub use decimal::{Decimal, Rounding};
-pub use problem::{Cause, Problem, Problems, Spot, nearest, plural, suggestion, thousands};
+pub use problem::{Cause, Problem, Problems, Spot};
 pub use project::{ComponentDef, Link, MAIN_PORT, Mapped, MappedFrom, Project, REJECTS_PORT, check_name};
 pub use property::{Property, Shape};
 pub use setting::{Entry, Node, Secret, Setting};
 pub use template::{Piece, Template};
 pub use types::{Column, Columns, Declared, Type};
 pub use value::Value;
+pub use wording::{nearest, plural, suggestion, thousands, unused_name, visible};

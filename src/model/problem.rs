@@ -1,4 +1,4 @@
-//! What is wrong with a project and where, and the small phrases that messages share.
+//! What is wrong with a project and where.
 
 use std::fmt;
 
@@ -22,7 +22,7 @@ pub enum Cause {
     /// The project's text must change.
     #[default]
     Project,
-    /// The text is sound, but a file or database is not as it says.
+    /// The text is sound, but a file, a database or a value is not as it expects.
     Outside,
 }
 
@@ -98,6 +98,11 @@ impl Problems {
         result.map_err(|problems| problems.into().0.into_iter().for_each(|problem| self.push(problem))).ok()
     }
 
+    /// Whether the project's text could be right as it is.
+    pub fn are_outside(&self) -> bool {
+        self.0.iter().all(|problem| problem.cause == Cause::Outside)
+    }
+
     pub fn or<T>(self, value: T) -> Result<T, Problems> {
         if self.0.is_empty() { Ok(value) } else { Err(self) }
     }
@@ -117,31 +122,4 @@ impl fmt::Display for Problems {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n"))
     }
-}
-
-pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let name: String = name.to_lowercase().chars().take(200).collect();
-    let distances = known.into_iter().map(|other| (strsim::osa_distance(&name, &other.to_lowercase()), other));
-    distances.filter(|(distance, _)| *distance <= name.len().div_ceil(3)).min_by_key(|pair| pair.0).map(|pair| pair.1)
-}
-
-/// The end of a message about an unknown name: the nearest known one, or else the first few.
-pub fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let known: Vec<&str> = known.into_iter().collect();
-    match nearest(name, known.iter().copied()) {
-        Some(near) => format!("; did you mean `{near}`?"),
-        None if known.is_empty() => String::new(),
-        None if known.len() > 14 => format!("; there are {} and {} more", known[..12].join(", "), known.len() - 12),
-        None => format!("; there {} {}", if known.len() == 1 { "is" } else { "are" }, known.join(", ")),
-    }
-}
-
-pub fn thousands(number: u64) -> String {
-    let mut text = number.to_string();
-    (1..text.len()).rev().skip(2).step_by(3).for_each(|at| text.insert(at, ','));
-    text
-}
-
-pub fn plural(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", thousands(count), if count == 1 { "" } else { "s" })
 }

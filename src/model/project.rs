@@ -9,7 +9,6 @@ pub const MAIN_PORT: &str = "out";
 pub const REJECTS_PORT: &str = "rejects";
 
 const FORMAT: i64 = 1;
-const MAX_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Project {
@@ -60,6 +59,7 @@ pub fn check_name(name: &str) -> Result<(), String> {
 }
 
 impl Project {
+    pub const MAX_BYTES: usize = 16 << 20;
     pub const PROPERTIES: [Property; 5] = [
         Property::optional("name", Shape::Note, "the file's name", "The name in the repository and in run records."),
         Property::optional("description", Shape::Note, "none", "What the project is for."),
@@ -71,8 +71,11 @@ impl Project {
     /// Fails only when the text is not TOML or is of a later format. Other problems are kept in the project, so that
     /// the workbench can show one that is half built.
     pub fn parse(text: &str) -> Result<Project, Problem> {
-        if text.len() > MAX_BYTES {
-            return Err(Problem::new(format!("a project is at most {} MiB; is this a data file?", MAX_BYTES >> 20)));
+        if text.len() > Self::MAX_BYTES {
+            return Err(Problem::new(format!(
+                "a project is at most {} MiB; is this a data file?",
+                Self::MAX_BYTES >> 20
+            )));
         }
         let root = Setting::parse(text)?;
         if let Some(format) = root.get("format").filter(|format| format.scalar() != Some(&Value::Integer(FORMAT))) {

@@ -160,6 +160,6 @@ pub fn evaluate(text: &str, refs: &Refs, cancel: &Cancel) -> Result<Value<'stati
     let ran = Block::new(Columns::default(), Vec::new(), origins).and_then(|block| {
         program.each_row(&block, cancel, &mut |result| answer = result.map(|values| values[0].clone().into_owned()))
     });
-    ran.map_err(Problem::new)?;
-    Ok(answer.map_err(|fault| Problem::new(fault.reason).at(Spot { line: fault.line, column: 1 }))?)
+    ran.map_err(|error| Problem::new(error).outside())?;
+    Ok(answer.map_err(|fault| Problem::new(fault.reason).at(Spot { line: fault.line, column: 1 }).outside())?)
 }

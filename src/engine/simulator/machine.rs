@@ -18,8 +18,8 @@ pub struct Move {
     pub outputs: Vec<(Option<usize>, usize, Parents)>,
     /// The component's counts up to and with this move.
     pub tally: Tally,
-    /// Why a real run would fail here.
-    pub failure: Option<Error>,
+    /// Why a real run would fail here, after the number of the row that it would fail at.
+    pub failure: Option<(u64, Error)>,
     /// The number, from 1, of the source block that the rows descend from. All sources count together.
     pub wave: u64,
 }
@@ -179,7 +179,7 @@ impl Machine {
         let (node, mut outputs, mut failure) = (&self.plan.nodes[at], Vec::new(), None);
         for mut emit in emits {
             let fatal = self.nodes[at].tally.count(node, &mut emit, 0)?;
-            failure = failure.or(fatal.map(|(_, error)| self.plan.secrets.hide_in(error)));
+            failure = failure.or(fatal.map(|(reject, error)| (reject.origin.number, self.plan.secrets.hide_in(error))));
             let ported = emit.outputs.into_iter().map(|(port, output)| (Some(port), output));
             for (port, output) in emit.write.map(|output| (None, output)).into_iter().chain(ported) {
                 let readers =

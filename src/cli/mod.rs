@@ -1,0 +1,183 @@
+//! The command line: arguments, exit codes, progress bars and printed tables.
+
+mod print;
+mod projects;
+mod running;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::{
+    flow::{Cancel, Error},
+    model::Value,
+    repository::Repository,
+    rules,
+};
+
+/// An ETL workbench for the terminal. With no command, it opens the workbench.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit codes: 0 done, 1 failed, 2 bad usage or invalid project, 3 done with rejects, 130 cancelled."
+)]
+struct Cli {
+    /// A project file, or the name of a project in the repository, to open
+    project: Option<String>,
+    /// The repository's file [default: in your data folder]
+    #[arg(long, global = true, env = "ROWSTEP_REPOSITORY", value_name = "PATH")]
+    repository: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Args)]
+struct Params {
+    /// Set a parameter, which rules and brackets read as REF.NAME
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = pair)]
+    given: Vec<(String, String)>,
+}
+
+#[derive(Args)]
+struct Chosen {
+    /// A project file, or the name of a project in the repository
+    #[arg(value_name = "FILE-OR-NAME")]
+    project: String,
+    #[command(flatten)]
+    params: Params,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a project file, or the published revision of a project
+    Run {
+        #[command(flatten)]
+        chosen: Chosen,
+        /// Rows per block, in place of the sources' own
+        #[arg(long, value_name = "ROWS")]
+        block_size: Option<std::num::NonZeroUsize>,
+    },
+    /// List every problem of a project, each with its place
+    Check(Chosen),
+    /// Print the value of a Lua expression, as a rule would give it
+    Eval {
+        #[arg(allow_hyphen_values = true)]
+        expression: String,
+        #[command(flatten)]
+        params: Params,
+    },
+    /// Store project files in the repository, and publish those that pass the check
+    Import {
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+        #[command(flatten)]
+        params: Params,
+    },
+    /// Write a project's latest revision to a file or to standard output
+    Export {
+        name: String,
+        file: Option<PathBuf>,
+        /// This revision instead
+        #[arg(long, value_name = "NUMBER")]
+        revision: Option<u32>,
+        /// Replace a file that holds something else
+        #[arg(long)]
+        force: bool,
+    },
+    /// Make a project's latest revision the one that runs, if it passes the check
+    Publish {
+        name: String,
+        #[command(flatten)]
+        params: Params,
+    },
+    /// List the projects in the repository
+    List {
+        /// Print the list as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// List the latest runs, or show one with its rejects
+    Runs {
+        /// Only this project's
+        name: Option<String>,
+        /// Show the run with this number
+        #[arg(long, value_name = "NUMBER", conflicts_with = "name")]
+        show: Option<i64>,
+        /// How many to list
+        #[arg(long, default_value_t = 20, value_name = "COUNT")]
+        last: u32,
+        /// Print them as JSON
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+fn pair(text: &str) -> Result<(String, String), String> {
+    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Exit {
+    Done = 0,
+    Failed = 1,
+    Invalid = 2,
+    Rejects = 3,
+    Cancelled = 130,
+}
+
+/// Why a command stopped early.
+struct Stop(Exit, String);
+
+impl Stop {
+    fn invalid(cause: impl ToString) -> Stop {
+        Stop(Exit::Invalid, cause.to_string())
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Stop {
+        Stop(Exit::Failed, error.to_string())
+    }
+}
+
+pub fn main() -> ExitCode {
+    let exit = perform(Cli::parse()).unwrap_or_else(|Stop(exit, message)| {
+        print::note(&format!("error: {message}"));
+        exit
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn perform(cli: Cli) -> Result<Exit, Stop> {
+    let place = cli.repository.as_deref();
+    let command = match (cli.command, cli.project) {
+        (Some(command), None) => command,
+        (Some(_), Some(project)) => return Err(Stop::invalid(format!("put the command first, before {project}"))),
+        (None, project) => return projects::workbench(project.as_deref(), place),
+    };
+    match command {
+        Command::Run { chosen, block_size } => running::run(&chosen, block_size.map(usize::from), place),
+        Command::Check(chosen) => projects::check(&chosen, place),
+        Command::Eval { expression, params } => {
+            let refs = params.given.into_iter().map(|(name, text)| (name, Value::text(text))).collect();
+            let value = rules::evaluate(&expression, &refs, &Cancel::default());
+            let stop = |problems: crate::model::Problems| match problems.are_outside() {
+                true => Stop(Exit::Failed, problems.to_string()),
+                false => Stop::invalid(problems),
+            };
+            print::data(&format!("{}\n", value.map_err(stop)?))
+        }
+        Command::Import { files, params } => projects::import(&files, &params, &Repository::open(place)?),
+        Command::Export { name, file, revision, force } => {
+            projects::export(&name, file.as_deref(), revision, force, &Repository::open(place)?)
+        }
+        Command::Publish { name, params } => projects::publish(&name, &params, &Repository::open(place)?),
+        Command::List { json } => projects::list(json, &Repository::open(place)?),
+        Command::Runs { show: Some(id), json, .. } => running::show(id, json, &Repository::open(place)?),
+        Command::Runs { name, last, json, .. } => running::list(name.as_deref(), last, json, &Repository::open(place)?),
+    }
+}

@@ -1,0 +1,140 @@
+//! The commands that open, check, store and list projects.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::{Chosen, Exit, Params, Stop, print};
+use crate::{
+    engine::Plan,
+    model::{Problems, plural},
+    repository::{Document, Home, Repository, Which},
+};
+
+/// A file of this name if there is one, or if the name looks like a path. Otherwise a project in the repository.
+pub fn load(name: &str, which: Which, place: Option<&Path>) -> Result<Document, Stop> {
+    if Path::new(name).is_file() || name.contains('/') || name.ends_with(".toml") {
+        return Document::read(Path::new(name)).map_err(Stop::invalid);
+    }
+    let repository = Repository::open(place)?;
+    let project = repository.find(name).map_err(Stop::invalid)?;
+    if which == Which::Published && project.published.is_none() {
+        return Err(Stop::invalid(format!("{name} has no published revision; `rowstep publish {name}` makes one")));
+    }
+    Ok(repository.document(project.id, which)?)
+}
+
+pub fn plan(document: &Document, params: &Params, place: Option<&Path>) -> Result<Plan, Problems> {
+    document.check(&params.given, place)?.plan()
+}
+
+pub fn workbench(project: Option<&str>, place: Option<&Path>) -> Result<Exit, Stop> {
+    let document = project.map(|name| load(name, Which::Latest, place)).transpose()?;
+    if !crate::ui::has_terminal() {
+        return Err(Stop::invalid("the workbench needs a terminal; over ssh add -t, and from cron use `rowstep run`"));
+    }
+    crate::ui::open(Repository::open(place)?, document)?;
+    Ok(Exit::Done)
+}
+
+pub fn check(chosen: &Chosen, place: Option<&Path>) -> Result<Exit, Stop> {
+    let document = load(&chosen.project, Which::Latest, place)?;
+    let checked = plan(&document, &chosen.params, place);
+    match &checked {
+        _ if chosen.json => {
+            _ = print::data(&problems_json(&document, checked.as_ref().err().unwrap_or(&Problems::default())))?
+        }
+        Ok(plan) => {
+            print::note(&format!("{}: {}, no problems", document.label(), plural(plan.nodes.len() as u64, "component")))
+        }
+        Err(found) => print::note(&format!(
+            "{}\n{}",
+            print::problems(&document, &found.0),
+            plural(found.0.len() as u64, "problem")
+        )),
+    }
+    Ok(if checked.is_ok() { Exit::Done } else { Exit::Invalid })
+}
+
+pub fn problems_json(document: &Document, problems: &Problems) -> String {
+    let each = problems.0.iter().map(|problem| {
+        let property = Some(problem.keys.join(".")).filter(|keys| !keys.is_empty());
+        json!({ "line": problem.line, "component": problem.component, "property": property, "message": problem.message })
+    });
+    let status = if problems.0.is_empty() { "valid" } else { "invalid" };
+    print::json(&json!({ "project": document.name, "status": status, "problems": each.collect::<Vec<_>>() }))
+}
+
+fn revision(document: &Document) -> String {
+    match document.home {
+        Home::Stored { revision, .. } => format!("{}, revision {revision}", document.name),
+        Home::File(_) => document.label(),
+    }
+}
+
+pub fn import(files: &[PathBuf], params: &Params, repository: &Repository) -> Result<Exit, Stop> {
+    let mut checked = Vec::new();
+    for path in files {
+        let file = Document::read(path).map_err(Stop::invalid)?;
+        let design = file.check(&params.given, Some(repository.path()));
+        checked.push((design.map_err(|problem| Stop::invalid(print::problems(&file, &[problem])))?.problems.0, file));
+    }
+    for (problems, file) in &checked {
+        let stored = revision(&repository.import(file, problems.is_empty())?);
+        match problems.is_empty() {
+            true => print::note(&format!("Imported and published {stored}.")),
+            false => {
+                print::note(&format!("{}\nImported {stored}, but did not publish it.", print::problems(file, problems)))
+            }
+        }
+    }
+    Ok(if checked.iter().all(|(problems, _)| problems.is_empty()) { Exit::Done } else { Exit::Invalid })
+}
+
+pub fn export(
+    name: &str,
+    file: Option<&Path>,
+    number: Option<u32>,
+    force: bool,
+    repository: &Repository,
+) -> Result<Exit, Stop> {
+    let project = repository.find(name).map_err(Stop::invalid)?;
+    let document =
+        repository.document(project.id, number.map_or(Which::Latest, Which::Number)).map_err(Stop::invalid)?;
+    let Some(file) = file.filter(|file| *file != Path::new("-")) else { return print::data(&document.text) };
+    if !force && repository.would_lose(project.id, file)? {
+        return Err(Stop::invalid(format!(
+            "{} holds text that is no revision of {name}; --force replaces it",
+            file.display()
+        )));
+    }
+    Document::write(&document.text, file)?;
+    print::note(&format!("Exported {} to {}.", revision(&document), file.display()));
+    Ok(Exit::Done)
+}
+
+pub fn publish(name: &str, params: &Params, repository: &Repository) -> Result<Exit, Stop> {
+    let document = repository.document(repository.find(name).map_err(Stop::invalid)?.id, Which::Latest)?;
+    plan(&document, params, Some(repository.path()))
+        .map_err(|found| Stop::invalid(print::problems(&document, &found.0)))?;
+    repository.publish(&document)?;
+    print::note(&format!("Published {}.", revision(&document)));
+    Ok(Exit::Done)
+}
+
+pub fn list(json: bool, repository: &Repository) -> Result<Exit, Stop> {
+    let mut projects = repository.projects()?;
+    projects.retain(|project| !project.is_deleted);
+    projects.sort_by(|a, b| a.name.cmp(&b.name));
+    if json {
+        return print::data(&print::json(&projects));
+    } else if projects.is_empty() {
+        print::note("There are no projects yet. `rowstep` opens the samples, and `rowstep import FILE` adds your own.");
+        return Ok(Exit::Done);
+    }
+    let rows = projects.into_iter().map(|project| {
+        let published = project.published.map_or("-".into(), |number| number.to_string());
+        vec![project.name, project.revision.to_string(), published, project.saved_at, project.description]
+    });
+    print::data(&print::table(&["project", ">revision", ">published", "saved (UTC)", "description"], rows))
+}

@@ -1,0 +1,45 @@
+//! The small phrases that messages share.
+
+pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let name: String = name.to_lowercase().chars().take(200).collect();
+    let distances = known.into_iter().map(|other| (strsim::osa_distance(&name, &other.to_lowercase()), other));
+    distances.filter(|(distance, _)| *distance <= name.len().div_ceil(3)).min_by_key(|pair| pair.0).map(|pair| pair.1)
+}
+
+/// The end of a message about an unknown name: the nearest known one, or else the first few.
+pub fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<&str> = known.into_iter().collect();
+    match nearest(name, known.iter().copied()) {
+        Some(near) => format!("; did you mean `{near}`?"),
+        None if known.is_empty() => String::new(),
+        None if known.len() > 14 => format!("; there are {} and {} more", known[..12].join(", "), known.len() - 12),
+        None => format!("; there {} {}", if known.len() == 1 { "is" } else { "are" }, known.join(", ")),
+    }
+}
+
+pub fn thousands(number: u64) -> String {
+    let mut text = number.to_string();
+    (1..text.len()).rev().skip(2).step_by(3).for_each(|at| text.insert(at, ','));
+    text
+}
+
+pub fn plural(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", thousands(count), if count == 1 { "" } else { "s" })
+}
+
+/// The text with each character that could steer a terminal as a symbol.
+pub fn visible(text: &str) -> String {
+    let symbol = |c: char| match c {
+        '\0'..' ' => char::from_u32(0x2400 + c as u32).unwrap_or(char::REPLACEMENT_CHARACTER),
+        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}' | '\u{200b}' | '\u{feff}' => '␣',
+        _ if c.is_control() => '␡',
+        _ => c,
+    };
+    text.chars().map(symbol).collect()
+}
+
+/// `stem`, or else the first of `stem-2`, `stem-3` and so on that is not taken.
+pub fn unused_name(stem: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let mut names = std::iter::once(stem.to_owned()).chain((2..).map(|number| format!("{stem}-{number}")));
+    names.find(|name| !is_taken(name)).unwrap_or_default()
+}

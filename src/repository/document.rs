@@ -1,0 +1,128 @@
+//! A project's text together with where it lives: in a file, or in the repository.
+
+use std::{
+    io::{Read, Write},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{ProjectId, Repository, secrets::Vault};
+use crate::{
+    engine::{self, Design, Surroundings},
+    flow::{Error, Result, Store},
+    formats::Landing,
+    model::{Problem, Project},
+};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Home {
+    File(PathBuf),
+    Stored { project: ProjectId, revision: u32 },
+}
+
+#[derive(Clone, Debug)]
+pub struct Document {
+    pub name: String,
+    pub home: Home,
+    /// Where relative paths start.
+    pub folder: PathBuf,
+    pub text: String,
+}
+
+impl Document {
+    pub fn read(path: &Path) -> Result<Document> {
+        let (failed, mut text) = (|error| Error::io(path.display(), &error), String::new());
+        let file = std::fs::File::open(path).map_err(failed)?;
+        file.take(Project::MAX_BYTES as u64 + 1).read_to_string(&mut text).map_err(failed)?;
+        let folder = std::path::absolute(path).map_err(failed)?.with_file_name("");
+        let stated = Project::parse(&text).ok().and_then(|project| project.name);
+        let name = stated.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into_owned());
+        Ok(Document { name, home: Home::File(path.to_owned()), folder: Store::real_path(&folder), text })
+    }
+
+    /// Writes the text to a file, whole or not at all.
+    pub fn write(text: &str, path: &Path) -> Result<()> {
+        let write = || {
+            let mut landing = Landing::open(&Store::File(Store::real_path(&std::path::absolute(path)?)))?;
+            landing.writer().write_all(text.as_bytes())?;
+            landing.prepare()?;
+            landing.commit()
+        };
+        write().map_err(|error| Error::io(path.display(), &error))
+    }
+
+    /// What messages call it.
+    pub fn label(&self) -> String {
+        match &self.home {
+            Home::File(path) => path.display().to_string(),
+            Home::Stored { .. } => self.name.clone(),
+        }
+    }
+
+    /// The same for all who open it, by whatever name.
+    pub(super) fn identity(&self) -> String {
+        match &self.home {
+            Home::File(path) => Store::real_path(path).display().to_string(),
+            Home::Stored { project, .. } => project.0.to_string(),
+        }
+    }
+
+    /// Checks the project. Secrets come from the repository at `repository`, which is opened only if one is needed.
+    pub fn check(
+        &self,
+        params: &[(String, String)],
+        repository: Option<&Path>,
+    ) -> std::result::Result<Design, Problem> {
+        let env = Arc::new(Vault(repository.map(Path::to_owned)));
+        Ok(engine::check(
+            Project::parse(&self.text)?,
+            &Surroundings { base: self.folder.clone(), params: params.to_vec(), env },
+        ))
+    }
+}
+
+impl Repository {
+    /// The document as its home has it now.
+    pub fn reload(&self, document: &Document) -> Result<Document> {
+        match &document.home {
+            Home::File(path) => Document::read(path),
+            Home::Stored { project, .. } => self.document(*project, super::Which::Latest),
+        }
+    }
+
+    /// Saves new text, unless the document has been changed elsewhere since it was read.
+    pub fn save(&self, document: &mut Document, text: String, note: &str) -> Result<()> {
+        self.atomically(|| {
+            if self.reload(document)?.text != document.text {
+                return Err(Error::at(document.label(), "it was changed elsewhere, so this edit was not saved"));
+            }
+            match &mut document.home {
+                Home::File(path) => Document::write(&text, path),
+                Home::Stored { project, revision } => {
+                    self.add_revision(*project, &text, note).map(|number| *revision = number)
+                }
+            }
+        })?;
+        document.text = text;
+        Ok(())
+    }
+
+    pub fn draft(&self, document: &Document, place: &str) -> Result<Option<String>> {
+        let sql = "SELECT text FROM drafts WHERE document = ?1 AND place = ?2";
+        Ok(self.rows(sql, (document.identity(), place), |row| row.get(0))?.pop())
+    }
+
+    pub fn draft_places(&self, document: &Document) -> Result<Vec<String>> {
+        self.rows("SELECT place FROM drafts WHERE document = ?1", [document.identity()], |row| row.get(0))
+    }
+
+    /// Keeps the text of an open editor, or forgets it.
+    pub fn set_draft(&self, document: &Document, place: &str, text: Option<&str>) -> Result<()> {
+        let key = document.identity();
+        let kept = match text {
+            Some(text) => self.execute("INSERT OR REPLACE INTO drafts VALUES (?1, ?2, ?3)", (key, place, text)),
+            None => self.execute("DELETE FROM drafts WHERE document = ?1 AND place = ?2", (key, place)),
+        };
+        kept.map(drop)
+    }
+}

@@ -1,0 +1,78 @@
+//! Who holds a project or a run. A lock is a locked file, so the system frees it when its holder dies.
+
+use std::{
+    fs::{self, File},
+    io::Write,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use super::{Document, Repository, user_name};
+use crate::flow::{Error, Result};
+
+pub struct Lock {
+    file: File,
+    path: PathBuf,
+}
+
+impl Lock {
+    /// False once someone has taken the lock away.
+    pub fn is_held(&self) -> bool {
+        matches!((self.file.metadata(), self.path.metadata()), (Ok(own), Ok(named)) if own.ino() == named.ino())
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        if self.is_held() {
+            _ = fs::remove_file(&self.path);
+        }
+    }
+}
+
+fn holder(path: &Path) -> Option<String> {
+    File::open(path).ok()?.try_lock_shared().err()?;
+    Some(fs::read_to_string(path).unwrap_or_default())
+}
+
+impl Repository {
+    fn lock_path(&self, name: &str) -> PathBuf {
+        // The end of a long path tells files apart best.
+        let name = name.replace('/', "%");
+        self.path.with_extension("locks").join(&name[name.ceil_char_boundary(name.len().saturating_sub(200))..])
+    }
+
+    /// The lock, or who holds it. With `takes_over`, whoever holds it loses it.
+    pub(super) fn lock(&self, name: &str, takes_over: bool) -> Result<std::result::Result<Lock, String>> {
+        let path = self.lock_path(name);
+        let take = || {
+            let folder = path.with_file_name("");
+            // All who may use the repository's folder may take locks in it.
+            if fs::create_dir(&folder).is_ok() {
+                fs::set_permissions(&folder, self.path.with_file_name("").metadata()?.permissions())?;
+            }
+            if let Some(holder) = holder(&path).filter(|_| !takes_over) {
+                return Ok(Err(holder));
+            }
+            _ = fs::remove_file(&path);
+            let (mut file, host) = (File::create_new(&path)?, rustix::system::uname());
+            file.lock()?;
+            write!(file, "{} on {} (process {})", user_name(), host.nodename().to_string_lossy(), std::process::id())?;
+            Ok(Ok(Lock { file, path: path.clone() }))
+        };
+        // The repository's write lock keeps two takers apart.
+        self.atomically(|| take().map_err(|error| Error::io(path.display(), &error)))
+    }
+
+    pub(super) fn holder(&self, name: &str) -> Option<String> {
+        holder(&self.lock_path(name))
+    }
+
+    pub fn lock_document(&self, document: &Document, takes_over: bool) -> Result<std::result::Result<Lock, String>> {
+        self.lock(&format!("project-{}", document.identity()), takes_over)
+    }
+
+    pub fn holder_of(&self, document: &Document) -> Option<String> {
+        self.holder(&format!("project-{}", document.identity()))
+    }
+}

@@ -1,0 +1,162 @@
+//! The repository: one SQLite file with projects, their revisions, the record of runs, and secrets.
+
+mod document;
+mod locks;
+mod projects;
+mod runs;
+mod samples;
+mod secrets;
+
+use std::{
+    ffi::OsString,
+    os::unix::{ffi::OsStringExt, fs::DirBuilderExt},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+pub use document::{Document, Home};
+pub use locks::Lock;
+pub use projects::{Listed, ProjectId, Revision, Which};
+pub use runs::{Counted, Outcome, RunRecord, Status};
+use rusqlite::{Connection, Transaction, TransactionBehavior};
+
+use crate::flow::{Error, Result};
+
+/// "ROWS", so that another program's database is never taken for a repository.
+const APPLICATION_ID: i32 = 0x524f_5753;
+/// Each takes a repository from the format version that is its index to the next.
+const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
+
+pub struct Repository {
+    connection: Connection,
+    path: PathBuf,
+}
+
+pub fn user_folders() -> Result<directories::ProjectDirs> {
+    directories::ProjectDirs::from("", "", "rowstep")
+        .ok_or_else(|| Error::at("the user's folders", "there is no home folder; set HOME"))
+}
+
+fn make_private_folder(path: &Path) -> Result<()> {
+    std::fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(path)
+        .map_err(|error| Error::io(path.display(), &error))
+}
+
+fn path_from(bytes: Vec<u8>) -> PathBuf {
+    OsString::from_vec(bytes).into()
+}
+
+fn user_name() -> String {
+    std::env::var("USER")
+        .or_else(|_| std::env::var("LOGNAME"))
+        .unwrap_or_else(|_| format!("user {}", rustix::process::getuid().as_raw()))
+}
+
+impl Repository {
+    /// Opens the repository at `path`, or in the user's data folder. Creates or upgrades it as needed.
+    pub fn open(path: Option<&Path>) -> Result<Repository> {
+        Repository::open_with(path, MIGRATIONS)
+    }
+
+    fn open_with(path: Option<&Path>, migrations: &[&str]) -> Result<Repository> {
+        let path = path.map_or_else(
+            || Ok::<_, Error>(user_folders()?.data_dir().join("repository.db")),
+            |path| Ok(path.to_owned()),
+        )?;
+        let path = std::path::absolute(&path).map_err(|error| Error::io(path.display(), &error))?;
+        make_private_folder(path.parent().unwrap_or(&path))?;
+        let path = crate::flow::Store::real_path(&path);
+        let connection = Connection::open(&path).map_err(|error| Error::at(path.display(), error))?;
+        let repository = Repository { connection, path };
+        repository.with(|connection| connection.busy_timeout(Duration::from_secs(30)))?;
+        if repository.version(migrations.len())? < migrations.len() {
+            let transaction = repository.with(begin)?;
+            for migration in &migrations[repository.version(migrations.len())?..] {
+                repository.with(|connection| connection.execute_batch(migration))?;
+            }
+            let stamp = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {}", migrations.len());
+            repository.with(|connection| connection.execute_batch(&stamp).and_then(|()| transaction.commit()))?;
+        }
+        Ok(repository)
+    }
+
+    fn version(&self, latest: usize) -> Result<usize> {
+        let ask = "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
+        match self.with(|connection| connection.query_row(ask, [], |row| <(i32, u32, u32)>::try_from(row)))? {
+            (0, 0, 0) => Ok(0),
+            (APPLICATION_ID, version, _) if version as usize <= latest => Ok(version as usize),
+            (APPLICATION_ID, version, _) => Err(self.refusal(format!(
+                "it has format {version} and this Rowstep reads up to {latest}; use a later Rowstep"
+            ))),
+            _ => Err(self.refusal("this database is not a Rowstep repository")),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn refusal(&self, cause: impl std::fmt::Display) -> Error {
+        Error::at(format_args!("the repository {}", self.path.display()), cause)
+    }
+
+    fn with<'a, T>(&'a self, work: impl FnOnce(&'a Connection) -> rusqlite::Result<T>) -> Result<T> {
+        work(&self.connection).map_err(|error| self.refusal(error))
+    }
+
+    fn atomically<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        if !self.connection.is_autocommit() {
+            return work();
+        }
+        let transaction = self.with(begin)?;
+        let done = work()?;
+        self.with(|_| transaction.commit()).map(|()| done)
+    }
+
+    fn execute(&self, sql: &str, params: impl rusqlite::Params) -> Result<usize> {
+        self.with(|connection| connection.execute(sql, params))
+    }
+
+    fn rows<T>(
+        &self,
+        sql: &str,
+        params: impl rusqlite::Params,
+        read: impl FnMut(&rusqlite::Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        self.with(|connection| connection.prepare(sql)?.query_map(params, read)?.collect())
+    }
+}
+
+fn begin(connection: &Connection) -> rusqlite::Result<Transaction<'_>> {
+    Transaction::new_unchecked(connection, TransactionBehavior::Immediate)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_upgrade_keeps_the_projects_and_a_failed_one_changes_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("repository.db");
+        let open = |later: &[&str]| Repository::open_with(Some(&path), &[MIGRATIONS, later].concat());
+        open(&[]).unwrap().create("sales", folder.path(), "name = \"sales\"", "made").unwrap();
+        assert!(open(&["DELETE FROM revisions; no such statement"]).is_err());
+        let upgraded = open(&["ALTER TABLE projects ADD COLUMN owner TEXT"]).unwrap();
+        assert_eq!(
+            upgraded.document(upgraded.find("sales").unwrap().id, Which::Latest).unwrap().text,
+            "name = \"sales\""
+        );
+        assert!(open(&[]).err().unwrap().to_string().contains("use a later Rowstep"));
+    }
+
+    #[test]
+    fn another_programs_database_is_left_alone() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        Connection::open(file.path()).unwrap().execute_batch("CREATE TABLE ledger (n)").unwrap();
+        assert!(Repository::open(Some(file.path())).err().unwrap().to_string().contains("not a Rowstep repository"));
+    }
+}

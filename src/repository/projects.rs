@@ -1,0 +1,171 @@
+//! Projects and their revisions. Nothing here ever removes a revision.
+
+use std::{os::unix::ffi::OsStrExt, path::Path};
+
+use super::{Document, Home, Repository, path_from, user_name};
+use crate::{
+    flow::{Error, Result},
+    model::{Project, suggestion},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ProjectId(pub(super) i64);
+
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Listed {
+    #[serde(skip)]
+    pub id: ProjectId,
+    pub name: String,
+    pub description: String,
+    pub revision: u32,
+    pub published: Option<u32>,
+    pub saved_at: String,
+    #[serde(skip)]
+    pub is_deleted: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Revision {
+    pub number: u32,
+    pub saved_at: String,
+    pub author: String,
+    pub note: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Which {
+    Latest,
+    Published,
+    Number(u32),
+}
+
+impl Repository {
+    /// All projects, the deleted ones too, in the order in which they came.
+    pub fn projects(&self) -> Result<Vec<Listed>> {
+        let sql = "SELECT id, name, text, number, published, saved_at, deleted_at IS NOT NULL
+                   FROM projects JOIN revisions ON project = id AND number = (SELECT max(number) FROM revisions WHERE project = id)
+                   ORDER BY id";
+        self.rows(sql, [], |row| {
+            let (id, name, text, revision, published, saved_at, is_deleted): (_, _, String, _, _, _, _) =
+                row.try_into()?;
+            let description = Project::parse(&text).map(|project| project.description).unwrap_or_default();
+            Ok(Listed { id: ProjectId(id), name, description, revision, published, saved_at, is_deleted })
+        })
+    }
+
+    pub fn find(&self, name: &str) -> Result<Listed> {
+        let mut projects = self.projects()?;
+        projects.retain(|project| !project.is_deleted);
+        projects.iter().find(|project| project.name == name).cloned().ok_or_else(|| {
+            let near = suggestion(name, projects.iter().map(|project| project.name.as_str()));
+            Error::at(name, format!("the repository has no project of this name{near}"))
+        })
+    }
+
+    pub fn document(&self, project: ProjectId, which: Which) -> Result<Document> {
+        let sql = "SELECT name, folder, number, text FROM projects JOIN revisions ON project = id
+                   WHERE id = ?1 AND (NOT ?2 OR number = published) AND number = coalesce(?3, number) ORDER BY number DESC LIMIT 1";
+        let number = if let Which::Number(number) = which { Some(number) } else { None };
+        let mut found = self.rows(sql, (project.0, which == Which::Published, number), |row| {
+            let (name, folder, revision, text) = row.try_into()?;
+            Ok(Document { name, home: Home::Stored { project, revision }, folder: path_from(folder), text })
+        })?;
+        found.pop().ok_or_else(|| self.refusal("it has no such revision"))
+    }
+
+    fn check_free(&self, name: &str) -> Result<()> {
+        match name.trim() {
+            "" => Err(Error::at("the project", "it needs a name")),
+            _ if self.find(name).is_ok() => Err(Error::at(name, "there is already a project of this name")),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn create(&self, name: &str, folder: &Path, text: &str, note: &str) -> Result<ProjectId> {
+        self.atomically(|| {
+            self.check_free(name)?;
+            self.execute("INSERT INTO projects (name, folder) VALUES (?1, ?2)", (name, folder.as_os_str().as_bytes()))?;
+            let project = ProjectId(self.connection.last_insert_rowid());
+            self.add_revision(project, text, note).map(|_| project)
+        })
+    }
+
+    pub(super) fn add_revision(&self, project: ProjectId, text: &str, note: &str) -> Result<u32> {
+        let sql = "INSERT INTO revisions (project, number, text, author, note)
+                   SELECT ?1, coalesce(max(number), 0) + 1, ?2, ?3, ?4 FROM revisions WHERE project = ?1 RETURNING number";
+        Ok(self.rows(sql, (project.0, text, user_name(), note), |row| row.get(0))?.pop().unwrap_or_default())
+    }
+
+    /// Stores a file's project as a new one, or as the next revision of the one with its name. One that `is_sound` is
+    /// published. The folder of a published project changes only together with its published revision.
+    pub fn import(&self, file: &Document, is_sound: bool) -> Result<Document> {
+        self.atomically(|| {
+            let note = format!("import {}", file.label());
+            let (project, is_published) = match self.find(&file.name) {
+                Ok(known) => (known.id, known.published.is_some()),
+                Err(_) => (self.create(&file.name, &file.folder, &file.text, &note)?, false),
+            };
+            if self.document(project, Which::Latest)?.text != file.text {
+                self.add_revision(project, &file.text, &note)?;
+            }
+            if is_sound || !is_published {
+                self.execute(
+                    "UPDATE projects SET folder = ?2 WHERE id = ?1",
+                    (project.0, file.folder.as_os_str().as_bytes()),
+                )?;
+            }
+            let stored = self.document(project, Which::Latest)?;
+            if is_sound { self.publish(&stored) } else { Ok(()) }.map(|()| stored)
+        })
+    }
+
+    /// The caller has seen `check` pass.
+    pub fn publish(&self, document: &Document) -> Result<()> {
+        let Home::Stored { project, revision } = document.home else {
+            return Err(Error::at(document.label(), "a file runs as it is; import it to publish revisions of it"));
+        };
+        self.execute("UPDATE projects SET published = ?2 WHERE id = ?1", (project.0, revision)).map(drop)
+    }
+
+    /// Whether exporting to this file would replace text that the project's revisions do not have.
+    pub fn would_lose(&self, project: ProjectId, file: &Path) -> Result<bool> {
+        if !file.metadata().is_ok_and(|found| found.is_file() && found.len() > 0) {
+            return Ok(false);
+        }
+        let Ok(Document { text, .. }) = Document::read(file) else { return Ok(true) };
+        Ok(self
+            .rows("SELECT 1 FROM revisions WHERE project = ?1 AND text = ?2", (project.0, text), |_| Ok(()))?
+            .is_empty())
+    }
+
+    /// Newest first.
+    pub fn revisions(&self, project: ProjectId) -> Result<Vec<Revision>> {
+        self.rows(
+            "SELECT number, saved_at, author, note FROM revisions WHERE project = ?1 ORDER BY number DESC",
+            [project.0],
+            |row| {
+                let (number, saved_at, author, note) = row.try_into()?;
+                Ok(Revision { number, saved_at, author, note })
+            },
+        )
+    }
+
+    /// `text` is the latest revision with the new name in it.
+    pub fn rename(&self, project: ProjectId, name: &str, text: &str) -> Result<()> {
+        self.atomically(|| {
+            self.check_free(name)?;
+            self.execute("UPDATE projects SET name = ?2 WHERE id = ?1", (project.0, name))?;
+            self.add_revision(project, text, &format!("rename to {name}")).map(drop)
+        })
+    }
+
+    /// Hides a project until it is recovered.
+    pub fn delete(&self, project: ProjectId) -> Result<()> {
+        self.execute("UPDATE projects SET deleted_at = datetime() WHERE id = ?1", [project.0]).map(drop)
+    }
+
+    pub fn recover(&self, project: &Listed) -> Result<()> {
+        self.check_free(&project.name)?;
+        self.execute("UPDATE projects SET deleted_at = NULL WHERE id = ?1", [project.id.0]).map(drop)
+    }
+}

@@ -1,0 +1,54 @@
+//! The samples that are built into the binary, and their way into a new repository.
+
+use std::io::Write;
+
+use super::{Document, Repository};
+use crate::flow::{Error, Result};
+
+macro_rules! built_in {
+    ($($name:literal),* $(,)?) => {
+        &[$(($name, include_bytes!(concat!("../../samples/", $name)))),*]
+    };
+}
+
+/// The projects are in the order in which a newcomer should meet them.
+const FILES: &[(&str, &[u8])] = built_in![
+    "orders.csv",
+    "web-orders.csv",
+    "customers.csv",
+    "payments.csv",
+    "shop.db",
+    "first-steps.toml",
+    "splitting.toml",
+    "lookups.toml",
+    "bad-rows.toml",
+    "databases.toml",
+    "appending.toml",
+    "parameters.toml",
+];
+
+impl Repository {
+    /// Puts the samples' files beside the repository and their projects in it, once. Says whether that was now.
+    pub fn offer_samples(&self) -> Result<bool> {
+        self.atomically(|| {
+            if self.execute("INSERT OR IGNORE INTO milestones VALUES ('samples')", [])? == 0 {
+                return Ok(false);
+            }
+            let folder = self.path.with_extension("samples");
+            std::fs::create_dir_all(&folder).map_err(|error| Error::io(folder.display(), &error))?;
+            for (name, bytes) in FILES {
+                let path = folder.join(name);
+                if !path.exists() {
+                    let written = std::fs::File::create_new(&path).and_then(|mut file| file.write_all(bytes));
+                    written.map_err(|error| Error::io(path.display(), &error))?;
+                }
+                let project = name.ends_with(".toml").then(|| Document::read(&path)).transpose()?;
+                if let Some(project) = project.filter(|project| self.find(&project.name).is_err()) {
+                    let stored = self.create(&project.name, &folder, &project.text, "sample")?;
+                    self.publish(&self.document(stored, super::Which::Latest)?)?;
+                }
+            }
+            Ok(true)
+        })
+    }
+}

@@ -1,0 +1,83 @@
+//! Secrets, encrypted in the repository under a key that is kept outside it.
+
+use std::{
+    io::Write,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use chacha20poly1305::{
+    Key, XChaCha20Poly1305, XNonce,
+    aead::{Aead, Generate, KeyInit, Payload},
+};
+
+use super::{Repository, make_private_folder, user_folders};
+use crate::flow::{Env, Error, Result};
+
+const KEY_VARIABLE: &str = "ROWSTEP_KEY";
+const NONCE_BYTES: usize = 24;
+
+/// The secrets of the repository at a path, or of the default one.
+pub struct Vault(pub Option<PathBuf>);
+
+impl Env for Vault {
+    fn secret(&self, name: &str) -> std::result::Result<String, String> {
+        Repository::open(self.0.as_deref())
+            .and_then(|repository| repository.secret(name))
+            .map_err(|error| error.to_string())
+    }
+}
+
+/// The key is 64 hexadecimal digits, in the environment or else in a file that only its owner can read.
+fn cipher(may_create: bool) -> Result<XChaCha20Poly1305> {
+    let (place, digits) = match std::env::var(KEY_VARIABLE) {
+        Ok(digits) => (KEY_VARIABLE.to_owned(), digits),
+        Err(_) => {
+            let path = user_folders()?.config_dir().join("secret.key");
+            (path.display().to_string(), read_key_file(&path, may_create)?)
+        }
+    };
+    let key = hex::decode(digits.trim()).ok().and_then(|key| XChaCha20Poly1305::new_from_slice(&key).ok());
+    key.ok_or_else(|| Error::at(place, "the key must be 64 hexadecimal digits"))
+}
+
+fn read_key_file(path: &Path, may_create: bool) -> Result<String> {
+    let (failed, folder) =
+        (|error| Error::io(format_args!("the key {}", path.display()), &error), path.with_file_name(""));
+    if may_create && !path.exists() {
+        make_private_folder(&folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(&folder).map_err(failed)?;
+        writeln!(file, "{}", hex::encode(Key::generate())).and_then(|()| file.as_file().sync_all()).map_err(failed)?;
+        // If another process was first, its key stands.
+        _ = file.persist_noclobber(path);
+    }
+    if path.metadata().map_err(failed)?.permissions().mode() & 0o077 != 0 {
+        return Err(Error::at(path.display(), "others can read this key; run chmod 600 on it"));
+    }
+    std::fs::read_to_string(path).map_err(failed)
+}
+
+impl Repository {
+    /// Stores a value under a name that starts with `stem` and is new, so that earlier revisions keep their own.
+    pub fn add_secret(&self, stem: &str, value: &str) -> Result<String> {
+        self.atomically(|| {
+            let known: Vec<String> = self.rows("SELECT name FROM secrets", [], |row| row.get(0))?;
+            let name = crate::model::unused_name(stem, |name| known.iter().any(|known| known == name));
+            let nonce = XNonce::generate();
+            let sealed = cipher(true)?.encrypt(&nonce, Payload { msg: value.as_bytes(), aad: name.as_bytes() });
+            let sealed = sealed.map_err(|_| self.refusal("the secret cannot be encrypted"))?;
+            self.execute("INSERT INTO secrets VALUES (?1, ?2)", (&name, [&nonce[..], &sealed].concat())).map(|_| name)
+        })
+    }
+
+    fn secret(&self, name: &str) -> Result<String> {
+        let sealed: Option<Vec<u8>> =
+            self.rows("SELECT sealed FROM secrets WHERE name = ?1", [name], |row| row.get(0))?.pop();
+        let (sealed, cipher) =
+            (sealed.ok_or_else(|| self.refusal(format!("it has no secret `{name}`")))?, cipher(false)?);
+        let opened = sealed.split_first_chunk::<NONCE_BYTES>().and_then(|(nonce, msg)| {
+            String::from_utf8(cipher.decrypt(&XNonce::from(*nonce), Payload { msg, aad: name.as_bytes() }).ok()?).ok()
+        });
+        opened.ok_or_else(|| self.refusal(format!("the secret `{name}` was encrypted with another key")))
+    }
+}

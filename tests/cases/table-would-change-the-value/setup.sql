@@ -1,0 +1,2 @@
+CREATE TABLE towns (id INTEGER PRIMARY KEY, name VARCHAR(6) NOT NULL, rate NUMERIC(20,2), code STRING);
+INSERT INTO towns VALUES (9, 'Old', 1, 'x');

@@ -1,0 +1,149 @@
+//! The commands, their messages and their exit codes.
+
+use std::os::unix::fs::PermissionsExt;
+
+use crate::place::{Place, finish, in_checkout, numbers};
+
+pub const COPY: &str = r#"name = "copy"
+
+[components.in]
+kind = "text-source"
+path = "in.csv"
+columns = { n = "integer" }
+
+[components.calc]
+kind = "calculator"
+input = "in"
+rules = '''
+OUT.t = uUpper(IN.t)
+OUT.double = IN.n * 2
+'''
+
+[components.out]
+kind = "text-sink"
+input = "calc"
+path = "out.csv"
+"#;
+
+fn place(project: &str) -> Place {
+    Place::with(&[("p.toml", project), ("in.csv", &numbers(2)), ("out.csv", "old\n")])
+}
+
+#[test]
+fn each_kind_of_mistake_is_told_with_its_place_and_changes_nothing() {
+    for (from, to, code, said) in [
+        ("\"in.csv\"", "\"gone.csv\"", 1, "gone.csv: No such file or directory"),
+        ("IN.n *", "IN.m *", 2, "p.toml:13: calc.rules, line 2: IN has no column `m`; did you mean `n`?"),
+        ("{ n =", "{ nn =", 1, "p.toml:5: in.path: in.csv line 1: the header has no column `nn`; did you mean `n`?"),
+        (
+            "input = \"in\"",
+            "input = \"calc\"",
+            2,
+            "p.toml:10: calc.input: rows would go round in a cycle: calc -> calc",
+        ),
+        ("IN.n * 2", "IN.n * * 2", 2, "p.toml:13: calc.rules, line 2: unexpected symbol near '*'"),
+        ("IN.n * 2", "2 // (IN.n - 2)", 1, "calc: in.csv line 3: rule on line 2: division by zero"),
+        ("path = \"out", "pth = \"out", 2, "p.toml:19: out.pth: unknown key; did you mean `path`?"),
+        ("\"calculator\"", "calculator", 2, "p.toml:9: not valid TOML"),
+    ] {
+        let place = place(&COPY.replace(from, to));
+        let before = place.files();
+        place.rowstep(&["run", "p.toml"]).is(code, said);
+        assert!(place.files() == before, "{said}");
+    }
+}
+
+#[test]
+fn check_tells_all_problems_at_once() {
+    let ran = place(&COPY.replace("IN.t", "IN.x").replace("IN.n", "IN.y").replace("text-sink", "text-snk"))
+        .rowstep(&["check", "p.toml", "--json"]);
+    let lines: Vec<_> =
+        ran.json()["problems"].as_array().unwrap().iter().map(|problem| problem["line"].as_u64().unwrap()).collect();
+    assert_eq!((ran.code, lines), (2, vec![12, 13, 17]));
+}
+
+#[test]
+fn a_fraction_far_down_an_integer_column_fails_the_run_and_stays_on_record() {
+    let place = place(COPY);
+    place.write("in.csv", &numbers(60_000).replace("\n50000,", "\n2.6,"));
+    place.rowstep(&["run", "p.toml"]).is(1, "in: in.csv line 50001, column n, value \"2.6\": not a whole number");
+    assert_eq!(place.read("out.csv"), "old\n");
+    let record = place.rowstep(&["runs", "--show", "1", "--json"]).json();
+    assert_eq!((&record["status"], &record["rejects"][0]["record"]), (&"failed".into(), &"2.6,row 50000".into()));
+}
+
+#[test]
+fn a_file_can_be_read_and_replaced_through_a_link_and_keeps_its_permissions() {
+    let place = place(&COPY.replace("out.csv", "link.csv"));
+    std::os::unix::fs::symlink("in.csv", place.path("link.csv")).unwrap();
+    std::fs::set_permissions(place.path("in.csv"), PermissionsExt::from_mode(0o640)).unwrap();
+    place.rowstep(&["run", "p.toml"]).is(0, "Wrote link.csv.");
+    assert_eq!(place.read("in.csv"), "n,t,double\n1,ROW 1,2\n2,ROW 2,4\n");
+    assert_eq!(place.path("in.csv").metadata().unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+#[test]
+fn rows_on_standard_output_have_it_to_themselves() {
+    let ran = place(&COPY.replace("out.csv", "-")).rowstep(&["run", "p.toml", "--json"]);
+    ran.is(0, "\"status\": \"done\"");
+    assert_eq!(ran.out, "n,t,double\n1,ROW 1,2\n2,ROW 2,4\n");
+}
+
+#[test]
+fn a_parameter_keeps_its_type_and_a_misspelt_one_is_refused() {
+    let place =
+        place(&(COPY.replace("* 2", "* REF.factor").replace("out.csv", "[REF.factor].csv") + "[params]\nfactor = 2\n"));
+    place.rowstep(&["run", "p.toml", "--param", "factor=1.5"]).is(0, "Wrote 1.5.csv");
+    assert_eq!(place.read("1.5.csv"), "n,t,double\n1,ROW 1,1.5\n2,ROW 2,3.0\n");
+    place.rowstep(&["run", "p.toml", "--param", "facter=3"]).is(2, "did you mean `factor`?");
+    place.rowstep(&["run", "p.toml", "--param", "factor=x"]).is(2, "params.factor: it is given \"x\": not a number");
+}
+
+#[test]
+fn a_secret_is_in_no_message_or_record() {
+    let place =
+        place(&(COPY.replace("OUT.t =", "error(REF.token) OUT.t =") + "[params]\ntoken = { env = \"TOKEN\" }\n"));
+    place.rowstep(&["run", "p.toml"]).is(1, "the environment variable TOKEN is not set");
+    finish(place.command(&["run", "p.toml"]).env("TOKEN", "hunter2")).is(1, "rule on line 1: ******");
+    assert!(!place.rowstep(&["runs", "--json"]).out.contains("hunter2"));
+}
+
+#[test]
+fn what_runs_by_name_is_the_last_revision_that_passed_its_check() {
+    let place = place(COPY);
+    place.rowstep(&["import", "p.toml"]).is(0, "Imported and published copy, revision 1");
+    place.write("p.toml", &COPY.replace("IN.n", "IN.gone"));
+    place.rowstep(&["import", "p.toml"]).is(2, "revision 2, but did not publish it");
+    place.rowstep(&["publish", "copy"]).is(2, "IN has no column `gone`");
+    finish(place.command(&["run", "copy"]).current_dir("/")).is(0, "Wrote out.csv");
+    assert_eq!(place.read("out.csv"), "n,t,double\n1,ROW 1,2\n2,ROW 2,4\n");
+    let listed = &place.rowstep(&["list", "--json"]).json()[0];
+    assert_eq!((&listed["revision"], &listed["published"]), (&2.into(), &1.into()));
+    assert_eq!(place.rowstep(&["export", "copy", "--revision", "1"]).out, COPY);
+    place.rowstep(&["export", "copy", "in.csv"]).is(2, "--force replaces it");
+    place.rowstep(&["run", "cpy"]).is(2, "did you mean `copy`?");
+}
+
+#[test]
+fn eval_prints_as_a_text_sink_would() {
+    let place = Place::with(&[]);
+    for (expression, printed) in [("-0.10 * 3", "-0.30\n"), ("nil", "NULL\n"), ("1 < 2", "true\n")] {
+        assert_eq!(place.rowstep(&["eval", expression]).out, printed);
+    }
+    place.rowstep(&["eval", "1 / 0"]).is(1, "division by zero");
+    place.rowstep(&["eval", "uNoSuch(1)"]).is(2, "`uNoSuch` is not defined");
+}
+
+#[test]
+fn every_sample_runs() {
+    let place = Place::copy_of(&in_checkout("samples"));
+    for name in place.files().into_keys().filter(|name| name.ends_with(".toml")) {
+        place.rowstep(&["run", &name]).is(if name == "bad-rows.toml" { 3 } else { 0 }, "Wrote");
+    }
+    assert!(place.read("out-priced.csv").contains("\n1,ANVIL,3,12.50,"));
+}
+
+#[test]
+fn without_a_terminal_the_workbench_says_so() {
+    Place::with(&[]).rowstep(&[]).is(2, "needs a terminal");
+}

@@ -1,0 +1,125 @@
+//! A folder of its own for a test, and the real binary run in it.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use rowstep::{engine::Plan, repository::Document};
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_rowstep");
+
+pub fn in_checkout(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+pub struct Place {
+    work: tempfile::TempDir,
+    pub home: tempfile::TempDir,
+}
+
+pub struct Ran {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn is(&self, code: i32, said: &str) {
+        assert!(
+            self.code == code && self.err.contains(said),
+            "wanted {code} and {said:?}; got {}:\n{}",
+            self.code,
+            self.err
+        );
+    }
+
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.out).unwrap()
+    }
+}
+
+impl Place {
+    pub fn with(files: &[(&str, &str)]) -> Place {
+        let place = Place { work: tempfile::tempdir().unwrap(), home: tempfile::tempdir().unwrap() };
+        files.iter().for_each(|(name, text)| place.write(name, text));
+        place
+    }
+
+    pub fn copy_of(folder: &Path) -> Place {
+        let place = Place::with(&[]);
+        for file in fs::read_dir(folder).unwrap().map(Result::unwrap).filter(|file| file.path().is_file()) {
+            fs::copy(file.path(), place.work.path().join(file.file_name())).unwrap();
+        }
+        place
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.work.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        fs::write(self.path(name), text).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Every file with its bytes, to show that nothing changed.
+    pub fn files(&self) -> BTreeMap<String, Vec<u8>> {
+        files_in(self.work.path())
+    }
+
+    pub fn database(&self, name: &str) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.path(name)).unwrap()
+    }
+
+    /// The one value of a query, as text.
+    pub fn ask(&self, name: &str, query: &str) -> String {
+        self.database(name).query_row(&format!("SELECT coalesce(({query}), '') || ''"), [], |row| row.get(0)).unwrap()
+    }
+
+    pub fn environment(&self) -> [(&'static str, &Path); 4] {
+        let home = self.home.path();
+        [("HOME", home), ("XDG_DATA_HOME", home), ("XDG_CONFIG_HOME", home), ("USER", Path::new("tester"))]
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(BINARY);
+        command.args(arguments).current_dir(self.work.path()).env_clear().envs(self.environment());
+        command
+    }
+
+    pub fn rowstep(&self, arguments: &[&str]) -> Ran {
+        finish(&mut self.command(arguments))
+    }
+
+    pub fn plan(&self, name: &str) -> Plan {
+        Document::read(&self.path(name))
+            .unwrap()
+            .check(&[], None)
+            .unwrap()
+            .plan()
+            .unwrap_or_else(|problems| panic!("{problems}"))
+    }
+}
+
+pub fn files_in(folder: &Path) -> BTreeMap<String, Vec<u8>> {
+    let files = fs::read_dir(folder).unwrap().map(Result::unwrap).filter(|file| file.path().is_file());
+    files.map(|file| (file.file_name().into_string().unwrap(), fs::read(file.path()).unwrap())).collect()
+}
+
+pub fn finish(command: &mut Command) -> Ran {
+    let output = command.output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Ran { code: output.status.code().unwrap_or(-1), out: text(output.stdout), err: text(output.stderr) }
+}
+
+/// A file with the header `n,t` and this many rows.
+pub fn numbers(rows: usize) -> String {
+    (1..=rows).fold("n,t\n".to_owned(), |text, n| text + &format!("{n},row {n}\n"))
+}

@@ -1,0 +1,66 @@
+//! The reference pages are made from the declarations. `UPDATE_DOCS=1 cargo test reference` writes them anew.
+
+use std::fmt::Write;
+
+use rowstep::{components::KINDS, rules::functions::FAMILIES};
+
+use crate::place::in_checkout;
+
+fn hold(name: &str, made: &str) {
+    let path = in_checkout("docs").join(name);
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(&path, made).unwrap();
+    }
+    assert!(
+        std::fs::read_to_string(&path).unwrap() == made,
+        "docs/{name} is out of date: run UPDATE_DOCS=1 cargo test reference"
+    );
+}
+
+fn row(page: &mut String, cells: &[&str]) {
+    writeln!(page, "| {} |", cells.iter().map(|cell| cell.replace('|', "\\|")).collect::<Vec<_>>().join(" | "))
+        .unwrap();
+}
+
+#[test]
+fn the_component_page_has_every_property() {
+    let mut page =
+        "# Components\n\nA component is a `[components.NAME]` table with a `kind` and these properties.\n".to_owned();
+    let is_shared = |name: &str| KINDS.iter().all(|kind| kind.property(name).is_some());
+    page += "\n## Every kind\n\n| Property | Meaning |\n|---|---|\n";
+    for property in KINDS[0].properties().filter(|property| is_shared(property.name)) {
+        row(&mut page, &[&format!("`{}`", property.name), property.help]);
+    }
+    for kind in KINDS {
+        let rejects = if kind.can_reject { " It has a `rejects` port." } else { "" };
+        writeln!(page, "\n## {}\n\n{}{rejects} Also known as: {}.\n", kind.name, kind.summary, kind.classic.join(", "))
+            .unwrap();
+        page += "| Property | Default | Meaning |\n|---|---|---|\n";
+        for property in kind.properties().filter(|property| !is_shared(property.name)) {
+            let choices = match property.shape {
+                rowstep::model::Shape::Choice(choices) => format!(" One of `{}`.", choices.join("`, `")),
+                _ => String::new(),
+            };
+            let default = if property.required { "**required**" } else { property.default };
+            row(&mut page, &[&format!("`{}`", property.name), default, &format!("{}{choices}", property.help)]);
+        }
+    }
+    hold("components.md", &page);
+}
+
+#[test]
+fn the_function_page_has_every_function() {
+    let mut page = "# Functions\n\nThese work in [rules](rules.md) and in brackets. Names of u-functions ignore letter case. \
+                    A NULL argument gives NULL,\nunless the entry speaks of NULL. Text positions count characters from 1.\n"
+        .to_owned();
+    for (family, functions) in FAMILIES {
+        writeln!(page, "\n## {family}\n\n| Function | Gives | Examples |\n|---|---|---|").unwrap();
+        for function in functions {
+            let aliases: String = function.names[1..].iter().map(|alias| format!(", `{alias}`")).collect();
+            let examples: Vec<_> =
+                function.examples.iter().map(|(call, value)| format!("`{call}` is `{value}`")).collect();
+            row(&mut page, &[&format!("`{}`{aliases}", function.signature()), function.help, &examples.join("; ")]);
+        }
+    }
+    hold("functions.md", &page);
+}
