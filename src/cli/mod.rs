@@ -11,7 +11,7 @@ use clap::{Args, Parser, Subcommand};
 use crate::{
     flow::{Cancel, Error},
     model::Value,
-    repository::Repository,
+    repository::{Repository, Site},
     rules,
 };
 
@@ -153,15 +153,15 @@ pub fn main() -> ExitCode {
 }
 
 fn perform(cli: Cli) -> Result<Exit, Stop> {
-    let place = cli.repository.as_deref();
+    let site = &Site::find(cli.repository.as_deref())?;
     let command = match (cli.command, cli.project) {
         (Some(command), None) => command,
         (Some(_), Some(project)) => return Err(Stop::invalid(format!("put the command first, before {project}"))),
-        (None, project) => return projects::workbench(project.as_deref(), place),
+        (None, project) => return projects::workbench(project.as_deref(), site),
     };
     match command {
-        Command::Run { chosen, block_size } => running::run(&chosen, block_size.map(usize::from), place),
-        Command::Check(chosen) => projects::check(&chosen, place),
+        Command::Run { chosen, block_size } => running::run(&chosen, block_size.map(usize::from), site),
+        Command::Check(chosen) => projects::check(&chosen, site),
         Command::Eval { expression, params } => {
             let refs = params.given.into_iter().map(|(name, text)| (name, Value::text(text))).collect();
             let value = rules::evaluate(&expression, &refs, &Cancel::default());
@@ -171,13 +171,13 @@ fn perform(cli: Cli) -> Result<Exit, Stop> {
             };
             print::data(&format!("{}\n", value.map_err(stop)?))
         }
-        Command::Import { files, params } => projects::import(&files, &params, &Repository::open(place)?),
+        Command::Import { files, params } => projects::import(&files, &params, &Repository::open(site)?),
         Command::Export { name, file, revision, force } => {
-            projects::export(&name, file.as_deref(), revision, force, &Repository::open(place)?)
+            projects::export(&name, file.as_deref(), revision, force, &Repository::open(site)?)
         }
-        Command::Publish { name, params } => projects::publish(&name, &params, &Repository::open(place)?),
-        Command::List { json } => projects::list(json, &Repository::open(place)?),
-        Command::Runs { show: Some(id), json, .. } => running::show(id, json, &Repository::open(place)?),
-        Command::Runs { name, last, json, .. } => running::list(name.as_deref(), last, json, &Repository::open(place)?),
+        Command::Publish { name, params } => projects::publish(&name, &params, &Repository::open(site)?),
+        Command::List { json } => projects::list(json, &Repository::open(site)?),
+        Command::Runs { show: Some(id), json, .. } => running::show(id, json, &Repository::open(site)?),
+        Command::Runs { name, last, json, .. } => running::list(name.as_deref(), last, json, &Repository::open(site)?),
     }
 }

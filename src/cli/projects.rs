@@ -8,15 +8,15 @@ use super::{Chosen, Exit, Params, Stop, print};
 use crate::{
     engine::Plan,
     model::{Problems, plural},
-    repository::{Document, Home, Repository, Which},
+    repository::{Document, Home, Repository, Site, Which},
 };
 
 /// A file of this name if there is one, or if the name looks like a path. Otherwise a project in the repository.
-pub fn load(name: &str, which: Which, place: Option<&Path>) -> Result<Document, Stop> {
+pub fn load(name: &str, which: Which, site: &Site) -> Result<Document, Stop> {
     if Path::new(name).is_file() || name.contains('/') || name.ends_with(".toml") {
         return Document::read(Path::new(name)).map_err(Stop::invalid);
     }
-    let repository = Repository::open(place)?;
+    let repository = Repository::open(site)?;
     let project = repository.find(name).map_err(Stop::invalid)?;
     if which == Which::Published && project.published.is_none() {
         return Err(Stop::invalid(format!("{name} has no published revision; `rowstep publish {name}` makes one")));
@@ -24,22 +24,22 @@ pub fn load(name: &str, which: Which, place: Option<&Path>) -> Result<Document, 
     Ok(repository.document(project.id, which)?)
 }
 
-pub fn plan(document: &Document, params: &Params, place: Option<&Path>) -> Result<Plan, Problems> {
-    document.check(&params.given, place)?.plan()
+pub fn plan(document: &Document, params: &Params, site: &Site) -> Result<Plan, Problems> {
+    document.check(&params.given, site)?.plan()
 }
 
-pub fn workbench(project: Option<&str>, place: Option<&Path>) -> Result<Exit, Stop> {
-    let document = project.map(|name| load(name, Which::Latest, place)).transpose()?;
+pub fn workbench(project: Option<&str>, site: &Site) -> Result<Exit, Stop> {
+    let document = project.map(|name| load(name, Which::Latest, site)).transpose()?;
     if !crate::ui::has_terminal() {
         return Err(Stop::invalid("the workbench needs a terminal; over ssh add -t, and from cron use `rowstep run`"));
     }
-    crate::ui::open(Repository::open(place)?, document)?;
+    crate::ui::open(Repository::open(site)?, document)?;
     Ok(Exit::Done)
 }
 
-pub fn check(chosen: &Chosen, place: Option<&Path>) -> Result<Exit, Stop> {
-    let document = load(&chosen.project, Which::Latest, place)?;
-    let checked = plan(&document, &chosen.params, place);
+pub fn check(chosen: &Chosen, site: &Site) -> Result<Exit, Stop> {
+    let document = load(&chosen.project, Which::Latest, site)?;
+    let checked = plan(&document, &chosen.params, site);
     match &checked {
         _ if chosen.json => {
             _ = print::data(&problems_json(&document, checked.as_ref().err().unwrap_or(&Problems::default())))?
@@ -76,7 +76,7 @@ pub fn import(files: &[PathBuf], params: &Params, repository: &Repository) -> Re
     let mut checked = Vec::new();
     for path in files {
         let file = Document::read(path).map_err(Stop::invalid)?;
-        let design = file.check(&params.given, Some(repository.path()));
+        let design = file.check(&params.given, &repository.site);
         checked.push((design.map_err(|problem| Stop::invalid(print::problems(&file, &[problem])))?.problems.0, file));
     }
     for (problems, file) in &checked {
@@ -115,8 +115,7 @@ pub fn export(
 
 pub fn publish(name: &str, params: &Params, repository: &Repository) -> Result<Exit, Stop> {
     let document = repository.document(repository.find(name).map_err(Stop::invalid)?.id, Which::Latest)?;
-    plan(&document, params, Some(repository.path()))
-        .map_err(|found| Stop::invalid(print::problems(&document, &found.0)))?;
+    plan(&document, params, &repository.site).map_err(|found| Stop::invalid(print::problems(&document, &found.0)))?;
     repository.publish(&document)?;
     print::note(&format!("Published {}.", revision(&document)));
     Ok(Exit::Done)

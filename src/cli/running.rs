@@ -1,7 +1,5 @@
 //! `run`, with its progress bar and closing table, and the record of runs.
 
-use std::path::Path;
-
 use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -10,14 +8,14 @@ use crate::{
     engine::{Options, Progress},
     flow::{Error, Store},
     model::thousands,
-    repository::{Counted, Repository, RunRecord, Status, Which},
+    repository::{Counted, Repository, RunRecord, Site, Status, Which},
 };
 
-pub fn run(chosen: &Chosen, block_size: Option<usize>, place: Option<&Path>) -> Result<Exit, Stop> {
-    let document = projects::load(&chosen.project, Which::Published, place)?;
-    let repository = Repository::open(place)?;
+pub fn run(chosen: &Chosen, block_size: Option<usize>, site: &Site) -> Result<Exit, Stop> {
+    let document = projects::load(&chosen.project, Which::Published, site)?;
+    let repository = Repository::open(site)?;
     repository.settle_killed_runs()?;
-    let plan = match projects::plan(&document, &chosen.params, place) {
+    let plan = match projects::plan(&document, &chosen.params, site) {
         Err(problems) if !problems.are_outside() => {
             if chosen.json {
                 print::data(&projects::problems_json(&document, &problems))?;
@@ -75,13 +73,12 @@ fn draw(bar: &ProgressBar, progress: &Progress) {
 
 fn summary(record: &RunRecord) -> String {
     let row = |counted: &Counted| {
-        let counts = [counted.input, counted.made, counted.out, counted.filtered, counted.rejected];
         let note = if counted.unlinked.is_empty() {
             String::new()
         } else {
             format!("nothing reads {}", counted.unlinked.join(", "))
         };
-        [counted.name.clone()].into_iter().chain(counts.map(thousands)).chain([note]).collect()
+        [counted.name.clone()].into_iter().chain(counted.counts().map(thousands)).chain([note]).collect()
     };
     let mut text = String::new();
     if !record.outcome.components.is_empty() {

@@ -108,9 +108,13 @@ impl Kind {
         self.properties().find(|property| property.name == name)
     }
 
+    pub fn with_shape(&'static self, shape: Shape) -> Option<&'static Property> {
+        self.properties().find(|property| property.shape == shape)
+    }
+
     /// The output ports of a component with these settings. `rejects` is the last.
     pub fn ports(&'static self, settings: &Setting) -> Vec<String> {
-        let mut ports: Vec<String> = match self.properties().find(|property| property.shape == Shape::Ports) {
+        let mut ports: Vec<String> = match self.with_shape(Shape::Ports) {
             Some(named) => {
                 settings.get(named.name).iter().flat_map(|ports| ports.entries()).map(|port| port.key.clone()).collect()
             }

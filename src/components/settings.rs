@@ -9,8 +9,8 @@ use crate::{
     db::{self, Database},
     flow::Env,
     model::{
-        Declared, Entry, Piece, Problem, Problems, Project, Secret, Setting, Template, Value, spelling::Habits,
-        suggestion,
+        Declared, Entry, Piece, Problem, Problems, Project, Property, Secret, Setting, Shape, Template, Value,
+        spelling::Habits, suggestion,
     },
     rules::{Dialect, Refs, evaluate_brackets},
 };
@@ -117,6 +117,13 @@ impl<'a> Settings<'a> {
 
     pub fn text(&self, key: &str) -> Result<Option<String>, Problems> {
         Ok(Some(self.template(key, Dialect::Plain)?.joined()).filter(|text| !text.is_empty()))
+    }
+
+    /// What a property comes to, where its brackets make that differ from what is written.
+    pub fn resolved(&self, property: &Property) -> Option<String> {
+        let written = self.raw(property.name).filter(|_| property.shape.is_evaluated())?;
+        let dialect = if property.shape == Shape::Sql { Dialect::Sql } else { Dialect::Plain };
+        Some(self.template(property.name, dialect).ok()?.joined()).filter(|resolved| resolved != written)
     }
 
     pub fn required(&self, key: &str) -> Result<String, Problems> {

@@ -89,7 +89,17 @@ fn outline(component: &ComponentDef) -> Part {
     });
     let ports = kind.iter().flat_map(|kind| kind.ports(&component.settings)).map(|port| (port, None)).collect();
     let name = component.name.clone();
-    Part { name, kind, inlets: inlets.collect(), ports, refs: Refs::new(), checked: None, max_rejects: None }
+    Part {
+        name,
+        kind,
+        inlets: inlets.collect(),
+        ports,
+        refs: Refs::new(),
+        resolved: Vec::new(),
+        database: None,
+        checked: None,
+        max_rejects: None,
+    }
 }
 
 struct Checking {
@@ -195,6 +205,11 @@ impl Checking {
         let settings = Settings::new(&component.name, &component.settings, params, context);
         let part = &mut self.parts[at];
         part.refs = settings.as_ref().map_or(params, |settings| &settings.refs).clone();
+        if let Ok(settings) = &settings {
+            part.database = settings.database().ok();
+            part.resolved =
+                kind.properties().filter_map(|property| Some((property.name, settings.resolved(property)?))).collect();
+        }
         kind.validate(&component.settings)?;
         let settings = settings?;
         let inputs: Option<Vec<_>> = part.inlets.iter().map(|inlet| inlet.columns.clone()).collect();

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use crate::{
     components::Kind,
+    db::Database,
     flow::{Block, Builder, Checked, Error, Result},
     model::{Column, Columns, Link, MappedFrom, Problem, Problems, Project},
     rules::Refs,
 };
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Design {
     pub project: Project,
     /// In the project's order.
@@ -29,6 +30,10 @@ pub struct Part {
     pub ports: Vec<(String, Option<Columns>)>,
     /// What its rules and brackets see as `REF`.
     pub refs: Refs,
+    /// Each property with brackets, and what it came to.
+    pub resolved: Vec<(&'static str, String)>,
+    /// What its `connection` names.
+    pub database: Option<Database>,
     /// Nothing while it, or a part that feeds it, has a problem.
     pub checked: Option<Arc<dyn Checked>>,
     pub max_rejects: Option<u64>,

@@ -43,7 +43,7 @@ impl Design {
     pub fn ready_part(&self) -> Plan {
         let (mut nodes, mut places) = (Vec::<Node>::new(), vec![None; self.parts.len()]);
         for at in &self.order {
-            let Part { name, kind: Some(kind), checked: Some(checked), inlets, ports, max_rejects, refs } =
+            let Part { name, kind: Some(kind), checked: Some(checked), inlets, ports, max_rejects, refs, .. } =
                 &self.parts[*at]
             else {
                 continue;

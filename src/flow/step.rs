@@ -10,6 +10,11 @@ pub trait Checked: Send + Sync {
     /// The structure of each output port, in order. `rejects` is the engine's and is not among them.
     fn outputs(&self) -> Vec<Columns>;
 
+    /// What a source reads, in a few words.
+    fn origin(&self) -> String {
+        String::new()
+    }
+
     /// Where a sink's rows go. Only the runner opens it, so a simulation cannot write.
     fn destination(&self) -> Option<&dyn Destination> {
         None

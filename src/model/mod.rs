@@ -2,6 +2,7 @@
 
 mod convert;
 mod decimal;
+mod edit;
 mod problem;
 mod project;
 mod property;

@@ -82,6 +82,10 @@ impl fmt::Display for Problem {
     }
 }
 
+impl std::error::Error for Problem {}
+
+impl std::error::Error for Problems {}
+
 /// Every problem found, so that one check reports them all.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Problems(pub Vec<Problem>);

@@ -10,7 +10,7 @@ pub const REJECTS_PORT: &str = "rejects";
 
 const FORMAT: i64 = 1;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Project {
     pub name: Option<String>,
     pub description: String,
@@ -77,7 +77,10 @@ impl Project {
                 Self::MAX_BYTES >> 20
             )));
         }
-        let root = Setting::parse(text)?;
+        Project::of(Setting::parse(text)?)
+    }
+
+    pub fn of(root: Setting) -> Result<Project, Problem> {
         if let Some(format) = root.get("format").filter(|format| format.scalar() != Some(&Value::Integer(FORMAT))) {
             let message = format!("this Rowstep reads format {FORMAT}; a later format needs a later Rowstep");
             return Err(Problem::of("format", message).on_line(format.line));

@@ -14,6 +14,8 @@ pub enum Shape {
     Path,
     /// The name of one of the project's connections.
     Connection,
+    /// A table of the component's connection.
+    Table,
     Sql,
     Lua,
     Flag,
@@ -30,6 +32,8 @@ pub enum Shape {
     Ports,
     /// Names with values.
     Values,
+    /// Columns of the input with this number, each with a value.
+    ColumnValues(usize),
     /// A list of the component's own properties.
     Properties,
 }
@@ -37,7 +41,7 @@ pub enum Shape {
 impl Shape {
     /// Whether the value is text whose brackets are evaluated, and which may be a secret instead.
     pub fn is_evaluated(self) -> bool {
-        matches!(self, Shape::Text | Shape::Path | Shape::Sql | Shape::Connection)
+        matches!(self, Shape::Text | Shape::Path | Shape::Table | Shape::Sql | Shape::Connection)
     }
 
     pub fn is_link(self) -> bool {
@@ -77,9 +81,10 @@ impl Property {
         };
         match (self.shape, setting.scalar()) {
             (shape, _) if shape.is_evaluated() && setting.secret().is_some() => Ok(()),
-            (Shape::Text | Shape::Note | Shape::Path | Shape::Sql | Shape::Connection | Shape::Lua, _) => {
-                Ok(setting.require_text().map(drop)?)
-            }
+            (
+                Shape::Text | Shape::Note | Shape::Path | Shape::Table | Shape::Sql | Shape::Connection | Shape::Lua,
+                _,
+            ) => Ok(setting.require_text().map(drop)?),
             (Shape::Input, _) => Link::read(setting).map(drop),
             (Shape::Inputs, _) => setting.items().iter().try_for_each(|item| Link::read(item).map(drop)),
             (Shape::Flag, Some(Value::Boolean(_))) => Ok(()),
@@ -98,7 +103,7 @@ impl Property {
                 }
             }
             (Shape::ColumnPairs | Shape::Ports, _) => each(|value| value.require_text().map(drop)),
-            (Shape::Values, _) => each(|value| match value.node {
+            (Shape::Values | Shape::ColumnValues(_), _) => each(|value| match value.node {
                 Node::Scalar(_) => Ok(()),
                 _ if value.secret().is_some() => Ok(()),
                 _ => Err(Problem::new("must be one value, { env = \"NAME\" } or { secret = \"name\" }")),

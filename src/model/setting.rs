@@ -26,6 +26,19 @@ pub struct Setting {
     text_line: Option<u32>,
 }
 
+/// An empty table.
+impl Default for Setting {
+    fn default() -> Setting {
+        Node::Table(Vec::new()).into()
+    }
+}
+
+impl From<Node> for Setting {
+    fn from(node: Node) -> Setting {
+        Setting { node, line: 1, text_line: None }
+    }
+}
+
 /// Moving a setting to another line does not change it.
 impl PartialEq for Setting {
     fn eq(&self, other: &Setting) -> bool {

@@ -145,6 +145,13 @@ pub struct Declared {
     pub format: Option<String>,
 }
 
+impl Declared {
+    /// The type and its format, as in `date %d/%m/%Y`.
+    pub fn spelt(&self) -> String {
+        self.format.iter().fold(self.column.ty.to_string(), |ty, format| format!("{ty} {format}"))
+    }
+}
+
 /// The structure of a port.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Columns(Arc<[Column]>);

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{ProjectId, Repository, secrets::Vault};
+use super::{ProjectId, Repository, Site};
 use crate::{
     engine::{self, Design, Surroundings},
     flow::{Error, Result, Store},
@@ -60,24 +60,19 @@ impl Document {
     }
 
     /// The same for all who open it, by whatever name.
-    pub(super) fn identity(&self) -> String {
+    pub fn identity(&self) -> String {
         match &self.home {
             Home::File(path) => Store::real_path(path).display().to_string(),
             Home::Stored { project, .. } => project.0.to_string(),
         }
     }
 
-    /// Checks the project. Secrets come from the repository at `repository`, which is opened only if one is needed.
-    pub fn check(
-        &self,
-        params: &[(String, String)],
-        repository: Option<&Path>,
-    ) -> std::result::Result<Design, Problem> {
-        let env = Arc::new(Vault(repository.map(Path::to_owned)));
-        Ok(engine::check(
-            Project::parse(&self.text)?,
-            &Surroundings { base: self.folder.clone(), params: params.to_vec(), env },
-        ))
+    pub fn surroundings(&self, params: &[(String, String)], site: &Site) -> Surroundings {
+        Surroundings { base: self.folder.clone(), params: params.to_vec(), env: Arc::new(site.clone()) }
+    }
+
+    pub fn check(&self, params: &[(String, String)], site: &Site) -> std::result::Result<Design, Problem> {
+        Ok(engine::check(Project::parse(&self.text)?, &self.surroundings(params, site)))
     }
 }
 

@@ -6,6 +6,7 @@ mod projects;
 mod runs;
 mod samples;
 mod secrets;
+mod site;
 
 use std::{
     ffi::OsString,
@@ -19,6 +20,7 @@ pub use locks::Lock;
 pub use projects::{Listed, ProjectId, Revision, Which};
 pub use runs::{Counted, Outcome, RunRecord, Status};
 use rusqlite::{Connection, Transaction, TransactionBehavior};
+pub use site::Site;
 
 use crate::flow::{Error, Result};
 
@@ -29,12 +31,9 @@ const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
 
 pub struct Repository {
     connection: Connection,
+    /// The file, with links followed.
     path: PathBuf,
-}
-
-pub fn user_folders() -> Result<directories::ProjectDirs> {
-    directories::ProjectDirs::from("", "", "rowstep")
-        .ok_or_else(|| Error::at("the user's folders", "there is no home folder; set HOME"))
+    pub site: Site,
 }
 
 fn make_private_folder(path: &Path) -> Result<()> {
@@ -56,22 +55,20 @@ fn user_name() -> String {
 }
 
 impl Repository {
-    /// Opens the repository at `path`, or in the user's data folder. Creates or upgrades it as needed.
-    pub fn open(path: Option<&Path>) -> Result<Repository> {
-        Repository::open_with(path, MIGRATIONS)
+    /// Creates or upgrades the repository as needed.
+    pub fn open(site: &Site) -> Result<Repository> {
+        Repository::open_with(site, MIGRATIONS)
     }
 
-    fn open_with(path: Option<&Path>, migrations: &[&str]) -> Result<Repository> {
-        let path = path.map_or_else(
-            || Ok::<_, Error>(user_folders()?.data_dir().join("repository.db")),
-            |path| Ok(path.to_owned()),
-        )?;
-        let path = std::path::absolute(&path).map_err(|error| Error::io(path.display(), &error))?;
+    fn open_with(site: &Site, migrations: &[&str]) -> Result<Repository> {
+        let path = site.repository.clone();
         make_private_folder(path.parent().unwrap_or(&path))?;
         let path = crate::flow::Store::real_path(&path);
         let connection = Connection::open(&path).map_err(|error| Error::at(path.display(), error))?;
-        let repository = Repository { connection, path };
+        let repository = Repository { connection, path, site: site.clone() };
         repository.with(|connection| connection.busy_timeout(Duration::from_secs(30)))?;
+        // A value that is encrypted later must not linger in free pages.
+        repository.with(|connection| connection.pragma_update(None, "secure_delete", true))?;
         if repository.version(migrations.len())? < migrations.len() {
             let transaction = repository.with(begin)?;
             for migration in &migrations[repository.version(migrations.len())?..] {
@@ -93,10 +90,6 @@ impl Repository {
             ))),
             _ => Err(self.refusal("this database is not a Rowstep repository")),
         }
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.path
     }
 
     fn refusal(&self, cause: impl std::fmt::Display) -> Error {
@@ -138,11 +131,15 @@ fn begin(connection: &Connection) -> rusqlite::Result<Transaction<'_>> {
 mod tests {
     use super::*;
 
+    fn site(path: &Path) -> Site {
+        Site { repository: path.to_owned(), config: path.with_extension("config") }
+    }
+
     #[test]
     fn an_upgrade_keeps_the_projects_and_a_failed_one_changes_nothing() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("repository.db");
-        let open = |later: &[&str]| Repository::open_with(Some(&path), &[MIGRATIONS, later].concat());
+        let open = |later: &[&str]| Repository::open_with(&site(&path), &[MIGRATIONS, later].concat());
         open(&[]).unwrap().create("sales", folder.path(), "name = \"sales\"", "made").unwrap();
         assert!(open(&["DELETE FROM revisions; no such statement"]).is_err());
         let upgraded = open(&["ALTER TABLE projects ADD COLUMN owner TEXT"]).unwrap();
@@ -157,6 +154,6 @@ mod tests {
     fn another_programs_database_is_left_alone() {
         let file = tempfile::NamedTempFile::new().unwrap();
         Connection::open(file.path()).unwrap().execute_batch("CREATE TABLE ledger (n)").unwrap();
-        assert!(Repository::open(Some(file.path())).err().unwrap().to_string().contains("not a Rowstep repository"));
+        assert!(Repository::open(&site(file.path())).err().unwrap().to_string().contains("not a Rowstep repository"));
     }
 }

@@ -68,6 +68,13 @@ pub struct Counted {
     pub landed: bool,
 }
 
+impl Counted {
+    /// In, made, out, filtered and rejected.
+    pub fn counts(&self) -> [u64; 5] {
+        [self.input, self.made, self.out, self.filtered, self.rejected]
+    }
+}
+
 impl Outcome {
     fn of(plan: &Plan, report: &Report) -> Outcome {
         let counted = plan.nodes.iter().zip(&report.progress.tallies).enumerate().map(|(at, (node, tally))| {

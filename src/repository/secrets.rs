@@ -1,39 +1,31 @@
 //! Secrets, encrypted in the repository under a key that is kept outside it.
 
-use std::{
-    io::Write,
-    os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
-};
+use std::{io::Write, os::unix::fs::PermissionsExt, path::Path};
 
 use chacha20poly1305::{
     Key, XChaCha20Poly1305, XNonce,
     aead::{Aead, Generate, KeyInit, Payload},
 };
 
-use super::{Repository, make_private_folder, user_folders};
+use super::{Document, Home, Repository, Site, make_private_folder};
 use crate::flow::{Env, Error, Result};
 
 const KEY_VARIABLE: &str = "ROWSTEP_KEY";
 const NONCE_BYTES: usize = 24;
 
-/// The secrets of the repository at a path, or of the default one.
-pub struct Vault(pub Option<PathBuf>);
-
-impl Env for Vault {
+/// The repository is opened only when a secret is needed.
+impl Env for Site {
     fn secret(&self, name: &str) -> std::result::Result<String, String> {
-        Repository::open(self.0.as_deref())
-            .and_then(|repository| repository.secret(name))
-            .map_err(|error| error.to_string())
+        Repository::open(self).and_then(|repository| repository.secret(name)).map_err(|error| error.to_string())
     }
 }
 
 /// The key is 64 hexadecimal digits, in the environment or else in a file that only its owner can read.
-fn cipher(may_create: bool) -> Result<XChaCha20Poly1305> {
+fn cipher(site: &Site, may_create: bool) -> Result<XChaCha20Poly1305> {
     let (place, digits) = match std::env::var(KEY_VARIABLE) {
         Ok(digits) => (KEY_VARIABLE.to_owned(), digits),
         Err(_) => {
-            let path = user_folders()?.config_dir().join("secret.key");
+            let path = site.config.join("secret.key");
             (path.display().to_string(), read_key_file(&path, may_create)?)
         }
     };
@@ -64,9 +56,27 @@ impl Repository {
             let known: Vec<String> = self.rows("SELECT name FROM secrets", [], |row| row.get(0))?;
             let name = crate::model::unused_name(stem, |name| known.iter().any(|known| known == name));
             let nonce = XNonce::generate();
-            let sealed = cipher(true)?.encrypt(&nonce, Payload { msg: value.as_bytes(), aad: name.as_bytes() });
+            let sealed =
+                cipher(&self.site, true)?.encrypt(&nonce, Payload { msg: value.as_bytes(), aad: name.as_bytes() });
             let sealed = sealed.map_err(|_| self.refusal("the secret cannot be encrypted"))?;
             self.execute("INSERT INTO secrets VALUES (?1, ?2)", (&name, [&nonce[..], &sealed].concat())).map(|_| name)
+        })
+    }
+
+    /// Rewrites each revision of a project that `rewrite` gives a new text for, so that a value just encrypted is in none.
+    pub fn rewrite_revisions(&self, document: &Document, rewrite: impl Fn(&str) -> Option<String>) -> Result<()> {
+        let Home::Stored { project, .. } = document.home else { return Ok(()) };
+        self.atomically(|| {
+            for (row, text) in
+                self.rows("SELECT rowid, text FROM revisions WHERE project = ?1", [project.0], |row| {
+                    <(i64, String)>::try_from(row)
+                })?
+            {
+                rewrite(&text)
+                    .map(|text| self.execute("UPDATE revisions SET text = ?2 WHERE rowid = ?1", (row, text)))
+                    .transpose()?;
+            }
+            Ok(())
         })
     }
 
@@ -74,7 +84,7 @@ impl Repository {
         let sealed: Option<Vec<u8>> =
             self.rows("SELECT sealed FROM secrets WHERE name = ?1", [name], |row| row.get(0))?.pop();
         let (sealed, cipher) =
-            (sealed.ok_or_else(|| self.refusal(format!("it has no secret `{name}`")))?, cipher(false)?);
+            (sealed.ok_or_else(|| self.refusal(format!("it has no secret `{name}`")))?, cipher(&self.site, false)?);
         let opened = sealed.split_first_chunk::<NONCE_BYTES>().and_then(|(nonce, msg)| {
             String::from_utf8(cipher.decrypt(&XNonce::from(*nonce), Payload { msg, aad: name.as_bytes() }).ok()?).ok()
         });

@@ -54,8 +54,7 @@ impl<'a> Lower<'a> {
             match body.pop().map(|statement| statement.action) {
                 Some(Action::Return(mut values)) if values.len() == 1 => {
                     let value = if self.text == Text::Condition { tested(values.remove(0)) } else { values.remove(0) };
-                    let result = Expr { form: Form::Var(Scope::RESULT), spot };
-                    body.push(Statement { action: Action::Assign(vec![result], vec![value]), spot });
+                    body.push(Statement::giving(value));
                 }
                 _ => _ = self.scope.refuse(spot, "one expression is needed here"),
             }

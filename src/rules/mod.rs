@@ -11,6 +11,7 @@ mod parse;
 mod program;
 mod scope;
 mod syntax;
+mod trace;
 mod vm;
 
 #[cfg(test)]
@@ -18,3 +19,5 @@ mod tests;
 
 pub use brackets::{Dialect, evaluate_brackets};
 pub use program::{Outcome, Program, Refs, evaluate};
+pub use scope::LIBRARY;
+pub use trace::{RuleResult, rule_spans};

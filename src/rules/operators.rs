@@ -77,8 +77,38 @@ impl Binary {
         matches!(self, BitAnd | BitOr | BitXor | ShiftLeft | ShiftRight)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn apply<'a>(self, a: Value<'a>, b: Value<'a>) -> Answer<'a> {
+        match self.in_words(&a, &b) {
+            Some(result) => Ok(result),
+            None => self.apply_to_any(a, b),
+        }
+    }
+
+    /// Sums and products of amounts that fit machine words, which nearly all do.
+    #[inline(always)]
+    fn in_words(self, a: &Value, b: &Value) -> Option<Value<'static>> {
+        let word = |value: &Value| match value {
+            Value::Integer(number) => Some((*number, 0)),
+            Value::Decimal(number) => Some((i64::try_from(number.units.to_i128()?).ok()?, number.scale)),
+            _ => None,
+        };
+        let ((x, x_scale), (y, y_scale)) = (word(a)?, word(b)?);
+        let scale = x_scale.max(y_scale);
+        let lifted = |units: i64, own: u8| units.checked_mul(10i64.checked_pow((scale - own).into())?);
+        let (units, scale) = match self {
+            Binary::Add => (lifted(x, x_scale)?.checked_add(lifted(y, y_scale)?)?, scale),
+            Binary::Subtract => (lifted(x, x_scale)?.checked_sub(lifted(y, y_scale)?)?, scale),
+            Binary::Multiply if x_scale + y_scale <= Decimal::MAX_DIGITS => (x.checked_mul(y)?, x_scale + y_scale),
+            _ => return None,
+        };
+        Some(match (a, b) {
+            (Value::Integer(_), Value::Integer(_)) => Value::Integer(units),
+            _ => Value::Decimal(Decimal { units: units.into(), scale }),
+        })
+    }
+
+    fn apply_to_any<'a>(self, a: Value<'a>, b: Value<'a>) -> Answer<'a> {
         let ordered = |test: fn(Ordering) -> bool| Ok(Value::Boolean(a.compare(&b)?.is_some_and(test)));
         match self {
             Binary::Equal => Ok(Value::Boolean(equal(&a, &b)?)),
@@ -205,7 +235,11 @@ pub fn spelt_number(text: &str) -> Option<Value<'static>> {
     text.trim().parse().map(Value::Integer).ok().or_else(|| Decimal::parse(text.trim()).map(Value::Decimal))
 }
 
+#[inline]
 pub fn whole(value: &Value) -> Result<i64, String> {
+    if let Value::Integer(number) = value {
+        return Ok(*number);
+    }
     match number(value.borrowed())?.convert(crate::model::Type::Integer) {
         Ok(Value::Integer(number)) => Ok(number),
         _ => Err(format!("{} is not a whole number", value.described())),

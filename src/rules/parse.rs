@@ -1,19 +1,20 @@
 //! From the text of rules to their tree. Lua itself judges the syntax; full_moon gives the structure.
 
-use full_moon::LuaVersion;
+use full_moon::{LuaVersion, ast::Block, node::Node};
 use mlua::{Lua, LuaOptions, StdLib};
 
 use super::{lower::Lower, scope::Scope, syntax::Chunk};
 use crate::model::{Problem, Problems, Spot};
 
 const MAX_BYTES: usize = 256 << 10;
-/// full_moon recurses once for each operator of a chain, and the longest text can hold 130,000 of them.
-const PARSER_STACK: usize = 512 << 20;
+/// full_moon recurses for each level of nesting, which Lua has capped, and for each operator of a chain.
+const PARSER_STACK: usize = 64 << 20;
+const STACK_PER_BYTE: usize = 2048;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Text {
     Statements,
-    /// One expression, whose value goes to `Scope::RESULT`.
+    /// One expression, whose value goes to `RESULT`.
     Expression,
     /// The same, for a value that must be a condition.
     Condition,
@@ -22,6 +23,22 @@ pub enum Text {
 pub const RETURN: &str = "return ";
 
 pub fn parse(text: &str, form: Text, scope: Scope) -> Result<Chunk, Problems> {
+    with_tree(text, form, |lua, block| Lower::new(lua, scope, form).chunk(block))
+}
+
+/// The byte at which each top-level statement starts.
+pub fn statement_starts(text: &str) -> Result<Vec<usize>, Problems> {
+    with_tree(text, Text::Statements, |_, block| {
+        let starts = block.stmts().map(Node::start_position).chain(block.last_stmt().map(Node::start_position));
+        Ok(starts.flatten().map(|start| start.bytes()).collect())
+    })
+}
+
+fn with_tree<T: Send>(
+    text: &str,
+    form: Text,
+    read: impl FnOnce(&Lua, &Block) -> Result<T, Problems> + Send,
+) -> Result<T, Problems> {
     if text.len() > MAX_BYTES {
         return Err(Problem::new(format!("rules are at most {} KiB long", MAX_BYTES >> 10)).into());
     }
@@ -33,10 +50,11 @@ pub fn parse(text: &str, form: Text, scope: Scope) -> Result<Chunk, Problems> {
             let at = |error: &full_moon::Error| Spot { line: error.range().0.line() as u32, column: 1 };
             Problems(errors.iter().take(1).map(|error| Problem::new(error.error_message()).at(at(error))).collect())
         })?;
-        Lower::new(&lua, scope, form).chunk(ast.nodes())
+        read(&lua, ast.nodes())
     };
     std::thread::scope(|threads| {
-        let parser = std::thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(threads, work);
+        let stack = PARSER_STACK + text.len() * STACK_PER_BYTE;
+        let parser = std::thread::Builder::new().stack_size(stack).spawn_scoped(threads, work);
         parser.map_err(Problem::new)?.join().map_err(|_| Problem::new("these rules cannot be parsed"))?
     })
 }

@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use arrow_array::ArrayRef;
+use arrow_array::{ArrayRef, cast::AsArray};
+use arrow_buffer::BooleanBuffer;
 
 use super::{
     columnar,
@@ -10,7 +11,7 @@ use super::{
     kind::Kind,
     parse::{Text, parse},
     scope::Scope,
-    syntax::{Chunk, Home, Take, Var, VarId},
+    syntax::{Chunk, Fault, Home, RESULT, Take, Var, VarId},
     vm::{Script, Vm},
 };
 use crate::{
@@ -22,9 +23,9 @@ use crate::{
 pub type Refs = BTreeMap<String, Value<'static>>;
 
 pub struct Program {
-    chunk: Chunk,
-    script: Script,
-    results: Vec<VarId>,
+    pub(super) chunk: Chunk,
+    pub(super) script: Script,
+    pub(super) results: Vec<VarId>,
     columns: Columns,
     obstacle: Option<Spot>,
 }
@@ -69,7 +70,19 @@ impl Program {
     fn expression(text: &str, form: Text, input: &Columns, refs: &Refs) -> Result<Program, Problems> {
         let mut chunk = parse(text, form, Scope::new(input, &[], refs))?;
         infer(&mut chunk, input)?;
-        Program::new(chunk, vec![Scope::RESULT], [Column::new("", Type::Boolean)].into_iter().collect(), input, refs)
+        Program::giving(chunk, input, refs)
+    }
+
+    /// The program whose result is the value that `chunk` gives.
+    pub(super) fn giving(chunk: Chunk, input: &Columns, refs: &Refs) -> Result<Program, Problems> {
+        Program::new(chunk, vec![RESULT], [Column::new("", Type::Boolean)].into_iter().collect(), input, refs)
+    }
+
+    /// The first result for a block of one row, before it is fitted to a type.
+    pub(super) fn value(&self, row: &Block, cancel: &Cancel) -> flow::Result<Result<Value<'static>, Fault>> {
+        let mut answer = Ok(Value::Null);
+        self.each_row(row, cancel, &mut |result| answer = result.map(|values| values[0].clone().into_owned()))?;
+        Ok(answer)
     }
 
     fn new(
@@ -126,6 +139,11 @@ impl Program {
         Ok(Outcome { arrays: builders.into_iter().map(Builder::finish).collect::<flow::Result<_>>()?, misfits })
     }
 
+    /// For a condition: which rows meet it, and those for which it failed.
+    pub fn answers(&self, block: &Block, cancel: &Cancel) -> flow::Result<(BooleanBuffer, Vec<(u32, Misfit)>)> {
+        self.run(block, cancel).map(|outcome| (outcome.arrays[0].as_boolean().values().clone(), outcome.misfits))
+    }
+
     #[inline]
     fn fit<'v, 'a>(&self, values: &'v mut [Value<'a>]) -> Result<&'v mut [Value<'a>], Misfit> {
         for (value, column) in values.iter_mut().zip(self.columns.iter()) {
@@ -156,10 +174,7 @@ fn column_type(var: &Var, kind: Kind, declared: Option<Type>, input: &Columns) -
 pub fn evaluate(text: &str, refs: &Refs, cancel: &Cancel) -> Result<Value<'static>, Problems> {
     let program = Program::expression(text, Text::Expression, &Columns::default(), refs)?;
     let origins = Origins { source: Arc::new(Source::File("the expression".into())), numbers: vec![1].into() };
-    let mut answer = Ok(Value::Null);
-    let ran = Block::new(Columns::default(), Vec::new(), origins).and_then(|block| {
-        program.each_row(&block, cancel, &mut |result| answer = result.map(|values| values[0].clone().into_owned()))
-    });
-    ran.map_err(|error| Problem::new(error).outside())?;
+    let ran = Block::new(Columns::default(), Vec::new(), origins).and_then(|block| program.value(&block, cancel));
+    let answer = ran.map_err(|error| Problem::new(error).outside())?;
     Ok(answer.map_err(|fault| Problem::new(fault.reason).at(Spot { line: fault.line, column: 1 }).outside())?)
 }

@@ -44,9 +44,6 @@ pub struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    /// The variable that holds the value of an expression.
-    pub const RESULT: VarId = 0;
-
     pub fn new(input: &'a Columns, declared: &'a [Declared], refs: &'a Refs) -> Scope<'a> {
         let mut scope = Scope {
             input,

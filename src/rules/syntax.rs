@@ -9,6 +9,9 @@ use crate::model::{Spot, Value};
 /// Locals, fields of `TMP` and columns of `OUT` are all variables that last for one row.
 pub type VarId = usize;
 
+/// The variable that holds the value of an expression.
+pub const RESULT: VarId = 0;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Home {
     Local,
@@ -98,6 +101,14 @@ pub struct Closure {
 pub struct Statement {
     pub action: Action,
     pub spot: Spot,
+}
+
+impl Statement {
+    /// Makes a value the result of the whole chunk.
+    pub fn giving(value: Expr) -> Statement {
+        let spot = Spot::default();
+        Statement { action: Action::Assign(vec![Expr { form: Form::Var(RESULT), spot }], vec![value]), spot }
+    }
 }
 
 #[derive(Clone, Debug)]

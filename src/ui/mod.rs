@@ -1,7 +1,29 @@
-//! The workbench.
-pub fn has_terminal() -> bool {
-    false
-}
-pub fn open(_: crate::repository::Repository, _: Option<crate::repository::Document>) -> crate::flow::Result<()> {
-    Ok(())
-}
+//! The workbench: one command table, a stack of dialogs, and panes that only draw state.
+
+mod app;
+mod canvas;
+pub mod commands;
+mod cursor;
+mod dialogs;
+mod editor;
+mod edits;
+mod graph;
+mod keys;
+mod panes;
+pub mod preferences;
+mod running;
+mod scene;
+mod screen;
+mod session;
+mod stepping;
+mod table;
+mod terminal;
+mod theme;
+mod worker;
+
+pub use app::App;
+pub use keys::Key;
+pub use terminal::{has_terminal, open};
+
+/// What a command gives. Its error is shown to the user as it is.
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;

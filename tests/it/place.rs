@@ -7,7 +7,10 @@ use std::{
     process::Command,
 };
 
-use rowstep::{engine::Plan, repository::Document};
+use rowstep::{
+    engine::Plan,
+    repository::{Document, Site},
+};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_rowstep");
 
@@ -98,10 +101,14 @@ impl Place {
         finish(&mut self.command(arguments))
     }
 
+    pub fn site(&self) -> Site {
+        Site { repository: self.home.path().join("rowstep/repository.db"), config: self.home.path().join("rowstep") }
+    }
+
     pub fn plan(&self, name: &str) -> Plan {
         Document::read(&self.path(name))
             .unwrap()
-            .check(&[], None)
+            .check(&[], &self.site())
             .unwrap()
             .plan()
             .unwrap_or_else(|problems| panic!("{problems}"))

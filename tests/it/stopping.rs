@@ -91,7 +91,7 @@ fn a_rename_that_a_killed_run_owed_is_done_by_the_next_start() {
     place.write("p.toml", &format!("{ENDLESS}[components.pipe]\nkind = 'text-sink'\ninput = 'in'\npath = 'a.pipe'"));
     assert_eq!(finish(std::process::Command::new("mkfifo").arg(place.path("a.pipe"))).code, 0);
     let mut child = place.command(&["run", "p.toml", "--param", "rows=2"]).spawn().unwrap();
-    let repository = place.home.path().join("rowstep/repository.db");
+    let repository = place.site().repository;
     wait_for("the commit", || place.ask("target.db", "SELECT count(*) FROM kept") == "2");
     wait_for("the record", || place.ask(repository.to_str().unwrap(), "SELECT count(*) FROM owed_renames") == "1");
     child.kill().and_then(|()| child.wait()).unwrap();

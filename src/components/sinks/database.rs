@@ -20,7 +20,7 @@ pub const KIND: Kind = Kind {
     own_properties: &[
         INPUT,
         CONNECTION,
-        Property::required("table", Shape::Text, "The table. Columns are matched by name, in any letter case."),
+        Property::required("table", Shape::Table, "The table. Columns are matched by name, in any letter case."),
         Property::optional(
             "mode",
             Shape::Choice(&["insert", "replace"]),

@@ -88,6 +88,10 @@ impl Checked for Readable {
         vec![self.query.columns().clone()]
     }
 
+    fn origin(&self) -> String {
+        format!("a query on {}", self.query.database.name)
+    }
+
     fn open(self: Arc<Self>, run: &Run) -> flow::Result<Box<dyn Step>> {
         self.query.clone().open(run, run.rows_per_block(self.block_size))
     }

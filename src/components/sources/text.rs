@@ -113,6 +113,19 @@ impl Checked for Readable {
         vec![self.parser.columns.clone()]
     }
 
+    fn origin(&self) -> String {
+        let layout = &self.parser.layout;
+        let delimiter =
+            if layout.delimiter == b'\t' { "tabs".into() } else { format!("\"{}\"", char::from(layout.delimiter)) };
+        let header = if self.source.dialect.lacks_header {
+            "no header".into()
+        } else {
+            format!("header on line {}", layout.skipped + 1)
+        };
+        let encoding = self.source.dialect.encoding.unwrap_or(encoding_rs::UTF_8).name();
+        format!("{}: {encoding}, separated by {delimiter}, {header}", self.source.name)
+    }
+
     fn open(self: Arc<Self>, run: &Run) -> flow::Result<Box<dyn Step>> {
         let (scanner, layout) = self.source.open()?;
         if layout != self.parser.layout {

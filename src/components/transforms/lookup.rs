@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, UInt32Array};
-use hashbrown::{HashMap, hash_map::EntryRef};
+use hashbrown::{HashMap, hash_map::Entry};
+use smallvec::SmallVec;
 
 use crate::{
     components::{Component, Family, INPUT, Kind, Settings, prepare},
@@ -12,6 +13,9 @@ use crate::{
 };
 
 const TABLE: usize = 1;
+
+/// A short key stands in the hash table itself, which saves a trip to memory for each row.
+type Key = SmallVec<[u8; 16]>;
 
 pub const KIND: Kind = Kind {
     name: "lookup",
@@ -29,7 +33,7 @@ pub const KIND: Kind = Kind {
             "null, or default with `defaults`",
             "What a row gets when its key is not found. A NULL key is never found.",
         ),
-        Property::optional("defaults", Shape::Values, "none", "The values for a miss, by column."),
+        Property::optional("defaults", Shape::ColumnValues(TABLE), "none", "The values for a miss, by column."),
         Property::optional(
             "duplicates",
             Shape::Choice(&["error", "first", "last"]),
@@ -172,13 +176,13 @@ struct Looking {
     keys: Arc<Keys>,
     /// The table while it is read, each block with the number of its first row.
     blocks: Vec<(u32, Block)>,
-    rows: HashMap<Vec<u8>, u32>,
+    rows: HashMap<Key, u32>,
     table: Option<Arc<Table>>,
 }
 
 /// The taken columns, with the values for a miss as their last row.
 struct Table {
-    rows: HashMap<Vec<u8>, u32>,
+    rows: HashMap<Key, u32>,
     arrays: Vec<ArrayRef>,
     miss: u32,
 }
@@ -198,9 +202,9 @@ impl Looking {
             if !key_of(&cells, row, &mut key) {
                 continue;
             }
-            match (self.rows.entry_ref(&key[..]), keys.duplicates) {
-                (EntryRef::Occupied(_), Duplicates::First) => {}
-                (EntryRef::Occupied(earlier), Duplicates::Error) => {
+            match (self.rows.entry(Key::from_slice(&key)), keys.duplicates) {
+                (Entry::Occupied(_), Duplicates::First) => {}
+                (Entry::Occupied(earlier), Duplicates::Error) => {
                     let (start, other) =
                         &self.blocks[self.blocks.partition_point(|(start, _)| start <= earlier.get()) - 1];
                     let other_row = (earlier.get() - start) as usize;
@@ -234,18 +238,17 @@ impl Looking {
 impl Table {
     fn look(&self, keys: &Keys, block: &Block) -> flow::Result<Emit> {
         let (cells, mut key, mut misfits) = (cells(block, &keys.keys), Vec::new(), Vec::new());
-        let found = (0..block.len()).map(|row| {
-            let found = key_of(&cells, row, &mut key).then(|| self.rows.get(&key)).flatten();
-            if found.is_none() && keys.rejects_misses {
-                let reason = format!("the key {} is not in the table", described_key(&cells, row));
-                misfits.push((
-                    row as u32,
-                    Misfit::of_cell(&block.columns()[keys.keys[0]].name, &cells[0].get(row), reason),
-                ));
-            }
-            found.copied().unwrap_or(self.miss)
-        });
-        let added = arrow_select::take::take_arrays(&self.arrays, &UInt32Array::from_iter_values(found), None)?;
+        // The keys are made first, so that the processor can fetch several rows of the table at once.
+        let wanted: Vec<_> =
+            (0..block.len()).map(|row| key_of(&cells, row, &mut key).then(|| Key::from_slice(&key))).collect();
+        let find = |key: &Option<Key>| key.as_ref().and_then(|key| self.rows.get(key)).copied().unwrap_or(self.miss);
+        let found: Vec<u32> = wanted.iter().map(find).collect();
+        for row in (0..block.len()).filter(|row| keys.rejects_misses && found[*row] == self.miss) {
+            let reason = format!("the key {} is not in the table", described_key(&cells, row));
+            misfits
+                .push((row as u32, Misfit::of_cell(&block.columns()[keys.keys[0]].name, &cells[0].get(row), reason)));
+        }
+        let added = arrow_select::take::take_arrays(&self.arrays, &UInt32Array::from(found), None)?;
         Emit::sifted(block, &block.with(keys.columns.clone(), [block.arrays(), &added].concat())?, misfits)
     }
 }

@@ -2,8 +2,6 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use arrow_array::cast::AsArray;
-
 use crate::{
     components::{Component, Family, INPUT, Kind, Settings, prepare},
     flow::{self, Block, Cancel, Checked, Emit, Misfit, Output, Reject, Run, Step, each_block},
@@ -74,12 +72,12 @@ impl Conditions {
     fn split(&self, block: &Block, cancel: &Cancel) -> flow::Result<Emit> {
         let (mut misfits, mut answers, mut is_met) = (BTreeMap::new(), Vec::new(), vec![false; block.len()]);
         for (name, condition) in &self.ports {
-            let outcome = condition.as_ref().map(|condition| condition.run(block, cancel)).transpose()?;
-            answers.push(outcome.map(|outcome| {
-                for (row, misfit) in outcome.misfits {
+            let outcome = condition.as_ref().map(|condition| condition.answers(block, cancel)).transpose()?;
+            answers.push(outcome.map(|(answer, failed)| {
+                for (row, misfit) in failed {
                     misfits.entry(row).or_insert_with(|| Misfit::of_row(format!("port {name}: {misfit}")));
                 }
-                let answer = outcome.arrays[0].as_boolean().values().clone();
+
                 answer.set_indices().for_each(|row| is_met[row] = true);
                 answer
             }));

@@ -48,13 +48,26 @@ impl Database {
             return folder.metadata().map(|_| (Vec::new(), None)).map_err(|error| Error::io(folder.display(), &error));
         }
         let connection = self.open_reader(&Cancel::default(), CHECK_WAIT)?;
-        let read = || {
-            let mut names = connection.prepare("SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY name")?;
-            let names = names.query_map([], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?;
-            Ok((names, Table::read(&connection, name)?))
-        };
+        let read = || Ok((names(&connection, "'table'")?, Table::read(&connection, name)?));
         read().map_err(|error| self.failed(error))
     }
+
+    /// Every table and view with its columns, for completion. One that cannot be read is left out.
+    pub fn catalog(&self) -> Result<Vec<(String, Columns)>> {
+        let connection = self.open_reader(&Cancel::default(), CHECK_WAIT)?;
+        let columns = |name: &str| {
+            let query = connection.prepare(&format!("SELECT * FROM {}", quote_name(name))).ok()?;
+            Some(super::query::columns_of(&query))
+        };
+        let names = names(&connection, "'table', 'view'").map_err(|error| self.failed(error))?;
+        Ok(names.into_iter().filter_map(|name| columns(&name).map(|columns| (name, columns))).collect())
+    }
+}
+
+fn names(connection: &Connection, kinds: &str) -> rusqlite::Result<Vec<String>> {
+    let sql =
+        format!("SELECT name FROM sqlite_schema WHERE type IN ({kinds}) AND name NOT GLOB 'sqlite_*' ORDER BY name");
+    connection.prepare(&sql)?.query_map([], |row| row.get(0))?.collect()
 }
 
 impl Table {

@@ -25,7 +25,7 @@ use crate::{
 const MISFIT: [&str; 4] = ["column", "value", "reason", "record"];
 
 pub struct Query {
-    pub(super) database: Database,
+    pub database: Database,
     statement: Statement,
     columns: Columns,
     fetched: Columns,
@@ -68,9 +68,13 @@ impl Database {
         } else if prepared.parameter_count() != statement.values.len() {
             return Err(refuse("a parameter is written [REF.name]"));
         }
-        let ty = |column: &rusqlite::Column| column.decl_type().and_then(declared_type).unwrap_or(Type::Text);
-        Ok(prepared.columns().map(|column| Column::new(column.name(), ty(&column))).collect())
+        Ok(columns_of(&prepared))
     }
+}
+
+pub(super) fn columns_of(query: &rusqlite::Statement) -> Columns {
+    let ty = |column: &rusqlite::Column| column.decl_type().and_then(declared_type).unwrap_or(Type::Text);
+    query.columns().map(|column| Column::new(column.name(), ty(&column))).collect()
 }
 
 impl Query {

@@ -16,6 +16,8 @@ pub struct Move {
     pub input: Option<(usize, usize)>,
     /// Each block with its port. What a sink would write has none.
     pub outputs: Vec<(Option<usize>, usize, Parents)>,
+    /// The rows that left by each port.
+    pub passed: Vec<u64>,
     /// The component's counts up to and with this move.
     pub tally: Tally,
     /// Why a real run would fail here, after the number of the row that it would fail at.
@@ -177,6 +179,7 @@ impl Machine {
 
     fn record(&mut self, at: usize, input: Option<(usize, usize)>, wave: u64, emits: Vec<Emit>) -> Result<()> {
         let (node, mut outputs, mut failure) = (&self.plan.nodes[at], Vec::new(), None);
+        let before = self.nodes[at].tally.ports.clone();
         for mut emit in emits {
             let fatal = self.nodes[at].tally.count(node, &mut emit, 0)?;
             failure = failure.or(fatal.map(|(reject, error)| (reject.origin.number, self.plan.secrets.hide_in(error))));
@@ -192,7 +195,9 @@ impl Machine {
             }
         }
         self.moves_of[at].push(self.moves.len());
-        self.moves.push(Move { node: at, input, outputs, tally: self.nodes[at].tally.clone(), failure, wave });
+        let tally = self.nodes[at].tally.clone();
+        let passed = tally.ports.iter().zip(before).map(|(now, before)| now - before).collect();
+        self.moves.push(Move { node: at, input, outputs, passed, tally, failure, wave });
         Ok(())
     }
 }

@@ -2,9 +2,11 @@
 
 mod dates;
 mod numbers;
+mod proposal;
 
 use chrono_tz::Tz;
 pub use dates::{check_format, iso};
+pub use proposal::{DATE_FORMATS, propose};
 
 use super::{Decimal, Type, Value, convert::fit};
 
@@ -63,7 +65,7 @@ pub fn plain(text: &str, ty: Type) -> Result<Value<'static>, String> {
 
 /// Reads a field of a file. A spelling with one possible reading is read; one with two is refused by a message that
 /// names the setting which settles it.
-#[inline]
+#[inline(always)]
 pub fn typed<'a>(text: &'a str, ty: Type, habits: &Habits) -> Result<Value<'a>, String> {
     match ty {
         Type::Text => return Ok(Value::text(text)),
@@ -77,8 +79,18 @@ pub fn typed<'a>(text: &'a str, ty: Type, habits: &Habits) -> Result<Value<'a>, 
                 return fit(number, ty);
             }
         }
+        Type::Date
+            if habits.format.is_none()
+                && let Some(date @ Value::Date(_)) = iso(text) =>
+        {
+            return Ok(date);
+        }
         _ => {}
     }
+    untidy(text, ty, habits)
+}
+
+fn untidy(text: &str, ty: Type, habits: &Habits) -> Result<Value<'static>, String> {
     match text.trim() {
         "" => Ok(Value::Null),
         text if ty.is_number() => plain(&numbers::tidy(text, ty, habits.decimal_mark)?, ty),

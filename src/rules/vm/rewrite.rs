@@ -8,8 +8,7 @@ use crate::{
         Refs,
         operators::Binary,
         parse::{TOO_DEEP, compile},
-        scope::Scope,
-        syntax::{Action, Chunk, Expr, Form, Home, Statement, Var, VarId},
+        syntax::{Action, Chunk, Expr, Form, Home, RESULT, Statement, Var, VarId},
     },
 };
 
@@ -201,7 +200,7 @@ impl Writer<'_> {
             Form::Input(column) => self.field("__I", &self.input[*column].name),
             Form::Var(id) => match &self.vars[*id] {
                 Var { name, home: Home::Local, .. } => self.put(name),
-                Var { name, home: Home::Global, .. } if *id != Scope::RESULT => self.field("__G", name),
+                Var { name, home: Home::Global, .. } if *id != RESULT => self.field("__G", name),
                 Var { name, home: Home::Tmp, .. } => self.field("TMP", name),
                 Var { name, .. } => self.field("__O", name),
             },

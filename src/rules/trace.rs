@@ -1,0 +1,162 @@
+//! Rules one by one: where each stands in the text, what it gives for one row, and which inputs feed it.
+
+use std::{collections::BTreeSet, ops::Range};
+
+use super::{
+    Program, parse,
+    syntax::{Action, Chunk, Expr, Form, Home, Statement, VarId},
+};
+use crate::{
+    flow::{Block, Cancel, Result},
+    model::{Problems, Spot, Value},
+};
+
+/// What a rule set, such as `OUT.net` with its value, or why it failed.
+pub type RuleResult = std::result::Result<Vec<(String, Value<'static>)>, String>;
+
+/// The bytes of each top-level statement, with the comment lines just above it. Together they are the whole text.
+pub fn rule_spans(text: &str) -> std::result::Result<Vec<Range<usize>>, Problems> {
+    let mut starts = parse::statement_starts(text)?;
+    for start in &mut starts {
+        let line = text[..*start].rfind('\n').map_or(0, |at| at + 1);
+        if text[line..*start].trim().is_empty() {
+            let is_comment = |line: &&str| line.trim_start().starts_with("--") && !line.contains("]]");
+            *start =
+                line - text[..line].split_inclusive('\n').rev().take_while(is_comment).map(str::len).sum::<usize>();
+        }
+    }
+    starts.iter_mut().take(1).for_each(|first| *first = 0);
+    Ok(starts.iter().zip(starts.iter().skip(1).chain([&text.len()])).map(|(start, end)| *start..*end).collect())
+}
+
+#[derive(Default)]
+struct Touched {
+    inputs: BTreeSet<usize>,
+    read: BTreeSet<VarId>,
+    set: BTreeSet<VarId>,
+}
+
+impl Touched {
+    fn block(&mut self, body: &[Statement]) {
+        for statement in body {
+            let (exprs, body): (Vec<&Expr>, &[Statement]) = match &statement.action {
+                Action::Local(ids, values) => {
+                    self.set.extend(ids);
+                    (values.iter().collect(), &[])
+                }
+                Action::Assign(places, values) => {
+                    let id = |place: &Expr| if let Form::Var(id) = place.form { Some(id) } else { None };
+                    self.set.extend(places.iter().filter_map(id));
+                    (places.iter().filter(|place| id(place).is_none()).chain(values).collect(), &[])
+                }
+                Action::If(branches, otherwise) => {
+                    branches.iter().for_each(|(_, body)| self.block(body));
+                    (branches.iter().map(|(test, _)| test).collect(), otherwise)
+                }
+                Action::Do(body) => (Vec::new(), body),
+                Action::Call(call) => (vec![call], &[]),
+                Action::While(test, body) | Action::Repeat(body, test) => (vec![test], body),
+                Action::Count(_, values, body) | Action::Each(_, values, body) => (values.iter().collect(), body),
+                Action::Return(values) => (values.iter().collect(), &[]),
+                Action::Break | Action::Goto(_) | Action::Label(_) => (Vec::new(), &[]),
+            };
+            exprs.into_iter().for_each(|expr| self.expr(expr));
+            self.block(body);
+        }
+    }
+
+    fn expr(&mut self, expr: &Expr) {
+        match &expr.form {
+            Form::Input(column) => _ = self.inputs.insert(*column),
+            Form::Var(id) => _ = self.read.insert(*id),
+            Form::Binary(_, a, b) | Form::And(a, b) | Form::Or(a, b) | Form::Index(a, b) => {
+                [a, b].into_iter().for_each(|part| self.expr(part))
+            }
+            Form::Unary(_, inner) | Form::First(inner) => self.expr(inner),
+            Form::Apply(_, arguments) => arguments.iter().for_each(|part| self.expr(part)),
+            Form::Call(first, rest) | Form::Method(first, _, rest) => {
+                rest.iter().chain([&**first]).for_each(|part| self.expr(part))
+            }
+            Form::Function(closure) => self.block(&closure.body),
+            Form::Table(fields) => {
+                fields.iter().flat_map(|(key, value)| key.iter().chain([value])).for_each(|part| self.expr(part))
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Chunk {
+    /// Each rule, with the number of statements up to its end.
+    fn rules(&self) -> impl Iterator<Item = (usize, &[Statement], Touched)> {
+        self.body.chunk_by(|a, b| a.spot == b.spot).scan(0, |end, rule| {
+            let mut touched = Touched::default();
+            touched.block(rule);
+            *end += rule.len();
+            Some((*end, rule, touched))
+        })
+    }
+}
+
+impl Program {
+    /// For each column that the rules set, the input columns that it depends on.
+    pub fn feeders(&self) -> Vec<BTreeSet<usize>> {
+        let mut feeders: Vec<BTreeSet<usize>> =
+            self.chunk.vars.iter().map(|var| var.input.into_iter().collect()).collect();
+        for (_, rule, touched) in self.chunk.rules() {
+            let all: BTreeSet<usize> =
+                touched.read.iter().flat_map(|id| &feeders[*id]).chain(&touched.inputs).copied().collect();
+            for id in touched.set {
+                if matches!(rule[0].action, Action::Assign(..) | Action::Local(..)) {
+                    feeders[id].clear();
+                }
+                feeders[id].extend(&all);
+            }
+        }
+        self.results.iter().map(|id| feeders[*id].clone()).collect()
+    }
+
+    /// Each rule's result for a block of one row, up to the first that fails.
+    pub fn trace(&self, row: &Block, cancel: &Cancel) -> Result<Vec<RuleResult>> {
+        let mut results = Vec::new();
+        for (end, rule, touched) in self.chunk.rules() {
+            if let Some(Err(reason)) = self.value_after(end, Form::Literal(Value::Null), row, cancel)? {
+                results.push(Err(reason));
+                break;
+            }
+            let mut values = Vec::new();
+            for id in touched.set {
+                let var = &self.chunk.vars[id];
+                let is_in_sight =
+                    var.home != Home::Local || matches!(&rule[0].action, Action::Local(ids, _) if ids.contains(&id));
+                let owner = if var.home == Home::Out {
+                    "OUT."
+                } else if var.home == Home::Tmp {
+                    "TMP."
+                } else {
+                    ""
+                };
+                if is_in_sight && let Some(Ok(value)) = self.value_after(end, Form::Var(id), row, cancel)? {
+                    values.push((format!("{owner}{}", var.name), value));
+                }
+            }
+            results.push(Ok(values));
+        }
+        Ok(results)
+    }
+
+    /// A value after the first `end` statements. Nothing when they cannot stand alone, as before the label of a `goto`.
+    fn value_after(
+        &self,
+        end: usize,
+        form: Form,
+        row: &Block,
+        cancel: &Cancel,
+    ) -> Result<Option<std::result::Result<Value<'static>, String>>> {
+        let (mut chunk, spot) = (self.chunk.clone(), Spot::default());
+        chunk.body.truncate(end);
+        chunk.body.push(Statement::giving(Expr { form, spot }));
+        let Ok(program) = Program::giving(chunk, row.columns(), &self.script.refs) else { return Ok(None) };
+        Ok(Some(program.value(row, cancel)?.map_err(|fault| fault.reason)))
+    }
+}

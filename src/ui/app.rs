@@ -1,0 +1,267 @@
+//! The state of the workbench, and the way from a key to the code that answers it.
+
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+use crossbeam_channel::{Receiver, Sender};
+
+use super::{
+    Key, Outcome,
+    commands::{Action, Scope},
+    dialogs::{self, Dialog, Flow, Typed},
+    edits,
+    panes::{self, Catalog, Navigator, Pane},
+    preferences::Preferences,
+    running::{self, Running},
+    session::{History, Session},
+    stepping,
+    theme::Role,
+    worker::{Answer, Worker},
+};
+use crate::{
+    engine::Progress,
+    flow,
+    repository::{Document, Repository, RunRecord},
+};
+
+/// How often the clock of work in hand moves on, and how often a project is compared with its home.
+const BUSY_TICK: Duration = Duration::from_millis(250);
+const WATCH_TICK: Duration = Duration::from_secs(2);
+
+/// What other threads have to tell.
+pub(super) enum News {
+    Answer(Answer),
+    Progress(Progress),
+    Ran(flow::Result<RunRecord>),
+}
+
+/// What only the terminal's own loop can do.
+pub(super) enum Effect {
+    Quit,
+    Suspend,
+    Redraw,
+    Copy(String),
+    /// Open this text, with this file extension, in the user's editor.
+    Edit(String, &'static str),
+}
+
+pub struct App {
+    pub(super) repository: Repository,
+    /// Where the workbench was started: the folder of new projects and of exports.
+    pub(super) folder: PathBuf,
+    pub(super) preferences: Preferences,
+    pub(super) worker: Worker,
+    pub(super) news: (Sender<News>, Receiver<News>),
+    pub(super) navigator: Navigator,
+    pub(super) catalog: Catalog,
+    pub(super) session: Option<Session>,
+    /// The undo history of each project that was open earlier.
+    pub(super) histories: HashMap<String, History>,
+    pub(super) running: Option<Running>,
+    pub(super) focus: Pane,
+    pub(super) is_zoomed: bool,
+    pub(super) dialogs: Vec<Box<dyn Dialog>>,
+    /// A message that stays until the next key.
+    pub(super) notice: Option<(String, Role)>,
+    pub(super) effects: Vec<Effect>,
+}
+
+impl App {
+    pub fn new(repository: Repository, folder: PathBuf, document: Option<Document>) -> flow::Result<App> {
+        repository.settle_killed_runs()?;
+        repository.offer_samples()?;
+        let (news, preferences) = (crossbeam_channel::unbounded(), Preferences::load(&repository.site.config));
+        let mut app = App {
+            notice: preferences.as_ref().err().map(|error| (error.to_string(), Role::Error)),
+            preferences: preferences.unwrap_or_default(),
+            worker: Worker::start(news.0.clone()),
+            navigator: Navigator::new(repository.projects()?),
+            catalog: Catalog::default(),
+            session: None,
+            histories: HashMap::new(),
+            running: None,
+            focus: Pane::Navigator,
+            is_zoomed: false,
+            dialogs: Vec::new(),
+            effects: Vec::new(),
+            repository,
+            folder,
+            news,
+        };
+        app.attempt(|app| document.map_or(Ok(()), |document| app.open(document)));
+        Ok(app)
+    }
+
+    pub(super) fn attempt(&mut self, work: impl FnOnce(&mut App) -> Outcome) {
+        if let Err(error) = work(self) {
+            let text = error.to_string();
+            self.notice = Some((
+                self.session.as_ref().map_or(text.clone(), |session| session.design.secrets.hide(&text)),
+                Role::Error,
+            ));
+        }
+    }
+
+    pub(super) fn say(&mut self, text: impl Into<String>) -> Outcome {
+        self.notice = Some((text.into(), Role::Good));
+        Ok(())
+    }
+
+    pub(super) fn show(&mut self, dialog: impl Dialog + 'static) -> Outcome {
+        let (at, mut dialog) = (self.dialogs.len(), Box::new(dialog));
+        dialog.refresh(self);
+        self.dialogs.insert(at, dialog);
+        Ok(())
+    }
+
+    pub(super) fn copy(&mut self, text: String) -> Outcome {
+        self.effects.push(Effect::Copy(text));
+        self.say("Copied.")
+    }
+
+    pub(super) fn key_for(&self, action: Action) -> String {
+        self.preferences.keymap.first(action)
+    }
+
+    /// The scopes whose keys work now, the most particular first.
+    pub(super) fn scopes(&self) -> Vec<Scope> {
+        let project: &[Scope] = if self.session.is_some() { &[Scope::Stepping, Scope::Project] } else { &[] };
+        let own = self.dialogs.last().map_or_else(
+            || [self.focus.scopes(), project, &[Scope::Workbench]].concat(),
+            |dialog| dialog.scopes().to_vec(),
+        );
+        [&own[..], &[Scope::Browsing, Scope::Always]].concat()
+    }
+
+    pub fn press(&mut self, key: Key) {
+        self.notice = None;
+        if self.session.as_mut().and_then(|session| session.next_trace.take()).is_some() {
+            return self.attempt(|app| app.say("The trace is paused."));
+        }
+        let action = self.preferences.keymap.find(key, &self.scopes());
+        let is_typed = self.dialogs.last().is_some_and(|dialog| dialog.types(key, action));
+        self.attempt(|app| match action {
+            _ if is_typed && action.is_none_or(|action| action.command().scope != Scope::Always) => {
+                app.type_in(Typed::Key(key))
+            }
+            Some(action) => app.perform(action),
+            None => Ok(()),
+        });
+    }
+
+    /// A paste is text for the field in hand, and never commands.
+    pub fn paste(&mut self, text: &str) {
+        self.attempt(|app| app.type_in(Typed::Paste(text.replace("\r\n", "\n").replace('\r', "\n"))));
+    }
+
+    pub(super) fn type_in(&mut self, typed: Typed) -> Outcome {
+        self.with_dialog(|dialog, app| dialog.input(typed, app).map(|()| Flow::Stay))
+    }
+
+    /// The top dialog is off the stack while it works, so that it can change the app and open others above itself.
+    fn with_dialog(&mut self, work: impl FnOnce(&mut dyn Dialog, &mut App) -> Outcome<Flow>) -> Outcome {
+        let Some(mut dialog) = self.dialogs.pop() else { return Ok(()) };
+        let (at, flow) = (self.dialogs.len(), work(&mut *dialog, self));
+        if !matches!(flow, Ok(Flow::Close)) {
+            self.dialogs.insert(at.min(self.dialogs.len()), dialog);
+        }
+        flow.map(drop)
+    }
+
+    pub(super) fn perform(&mut self, action: Action) -> Outcome {
+        match (action, action.command().scope) {
+            (Action::Cancel, _) => return self.cancel(),
+            (Action::Suspend, _) => self.effects.push(Effect::Suspend),
+            (Action::Redraw, _) => self.effects.push(Effect::Redraw),
+            (Action::Help, _) => return dialogs::help(self),
+            (Action::Palette, _) => return dialogs::palette(self),
+            (Action::Undo | Action::UndoItem, _) => return self.undo(),
+            (Action::Redo | Action::RedoItem, _) => return self.redo(),
+            (Action::Quit, _) if !self.dialogs.is_empty() => return self.perform(Action::Back),
+            _ if !self.dialogs.is_empty() => return self.with_dialog(|dialog, app| dialog.act(action, app)),
+            (Action::Quit, _) => return running::quit(self),
+            (Action::Zoom, _) => self.is_zoomed = !self.is_zoomed,
+            (Action::Preferences, _) => return self.show(dialogs::PreferenceList::default()),
+            (Action::Next | Action::Previous, _) => {
+                self.focus = self.focus.neighbour(action == Action::Next, self.session.is_some())
+            }
+            (_, Scope::Stepping) => return stepping::act(self, action),
+            (_, Scope::Project) => return edits::act(self, action),
+            _ => return panes::act(self, action),
+        }
+        Ok(())
+    }
+
+    fn cancel(&mut self) -> Outcome {
+        match &self.running {
+            _ if self.worker.is_awaited() => self.worker.cancel.request(),
+            Some(running) => running.cancel.request(),
+            None if self.dialogs.is_empty() => {
+                return self.say(format!("Nothing is running. {} quits.", self.key_for(Action::Quit)));
+            }
+            None => return self.perform(Action::Back),
+        }
+        Ok(())
+    }
+
+    /// Tells the dialogs that the project or the simulation has changed.
+    pub(super) fn refresh_dialogs(&mut self) {
+        let mut open = std::mem::take(&mut self.dialogs);
+        open.iter_mut().for_each(|dialog| dialog.refresh(self));
+        open.append(&mut self.dialogs);
+        self.dialogs = open;
+    }
+
+    pub(super) fn hear(&mut self, news: News) {
+        self.attempt(|app| match news {
+            News::Answer(answer) => app.worker.next_sequel().map_or(Ok(()), |sequel| sequel(app, answer)),
+            News::Progress(progress) => {
+                app.running.iter_mut().for_each(|running| running.progress = progress.clone());
+                Ok(())
+            }
+            News::Ran(record) => running::finish(app, record),
+        });
+    }
+
+    /// Hears news until no job that the next key may depend on is left, or until patience runs out.
+    pub(super) fn await_answers(&mut self, patience: Duration) {
+        let deadline = self.worker.busy_since.unwrap_or_else(Instant::now) + patience;
+        while let Some(Ok(news)) = self.worker.is_awaited().then(|| self.news.1.recv_deadline(deadline)) {
+            self.hear(news);
+        }
+    }
+
+    /// Hears news until all work is done, a run too.
+    pub fn settle(&mut self) {
+        while let Some(Ok(news)) =
+            (self.worker.busy_since.is_some() || self.running.is_some()).then(|| self.news.1.recv())
+        {
+            self.hear(news);
+        }
+    }
+
+    /// How long nothing needs doing unless a key or news comes.
+    pub(super) fn patience(&self) -> Option<Duration> {
+        match &self.session {
+            _ if self.worker.busy_since.is_some() => Some(BUSY_TICK),
+            Some(session) => {
+                Some(session.next_trace.map_or(WATCH_TICK, |due| due.saturating_duration_since(Instant::now())))
+            }
+            None => None,
+        }
+    }
+
+    pub(super) fn tick(&mut self) {
+        self.attempt(|app| app.watch().and_then(|_| stepping::trace_on(app)));
+    }
+
+    /// Stores what is typed but not accepted.
+    pub(super) fn keep_drafts(&mut self) {
+        let mut open = std::mem::take(&mut self.dialogs);
+        self.attempt(|app| open.iter_mut().try_for_each(|dialog| dialog.keep_draft(app)));
+        self.dialogs = open;
+    }
+}

@@ -1,0 +1,205 @@
+//! The command table. A row drives a command's keys, its hint in the footer, the palette, help and the key reference.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Always,
+    Browsing,
+    Workbench,
+    Stepping,
+    Project,
+    Navigator,
+    Properties,
+    Table,
+    Tabs,
+    List,
+    Mapping,
+    Calculator,
+    Proposal,
+    Revisions,
+    Editor,
+}
+
+impl Scope {
+    pub fn title(self) -> &'static str {
+        match self {
+            Scope::Always => "At any time",
+            Scope::Browsing => "Moving about",
+            Scope::Workbench => "The workbench",
+            Scope::Stepping => "Simulating",
+            Scope::Project => "Building a project",
+            Scope::Navigator => "In the Navigator",
+            Scope::Properties => "In Properties",
+            Scope::Table => "In a table",
+            Scope::Tabs => "In the previews",
+            Scope::List => "In a list of columns, values, ports or rules",
+            Scope::Mapping => "In the mapping editor",
+            Scope::Calculator => "In the calculator window",
+            Scope::Proposal => "In a file's proposal",
+            Scope::Revisions => "In the revisions",
+            Scope::Editor => "In the text editor",
+        }
+    }
+}
+
+pub struct Command {
+    pub action: Action,
+    pub scope: Scope,
+    /// What the preferences file and the palette call it.
+    pub name: &'static str,
+    /// The default keys, with spaces between them.
+    pub keys: &'static str,
+    pub hint: &'static str,
+    pub help: &'static str,
+}
+
+macro_rules! commands {
+    ($($scope:ident { $($action:ident $name:literal $keys:literal $hint:literal $help:literal;)* })*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Action { $($($action,)*)* }
+
+        pub const COMMANDS: &[Command] = &[$($(
+            Command { action: Action::$action, scope: Scope::$scope, name: $name, keys: $keys, hint: $hint, help: $help },
+        )*)*];
+    };
+}
+
+commands! {
+    Stepping {
+        Step "step" "s" "step" "Step the current component; starts the simulation";
+        StepBack "step-back" "S" "back" "Take the last step back";
+        StepThrough "step-through" "t" "to here" "Step on, up to and including the selected component";
+        StepOn "step-selected" "o" "step this" "Step the selected component, after only those that feed it";
+        Restep "re-step" "." "re-step" "Step the same blocks again";
+        Initialize "initialize" "i" "initialize" "Check again, and read the selected source afresh, keeping the place";
+        Start "start" "I" "start over" "Start the simulation over, reading every source afresh";
+        Trace "trace" "T" "trace" "Step at a steady pace, until a key is pressed";
+        BlockSize "block-size" "b" "block size" "Set the rows per block for this simulation";
+        Preview "preview" "p" "preview" "Preview the rows of a link, a port or the component, in tabs";
+        StopSimulation "stop-simulation" "Q" "stop" "End the simulation";
+        Run "run" "R" "run" "Run for real, after naming the targets";
+    }
+    Project {
+        Edit "edit" "e" "edit" "Edit the selected component's rules, conditions, query or file";
+        Add "add" "a" "add" "Add a component after the selected one";
+        Insert "insert" "A" "insert" "Insert a component into a link";
+        Connect "connect" "c" "connect" "Link the selected component to another";
+        Disconnect "disconnect" "C" "disconnect" "Remove one of the selected component's links";
+        Rename "rename" "n" "rename" "Rename the component, and every link to it";
+        Replicate "replicate" "Y" "replicate" "Make a copy of the component";
+        Delete "delete" "d" "delete" "Delete the component, and link its neighbours";
+        AddPort "add-port" "+" "add port" "Add a port to a splitter, or an input to a union";
+        RemovePort "remove-port" "-" "remove port" "Remove a port of a splitter, or an input of a union";
+        Mapping "mapping" "m" "map" "Map the columns of a link into the component";
+        Structure "structure" "v" "columns" "View the columns of each port; rename or retype them";
+        Settings "project-settings" "=" "project" "Show the project's own properties: parameters and connections";
+        Problems "problems" "!" "problems" "List every problem";
+        Undo "undo" "u" "undo" "Undo the last edit";
+        Redo "redo" "ctrl-r" "redo" "Redo it";
+        EditText "edit-toml" "E" "TOML" "Edit the whole project as text";
+        Publish "publish" "P" "publish" "Make this revision the one that runs unattended";
+        Revisions "revisions" "H" "revisions" "List the revisions with their differences; restore one";
+        Unlock "unlock" "L" "unlock" "Take the project from whoever holds it";
+    }
+    Navigator {
+        NewProject "new-project" "a" "new" "Create a project";
+        RenameProject "rename-project" "n" "rename" "Rename the project";
+        CopyProject "copy-project" "Y" "copy" "Copy the project under a new name";
+        DeleteProject "delete-project" "d" "delete" "Delete the project; opening it under Deleted recovers it";
+        ProjectRevisions "project-revisions" "H" "revisions" "Open the project at its revisions";
+        OpenFile "open-file" "o" "open file" "Open a project file where it is";
+        Import "import" "i" "import" "Store a project file in the repository";
+        Export "export" "W" "export" "Write the project to a file";
+    }
+    Properties {
+        Reset "reset" "d" "reset" "Put the property back to its default";
+        Evaluate "evaluate" "V" "evaluate" "Switch the evaluation of brackets in this property on or off";
+        Encrypt "encrypt" "*" "encrypt" "Keep the value encrypted in the repository";
+    }
+    Table {
+        NextMatch "next-match" "N" "next" "Go to the next match of the search";
+        SortUp "sort-up" "<" "sort" "Sort by this column, smallest first; again for the first order";
+        SortDown "sort-down" ">" "sort down" "Sort by this column, largest first";
+        Filter "filter" "f" "filter" "Show only rows that have some text or meet a condition";
+        Profile "profile" "F" "profile" "Profile this column: NULLs, distinct values, range and bars";
+        Freeze "freeze" "|" "freeze" "Keep the columns up to this one in view";
+        FirstColumn "first-column" "0" "first" "Go to the first column";
+        LastColumn "last-column" "$" "last" "Go to the last column";
+        SaveRows "save-rows" "W" "export" "Write the rows shown to a CSV file";
+    }
+    Tabs {
+        MoreRows "more-rows" "s" "more" "Step another block to here";
+        AllRows "all-rows" "A" "all" "Step until the rows end or the preview is full";
+        CloseTab "close-tab" "d" "close tab" "Close this tab";
+    }
+    List {
+        AddItem "add-item" "a" "add" "Add one after this";
+        DeleteItem "delete-item" "d" "remove" "Remove this one";
+        RenameItem "rename-item" "n" "rename" "Rename it, and all that uses it";
+        MoveUp "move-up" "K" "move up" "Move it up";
+        MoveDown "move-down" "J" "move down" "Move it down";
+        EncryptItem "encrypt-item" "*" "encrypt" "Keep its value encrypted in the repository";
+        UndoItem "undo-item" "u" "undo" "Undo the last edit";
+        RedoItem "redo-item" "ctrl-r" "redo" "Redo it";
+    }
+    Mapping {
+        MapByName "map-by-name" "N" "by name" "Pair the columns that have the same name";
+        MapByOrder "map-by-order" "B" "by order" "Pair the columns by position";
+        CopyStructure "copy-structure" "Y" "copy structure" "Take the columns of another port, or of the sink's table";
+        Unmap "unmap-all" "X" "unmap" "Remove all pairs, leaving NULLs";
+        PassAll "pass-all" "D" "pass all" "Drop the mapping, so that all columns pass";
+    }
+    Calculator {
+        EditRules "edit-rules" "e" "edit" "Edit the rules";
+        RuleGraph "rule-graph" "v" "graph" "Show which inputs feed which outputs, or the rules again";
+    }
+    Proposal {
+        ChangeType "change-type" "t" "type" "Change this column's type";
+        ChangeLayout "change-layout" "L" "layout" "Change the separator, header, encoding or decimal mark";
+    }
+    Revisions {
+        Restore "restore" "r" "restore" "Make this revision's text the latest";
+        PublishRevision "publish-revision" "P" "publish" "Make this revision the one that runs unattended";
+    }
+    Editor {
+        Accept "accept" "ctrl-s" "accept" "Accept the text";
+        Complete "complete" "tab" "complete" "Complete the column or function, or indent";
+        NextCompletion "next-completion" "ctrl-n" "next" "Choose the next completion";
+        External "external-editor" "ctrl-g" "$EDITOR" "Open the text in $VISUAL or $EDITOR";
+        UndoText "undo-text" "ctrl-u" "undo" "Undo typing";
+        RedoText "redo-text" "ctrl-r" "redo" "Redo typing";
+    }
+    Workbench {
+        Zoom "zoom" "z" "zoom" "Give the pane the whole screen, or give it back";
+        Preferences "preferences" "," "preferences" "Change the theme, the keys and other preferences";
+    }
+    Browsing {
+        Help "help" "?" "help" "List the keys that work here";
+        Palette "commands" ":" "commands" "Search all commands";
+        Next "next-pane" "tab" "pane" "Go to the next pane or tab";
+        Previous "previous-pane" "shift-tab" "pane" "Go to the one before";
+        Up "up" "up k" "up" "Move up";
+        Down "down" "down j" "down" "Move down";
+        Left "left" "left h" "previous" "Move left";
+        Right "right" "right l" "next" "Move right";
+        PageUp "page-up" "pgup" "page up" "Move a page up";
+        PageDown "page-down" "pgdn" "page down" "Move a page down";
+        Top "top" "g home" "top" "Go to the first";
+        Bottom "bottom" "G end" "bottom" "Go to the last";
+        Open "open" "enter" "open" "Open or accept";
+        Back "back" "esc" "back" "Go back";
+        Search "search" "/" "search" "Search or filter";
+        Copy "copy" "y" "copy" "Copy to the clipboard, by OSC 52";
+        Quit "quit" "q" "quit" "Close the dialog, or quit";
+    }
+    Always {
+        Cancel "cancel" "ctrl-c" "cancel" "Cancel the work in hand";
+        Suspend "suspend" "ctrl-z" "suspend" "Go to the shell; fg comes back";
+        Redraw "redraw" "ctrl-l" "redraw" "Draw the screen afresh";
+    }
+}
+
+impl Action {
+    pub fn command(self) -> &'static Command {
+        &COMMANDS[self as usize]
+    }
+}

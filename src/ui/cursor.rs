@@ -1,0 +1,53 @@
+//! A place in a list that scrolls.
+
+use std::{cell::Cell, ops::Range};
+
+use super::commands::Action;
+
+#[derive(Clone, Debug, Default)]
+pub struct Cursor {
+    pub at: usize,
+    /// Drawing sets these, since only it knows the height.
+    top: Cell<usize>,
+    page: Cell<usize>,
+}
+
+impl Cursor {
+    pub fn on(at: usize) -> Cursor {
+        Cursor { at, ..Cursor::default() }
+    }
+
+    /// The place in a list that may have shrunk.
+    pub fn within(&self, length: usize) -> usize {
+        self.at.min(length.saturating_sub(1))
+    }
+
+    pub fn pick<'a, T>(&self, items: &'a [T]) -> Option<&'a T> {
+        items.get(self.within(items.len()))
+    }
+
+    /// Moves, if the action is a move.
+    pub fn go(&mut self, action: Action, length: usize) -> bool {
+        let (at, page) = (self.within(length), self.page.get().max(1));
+        self.at = match action {
+            Action::Up => at.saturating_sub(1),
+            Action::Down => at + 1,
+            Action::PageUp => at.saturating_sub(page),
+            Action::PageDown => at + page,
+            Action::Top => 0,
+            Action::Bottom => length,
+            _ => return false,
+        };
+        self.at = self.within(length);
+        true
+    }
+
+    /// The items to show in this many lines.
+    pub fn window(&self, length: usize, height: u16) -> Range<usize> {
+        let (at, height) = (self.within(length), usize::from(height));
+        let top = self.top.get().min(at).max((at + 1).saturating_sub(height)).min(length.saturating_sub(height));
+        self.top.set(top);
+        self.page.set(height);
+        top..length.min(top + height)
+    }
+}

@@ -1,0 +1,324 @@
+//! The calculator window: one input record, each rule with its live result, and OUT and TMP.
+
+use std::{cell::RefCell, ops::Range, rc::Rc};
+
+use super::{
+    Dialog, Flow,
+    code::edit_text,
+    moved,
+    record::{Record, named_value},
+    stay,
+};
+use crate::{
+    engine::Secrets,
+    flow::{Block, Cancel},
+    model::{Declared, Problem, Setting, Shape, Spot, Value},
+    rules::{Program, Refs, RuleResult, rule_spans},
+    ui::{
+        App, Outcome,
+        canvas::{Canvas, Line, line, padded, split_bottom, split_left, width, wrapped},
+        commands::{Action, Scope},
+        cursor::Cursor,
+        editor::{Language, coloured},
+        edits::Place,
+        table::shown,
+        theme::Role,
+        worker::Pace,
+    },
+};
+
+/// What the worker found for the rules and the record.
+#[derive(Default)]
+struct Worked {
+    text: String,
+    spans: Vec<Range<usize>>,
+    results: Vec<RuleResult>,
+    problems: Vec<Problem>,
+    /// OUT's columns and TMP's fields, each with whether the rules set it.
+    values: Vec<(String, Value<'static>, bool)>,
+    /// Each column that the rules set, with the input columns that feed it.
+    feeders: Vec<(String, Vec<String>)>,
+}
+
+fn work(text: String, declared: &[Declared], refs: &Refs, row: &Block, cancel: &Cancel) -> Worked {
+    let whole = || std::iter::once(0..text.len()).collect();
+    let mut worked = Worked { spans: rule_spans(&text).unwrap_or_else(|_| whole()), text, ..Worked::default() };
+    let run = |worked: &mut Worked| -> Result<(), crate::model::Problems> {
+        let program = Program::rules(&worked.text, row.columns(), declared, refs)?;
+        let names = |inputs: std::collections::BTreeSet<usize>| {
+            inputs.into_iter().map(|at| row.columns()[at].name.clone()).collect()
+        };
+        worked.feeders =
+            program.columns().names().map(str::to_owned).zip(program.feeders().into_iter().map(names)).collect();
+        worked.results = program.trace(row, cancel).map_err(Problem::new)?;
+        let outcome = program.run(row, cancel).map_err(Problem::new)?;
+        if let Some((_, misfit)) = outcome.misfits.first() {
+            return Err(Problem::new(format!("This record is rejected: {misfit}")).into());
+        }
+        let out = row.with(program.columns().clone(), outcome.arrays).map_err(Problem::new)?;
+        let named = |block: &Block, is_set| {
+            block
+                .columns()
+                .names()
+                .zip(block.row(0))
+                .map(|(name, value)| (name.to_owned(), value.into_owned(), is_set))
+                .collect::<Vec<_>>()
+        };
+        let temporary = worked
+            .results
+            .iter()
+            .flatten()
+            .flatten()
+            .filter(|(name, _)| name.starts_with("TMP."))
+            .map(|(name, value)| (name.clone(), value.clone(), true));
+        // What the rules set comes first, since the rest is as in IN.
+        for entry in named(&out, true).into_iter().chain(temporary).chain(named(row, false)) {
+            match worked.values.iter_mut().find(|(name, ..)| *name == entry.0) {
+                Some(known) if entry.2 => *known = entry,
+                Some(_) => {}
+                None => worked.values.push(entry),
+            }
+        }
+        Ok(())
+    };
+    worked.problems = run(&mut worked).err().unwrap_or_default().0;
+    worked
+}
+
+struct Calculator {
+    record: Record,
+    rules: Place,
+    cursor: Cursor,
+    worked: Rc<RefCell<Worked>>,
+    shows_graph: bool,
+}
+
+pub fn calculator(app: &mut App, name: &str) -> Outcome {
+    let rules = app
+        .session()?
+        .part_named(name)
+        .and_then(|part| part.kind?.with_shape(Shape::Lua))
+        .ok_or("This is no calculator.")?;
+    let record = Record::open(app, name)?;
+    app.show(Calculator {
+        record,
+        rules: Place::of(name, rules),
+        cursor: Cursor::default(),
+        worked: Rc::default(),
+        shows_graph: false,
+    })
+}
+
+impl Calculator {
+    fn text(&self, app: &App) -> String {
+        self.rules.get(app).as_ref().and_then(Setting::text).unwrap_or_default().to_owned()
+    }
+
+    fn edit(&mut self, action: Action, app: &mut App) -> Outcome {
+        let worked = self.worked.borrow();
+        if worked.text != self.text(app) {
+            return Ok(());
+        }
+        let ended = |span: &Range<usize>| {
+            Some(&worked.text[span.clone()])
+                .filter(|rule| rule.ends_with('\n'))
+                .map_or(format!("{}\n", worked.text[span.clone()].trim_end()), str::to_owned)
+        };
+        let (mut rules, at): (Vec<String>, _) =
+            (worked.spans.iter().map(ended).collect(), self.cursor.within(worked.spans.len()));
+        let end = worked.spans.get(at).map_or(0, |span| span.start + worked.text[span.clone()].trim_end().len());
+        match (action, moved(at, action, rules.len())) {
+            (Action::Open | Action::EditRules, _) => {
+                return super::edit_code(
+                    app,
+                    self.rules.path(),
+                    Some(Spot::at_offset(&worked.text, end).line as usize - 1),
+                );
+            }
+            (Action::AddItem, _) => {
+                let (before, after) = rules.split_at((at + 1).min(rules.len()));
+                let before = if rules.is_empty() { worked.text.clone() } else { before.concat() };
+                self.cursor.at = at + 1;
+                return edit_text(
+                    app,
+                    self.rules.path(),
+                    &format!("{before}OUT.\n{}", after.concat()),
+                    Some(before.matches('\n').count()),
+                );
+            }
+            (Action::DeleteItem, _) if !rules.is_empty() => _ = rules.remove(at),
+            (Action::MoveUp | Action::MoveDown, Some(to)) => {
+                rules.swap(at, to);
+                self.cursor.at = to;
+            }
+            _ => return Ok(()),
+        }
+        self.rules.set(app, Some(Setting::of_text(&rules.concat())))
+    }
+
+    /// The lines of all rules, and where the one under the cursor starts and ends.
+    fn rule_lines(&self, worked: &Worked, room: u16, secrets: &Secrets) -> (Vec<Line>, Range<usize>) {
+        let (mut lines, mut own) = (Vec::new(), 0..0);
+        for (at, span) in worked.spans.iter().enumerate() {
+            let (start, is_own) = (lines.len(), at == self.cursor.within(worked.spans.len()));
+            for (row, code) in coloured(worked.text[span.clone()].trim(), Language::Lua).into_iter().enumerate() {
+                let number = if row == 0 {
+                    format!("{}{:>2} ", if is_own { "▸" } else { " " }, at + 1)
+                } else {
+                    " ".repeat(4)
+                };
+                lines.push([line(number, if is_own { Role::Focus } else { Role::Quiet }), code].concat());
+            }
+            let within = Spot::at_offset(&worked.text, span.start)
+                ..Spot::at_offset(&worked.text, span.end + usize::from(span.end == worked.text.len()));
+            let is_last = at + 1 == worked.spans.len();
+            let problems = worked.problems.iter().filter(|problem| {
+                problem.spot.is_some_and(|spot| within.contains(&spot) || is_last && spot >= within.end)
+            });
+            let faults = problems
+                .map(|problem| &problem.message)
+                .chain(worked.results.get(at).and_then(|result| result.as_ref().err()));
+            let indented = |rest: Line| [line(" ".repeat(6), Role::Text), rest].concat();
+            lines.extend(
+                faults
+                    .flat_map(|fault| {
+                        wrapped(&format!("✗ {}", secrets.hide(fault)), room.saturating_sub(6), Role::Error)
+                    })
+                    .map(indented),
+            );
+            let values = worked.results.get(at).into_iter().flatten().flatten();
+            lines.extend(values.map(|(name, value)| {
+                indented(vec![(format!("→ {name} = "), Role::Quiet), (shown(value, secrets).0, Role::Changed)])
+            }));
+            own = if is_own { start..lines.len() } else { own };
+        }
+        (lines, own)
+    }
+}
+
+fn graph_lines(worked: &Worked) -> Vec<Line> {
+    let names = worked
+        .feeders
+        .iter()
+        .flat_map(|(_, inputs)| inputs)
+        .map(|name| width(name) + 3)
+        .max()
+        .unwrap_or(0)
+        .clamp(8, 28);
+    let mut lines = Vec::new();
+    for (output, inputs) in &worked.feeders {
+        let inputs: Vec<String> = inputs
+            .iter()
+            .map(|name| format!("IN.{name}"))
+            .chain(inputs.is_empty().then(|| "no input".into()))
+            .collect();
+        for (at, input) in inputs.iter().enumerate() {
+            let (joint, target) = match (at, inputs.len() - at) {
+                (0, 1) => (" ─────→ ", format!("OUT.{output}")),
+                (0, _) => (" ──┬──→ ", format!("OUT.{output}")),
+                (_, 1) => (" ──┘", String::new()),
+                _ => (" ──┤", String::new()),
+            };
+            lines.push(vec![
+                (format!(" {}", padded(input, names)), Role::Text),
+                (joint.into(), Role::Border),
+                (target, Role::Changed),
+            ]);
+        }
+    }
+    lines.extend([Vec::new(), line(" Every other column passes as it is.", Role::Quiet)]);
+    lines
+}
+
+impl Dialog for Calculator {
+    fn scopes(&self) -> &'static [Scope] {
+        &[Scope::Calculator, Scope::List]
+    }
+
+    fn refresh(&mut self, app: &mut App) {
+        let (Ok(row), Some(part), text) = (self.record.row(app), self.record.part(app), self.text(app)) else { return };
+        let declared = app
+            .session
+            .as_ref()
+            .and_then(|session| session.setting(&self.rules.beside("columns"))?.columns().ok())
+            .unwrap_or_default();
+        let (refs, worked) = (part.refs.clone(), self.worked.clone());
+        app.worker.give(
+            Pace::Awaited,
+            move |bench| work(text, &declared, &refs, &row, &bench.cancel),
+            move |_, found| {
+                worked.replace(found);
+                Ok(())
+            },
+        );
+    }
+
+    fn act(&mut self, action: Action, app: &mut App) -> Outcome<Flow> {
+        let count =
+            if self.shows_graph { graph_lines(&self.worked.borrow()).len() } else { self.worked.borrow().spans.len() };
+        match action {
+            Action::Back => return Ok(Flow::Close),
+            Action::RuleGraph => (self.shows_graph, self.cursor.at) = (!self.shows_graph, 0),
+            _ if self.record.act(action, app)? => self.refresh(app),
+            _ if self.cursor.go(action, count) || self.shows_graph && action != Action::EditRules => {}
+            _ => return stay(self.edit(action, app)),
+        }
+        Ok(Flow::Stay)
+    }
+
+    fn hints(&self, _: &App) -> Vec<(Action, &'static str)> {
+        let own = [
+            Action::AddItem,
+            Action::DeleteItem,
+            Action::RuleGraph,
+            Action::MoveUp,
+            Action::MoveDown,
+            Action::UndoItem,
+        ];
+        self.record.hints().into_iter().chain(own.map(|action| (action, ""))).collect()
+    }
+
+    fn draw(&self, app: &App, canvas: &mut Canvas) {
+        let (stage, worked) = (canvas.window(), self.worked.borrow());
+        let Some(secrets) = app.session.as_ref().map(|session| &session.design.secrets) else { return };
+        let (upper, lower) = split_bottom(stage, stage.height / 2);
+        let (input, output) = split_left(lower, lower.width / 2);
+        self.record.draw(app, canvas, input);
+        let output = canvas.pane(output, "OUT and TMP", false);
+        let names =
+            worked.values.iter().map(|(name, ..)| width(name)).max().unwrap_or(0).min(usize::from(output.width) / 2);
+        canvas.lines(
+            split_left(output, 1).1,
+            &worked
+                .values
+                .iter()
+                .map(|(name, value, is_set)| named_value(name, names, value, *is_set, secrets))
+                .collect::<Vec<_>>(),
+        );
+        if let Some(problem) = worked.problems.first() {
+            canvas.advice(
+                output,
+                &if problem.spot.is_some() {
+                    "The rules have a problem.".into()
+                } else {
+                    secrets.hide(&problem.message)
+                },
+            );
+        }
+        let title = format!(
+            "{} of {}",
+            if self.shows_graph { "What feeds each column" } else { "Rules" },
+            self.record.component
+        );
+        let area = canvas.pane(upper, &title, !self.record.has_keys);
+        let (lines, own) = if self.shows_graph {
+            (graph_lines(&worked), self.cursor.at..self.cursor.at + usize::from(area.height))
+        } else {
+            self.rule_lines(&worked, area.width, secrets)
+        };
+        if lines.is_empty() {
+            canvas.advice(area, &format!("No rules yet, so OUT is as IN. {} adds one.", app.key_for(Action::AddItem)));
+        }
+        canvas.lines(area, &lines[own.end.min(lines.len()).saturating_sub(area.height.into()).min(own.start)..]);
+    }
+}

@@ -1,0 +1,239 @@
+//! The dialog around the text editor: for rules, a condition, a query, or the whole project.
+
+use std::{cell::RefCell, rc::Rc};
+
+use ratatui::layout::Margin;
+
+use super::{Dialog, Flow, Menu, Typed, catalog_of, trial::Trial};
+use crate::{
+    model::{Columns, Problem, Setting, Shape, Spot},
+    ui::{
+        App, Key, Outcome,
+        app::Effect,
+        canvas::{Canvas, split_top},
+        commands::{Action, Scope},
+        editor::{Editor, Language, Vocabulary},
+        edits::Place,
+        theme::Role,
+    },
+};
+
+/// Parts the keys of a path in the name of its draft.
+const PARTING: &str = "\u{1f}";
+
+struct Code {
+    /// Empty for the whole project.
+    path: Vec<String>,
+    place: Option<Place>,
+    editor: Editor,
+    trial: Trial,
+    catalog: Rc<RefCell<Vec<(String, Columns)>>>,
+    /// Whether the text has changed since its draft was stored.
+    is_ahead: bool,
+}
+
+fn saved(app: &App, path: &[String]) -> Outcome<String> {
+    let session = app.session()?;
+    Ok(if path.is_empty() {
+        session.document.text.replace("\r\n", "\n")
+    } else {
+        session.setting(path).and_then(Setting::text).unwrap_or_default().to_owned()
+    })
+}
+
+/// Opens the text at a path, or its draft, with the cursor at the end of a line or else of the text.
+pub fn edit_code(app: &mut App, path: Vec<String>, line: Option<usize>) -> Outcome {
+    let draft = app.repository.draft(&app.session()?.document, &path.join(PARTING))?;
+    let text = draft.map_or_else(|| saved(app, &path), Ok)?;
+    edit_text(app, path, &text, line)
+}
+
+pub(super) fn edit_text(app: &mut App, path: Vec<String>, text: &str, line: Option<usize>) -> Outcome {
+    app.require_lock()?;
+    let property = path.get(2).and_then(|name| app.session.as_ref()?.part_named(&path[1])?.kind?.property(name));
+    let place = property.map(|property| Place::of(&path[1], property));
+    let language = match property.map(|property| property.shape) {
+        None if path.is_empty() => Language::Toml,
+        Some(Shape::Sql) => Language::Sql,
+        _ => Language::Lua,
+    };
+    let catalog =
+        place.as_ref().filter(|_| language == Language::Sql).map(|place| catalog_of(app, place)).unwrap_or_default();
+    let mut editor = Editor::new(text, language);
+    editor.go_to_end_of(line.unwrap_or(if path.is_empty() { 0 } else { usize::MAX }));
+    app.show(Code { path, place, editor, trial: Trial::default(), catalog, is_ahead: false })
+}
+
+pub fn edit_condition(app: &mut App, ports: &Place, port: &str) -> Outcome {
+    edit_code(app, ports.inside(port), None)
+}
+
+/// Brings back text that was being edited when the terminal was lost.
+pub fn reopen_draft(app: &mut App) -> Outcome {
+    let session = app.session()?;
+    let places = app.repository.draft_places(&session.document)?.into_iter();
+    let mut paths =
+        places.map(|place| place.split(PARTING).filter(|key| !key.is_empty()).map(str::to_owned).collect::<Vec<_>>());
+    let Some(path) =
+        paths.find(|path| session.lock.is_ok() && path.get(1).is_none_or(|name| session.part_named(name).is_some()))
+    else {
+        return Ok(());
+    };
+    edit_code(app, path, None)?;
+    app.say("This text was not accepted last time, and is back as you left it.")
+}
+
+fn forget_draft(app: &App, path: &[String]) -> Outcome {
+    Ok(app.repository.set_draft(&app.session()?.document, &path.join(PARTING), None)?)
+}
+
+fn accept(app: &mut App, path: &[String], text: &str) -> Outcome {
+    if path.is_empty() {
+        let line_end = if app.session()?.document.text.contains("\r\n") { "\r\n" } else { "\n" };
+        app.replace_text("edit the text", text.replace('\n', line_end))?;
+    } else {
+        app.edit(&format!("edit {}", path[1..].join(".")), |root| root.put_within(path, Some(Setting::of_text(text))))?;
+    }
+    forget_draft(app, path)
+}
+
+impl Code {
+    fn vocabulary(&self, app: &App) -> Vocabulary {
+        let tried = self.trial.result.borrow();
+        let designs = tried.iter().flatten().chain(app.session.iter().map(|session| &*session.design));
+        let parts: Vec<_> =
+            designs.filter_map(|design| Some(&design.parts[design.position(self.path.get(1)?)?])).collect();
+        Vocabulary {
+            input: parts.iter().find_map(|part| part.inlets.first()?.columns.clone()).unwrap_or_default(),
+            output: parts.iter().find_map(|part| part.ports.first()?.1.clone()).unwrap_or_default(),
+            refs: parts.iter().take(1).flat_map(|part| part.refs.keys().cloned()).collect(),
+            tables: self.catalog.borrow().clone(),
+        }
+    }
+
+    /// The problems of this text, each with its place in it.
+    fn problems(&self) -> Vec<(Spot, String)> {
+        let whole = |problem: &Problem| (Spot { line: problem.line.unwrap_or(1), column: 1 }, problem.to_string());
+        match (&*self.trial.result.borrow(), &self.place) {
+            (None, _) => Vec::new(),
+            (Some(Err(problem)), _) => vec![whole(problem)],
+            (Some(Ok(design)), None) => design.problems.0.iter().map(whole).collect(),
+            (Some(Ok(design)), Some(place)) => {
+                let own = place.problems(design).filter(|problem| problem.keys.starts_with(&self.path[2..]));
+                own.map(|problem| (problem.spot.unwrap_or_default(), problem.message.clone())).collect()
+            }
+        }
+    }
+
+    fn changed(&mut self, has_changed: bool, app: &mut App) -> Outcome {
+        self.is_ahead |= has_changed;
+        if has_changed {
+            self.trial.start(app, &self.path, Some(Setting::of_text(&self.editor.text())))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn leave(&mut self, app: &mut App) -> Outcome {
+        let (path, text, line) = (self.path.clone(), self.editor.text(), self.editor.line() as usize - 1);
+        if text == saved(app, &path)? {
+            return forget_draft(app, &path);
+        }
+        // While the question is open, and if it is closed unanswered, the text is a draft.
+        self.is_ahead = true;
+        self.keep_draft(app)?;
+        let choices = [("Accept it", Some(true)), ("Discard it", Some(false)), ("Go on editing", None)];
+        let menu = Menu::new(
+            "The text has changed",
+            choices.map(|(name, choice)| (name.to_owned(), String::new(), choice)),
+            move |app, choice| match choice {
+                Some(true) => accept(app, &path, &text),
+                Some(false) => forget_draft(app, &path),
+                None => edit_text(app, path.clone(), &text, Some(line)),
+            },
+        );
+        app.show(menu.fixed())
+    }
+}
+
+impl Dialog for Code {
+    fn scopes(&self) -> &'static [Scope] {
+        &[Scope::Editor]
+    }
+
+    fn types(&self, key: Key, action: Option<Action>) -> bool {
+        key.character().is_some()
+            || !action.is_some_and(|action| action == Action::Back || action.command().scope == Scope::Editor)
+    }
+
+    fn input(&mut self, typed: Typed, app: &mut App) -> Outcome {
+        let has_changed = self.editor.input(typed);
+        self.changed(has_changed, app)
+    }
+
+    fn refresh(&mut self, app: &mut App) {
+        _ = self.trial.start(app, &self.path, Some(Setting::of_text(&self.editor.text())));
+    }
+
+    fn act(&mut self, action: Action, app: &mut App) -> Outcome<Flow> {
+        let has_changed = match action {
+            Action::Accept => return accept(app, &self.path, &self.editor.text()).map(|()| Flow::Close),
+            Action::Back => return self.leave(app).map(|()| Flow::Close),
+            Action::Complete => self.editor.complete(&self.vocabulary(app)),
+            Action::UndoText | Action::RedoText => self.editor.undo(action == Action::RedoText),
+            Action::NextCompletion => {
+                self.editor.next_completion();
+                false
+            }
+            Action::External => {
+                let extension = ["lua", "sql", "toml"][self.editor.language as usize];
+                app.effects.push(Effect::Edit(self.editor.text(), extension));
+                false
+            }
+            _ => false,
+        };
+        super::stay(self.changed(has_changed, app))
+    }
+
+    fn keep_draft(&mut self, app: &mut App) -> Outcome {
+        if std::mem::take(&mut self.is_ahead) {
+            app.repository.set_draft(&app.session()?.document, &self.path.join(PARTING), Some(&self.editor.text()))?;
+        }
+        Ok(())
+    }
+
+    fn hints(&self, _: &App) -> Vec<(Action, &'static str)> {
+        vec![
+            (Action::Accept, ""),
+            (Action::Back, "leave"),
+            (Action::Complete, ""),
+            (Action::External, ""),
+            (Action::UndoText, ""),
+            (Action::NextCompletion, ""),
+        ]
+    }
+
+    /// It covers the upper panes, so that IN and OUT stay in sight, and grows with its text.
+    fn draw(&self, app: &App, canvas: &mut Canvas) {
+        let height = (self.editor.height().min(1000) as u16 + 5).max((canvas.stage.height / 2).min(22));
+        let area = split_top(canvas.stage, height).0;
+        canvas.clear(area, Role::Text);
+        let title = if self.path.is_empty() { "The project as TOML".into() } else { self.path[1..].join(".") };
+        let area = canvas.pane(area, &title, true);
+        let problems = self.problems();
+        let told = problems.iter().find(|(spot, _)| spot.line == self.editor.line()).or(problems.first());
+        let tried = self.trial.result.borrow();
+        let resolved =
+            || self.place.as_ref()?.verdict(tried.as_ref()?.as_ref().ok()?).filter(|(_, role)| *role == Role::Good);
+        let (text, role) = match told {
+            Some((Spot { line: 0, .. }, message)) => (message.clone(), Role::Error),
+            Some((spot, message)) => (format!("line {}: {message}", spot.line), Role::Error),
+            None => resolved().unwrap_or_else(|| {
+                (self.place.as_ref().map_or("", |place| place.property.help).to_owned(), Role::Quiet)
+            }),
+        };
+        let height = canvas.footnote(area.inner(Margin::new(1, 0)), &text, role, 2).height;
+        let faults: Vec<Spot> = problems.iter().map(|(spot, _)| *spot).collect();
+        self.editor.draw(canvas, split_top(area, height).0, &self.vocabulary(app), &faults);
+    }
+}

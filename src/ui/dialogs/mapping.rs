@@ -1,0 +1,278 @@
+//! The mapping editor: which column of a port arrives under which name, with a current value of each.
+
+use std::{cell::RefCell, rc::Rc};
+
+use super::{Dialog, Flow, Menu, Prompt, catalog_of, moved, stay, structure::Samples};
+use crate::{
+    engine::Part,
+    model::{Columns, Link, Mapped, MappedFrom, Type},
+    ui::{
+        App, Outcome,
+        canvas::{Canvas, padded, split_top},
+        commands::{Action, Scope},
+        cursor::Cursor,
+        edits::{self, Place},
+        theme::Role,
+    },
+};
+
+/// One link, by the property that holds it and its number there.
+#[derive(Clone)]
+struct Subject {
+    place: Place,
+    at: usize,
+    inlet: usize,
+}
+
+struct Mapping {
+    subject: Subject,
+    cursor: Cursor,
+    samples: Samples,
+    catalog: Rc<RefCell<Vec<(String, Columns)>>>,
+}
+
+pub fn mapping(app: &mut App) -> Outcome {
+    let part = app.selected()?;
+    let subject = |(inlet, own): (usize, &crate::engine::Inlet)| {
+        let at = part.inlets[..inlet].iter().filter(|other| other.property == own.property).count();
+        Some((
+            own.link.source(),
+            own.property.to_owned(),
+            Subject { place: Place::of(&part.name, part.kind?.property(own.property)?), at, inlet },
+        ))
+    };
+    let open = |app: &mut App, subject: &Subject| {
+        let catalog = catalog_of(app, &subject.place);
+        app.show(Mapping { subject: subject.clone(), cursor: Cursor::default(), samples: Samples::default(), catalog })
+    };
+    match part.inlets.iter().enumerate().filter_map(subject).collect::<Vec<_>>() {
+        links if links.is_empty() => {
+            Err(format!("No link comes into {}. A mapping belongs to the link's far end.", part.name).into())
+        }
+        links if links.len() == 1 => open(app, &links[0].2),
+        links => app.show(Menu::new("Map which link", links, open)),
+    }
+}
+
+impl Subject {
+    fn part<'a>(&self, app: &'a App) -> Option<&'a Part> {
+        app.session.as_ref()?.part_named(self.place.owner.as_ref()?).filter(|part| self.inlet < part.inlets.len())
+    }
+
+    fn link(&self, app: &App) -> Option<Link> {
+        edits::links_of(app.session.as_ref()?.root.as_ref().ok()?, &self.place).get(self.at).cloned()
+    }
+
+    /// The columns of the port that the link leaves.
+    fn offered(&self, app: &App) -> Columns {
+        let from = self.part(app).and_then(|part| part.inlets[self.inlet].from);
+        from.and_then(|from| app.session.as_ref()?.design.columns(from).cloned()).unwrap_or_default()
+    }
+
+    /// A link without a mapping passes every column under its own name.
+    fn map(&self, app: &App) -> Vec<Mapped> {
+        let same = |name: &str| Mapped { name: name.to_owned(), from: MappedFrom::Column(name.to_owned()) };
+        self.link(app).and_then(|link| link.map).unwrap_or_else(|| self.offered(app).names().map(same).collect())
+    }
+
+    fn ty(&self, app: &App, mapped: &Mapped) -> Type {
+        match (&mapped.from, self.offered(app)) {
+            (MappedFrom::Nothing(ty), _) => *ty,
+            (MappedFrom::Column(name), offered) => offered.position(name).map_or(Type::Text, |at| offered[at].ty),
+        }
+    }
+
+    fn set(&self, app: &mut App, map: Option<Vec<Mapped>>) -> Outcome {
+        if map.as_ref().is_some_and(Vec::is_empty) {
+            return Err("One column must remain.".into());
+        }
+        let link = self.link(app).ok_or("The link is gone.")?;
+        app.edit(&format!("map {}", self.place.title()), |root| {
+            edits::relink(root, &self.place, self.at, Some(Link { map, ..link }))
+        })
+    }
+
+    /// Gives these names and types the port's columns that `pair` finds for them, and NULL to the rest.
+    fn pair(
+        &self,
+        app: &mut App,
+        wanted: Vec<(String, Type)>,
+        pair: fn(usize, &str, &Columns) -> Option<usize>,
+    ) -> Outcome {
+        let offered = self.offered(app);
+        let mapped = |(at, (name, ty)): (usize, (String, Type))| {
+            let from = pair(at, &name, &offered).and_then(|at| offered.get(at));
+            Mapped {
+                name,
+                from: from.map_or(MappedFrom::Nothing(ty), |column| MappedFrom::Column(column.name.clone())),
+            }
+        };
+        self.set(app, Some(wanted.into_iter().enumerate().map(mapped).collect()))
+    }
+
+    /// Asks what is to arrive under a name, and puts that at a place in the map, in place of `replaced` others.
+    fn ask_source(&self, app: &mut App, name: String, ty: Type, places: std::ops::Range<usize>) -> Outcome {
+        let (offered, subject) = (self.offered(app), self.clone());
+        let columns = offered
+            .iter()
+            .map(|column| (column.name.clone(), column.ty.to_string(), MappedFrom::Column(column.name.clone())));
+        let items = columns.chain([("NULL".to_owned(), "nothing is mapped to it".to_owned(), MappedFrom::Nothing(ty))]);
+        app.show(Menu::new(&format!("What arrives as {name}"), items, move |app, from| {
+            let mut map = subject.map(app);
+            map.splice(
+                places.start.min(map.len())..places.end.min(map.len()),
+                [Mapped { name: name.clone(), from: from.clone() }],
+            );
+            subject.set(app, Some(map))
+        }))
+    }
+}
+
+/// Letter case, spaces and underscores aside.
+fn by_name(_: usize, name: &str, offered: &Columns) -> Option<usize> {
+    let bare = |name: &str| name.to_lowercase().replace([' ', '_', '-'], "");
+    offered.position_in_any_case(name).or_else(|| offered.names().position(|other| bare(other) == bare(name)))
+}
+
+impl Mapping {
+    fn copy_structure(&self, app: &mut App) -> Outcome {
+        let (session, subject) = (app.session()?, self.subject.clone());
+        let own = session.setting(&subject.place.beside("table")).and_then(|table| table.text());
+        let mut tables = self.catalog.borrow().clone();
+        tables.sort_by_key(|(name, _)| !own.is_some_and(|own| own.eq_ignore_ascii_case(name)));
+        let ports = session.design.parts.iter().flat_map(|part| {
+            part.ports
+                .iter()
+                .filter_map(|(port, columns)| Some((Link::new(&part.name, port).source(), columns.clone()?)))
+        });
+        let all = tables.into_iter().map(|(name, columns)| (format!("table {name}"), columns)).chain(ports);
+        let items: Vec<_> =
+            all.map(|(name, columns)| (name, columns.names().collect::<Vec<_>>().join(", "), columns)).collect();
+        app.show(Menu::new("Copy the structure of", items, move |app, columns: &Columns| {
+            subject.pair(app, columns.iter().map(|column| (column.name.clone(), column.ty)).collect(), by_name)
+        }))
+    }
+}
+
+impl Dialog for Mapping {
+    fn scopes(&self) -> &'static [Scope] {
+        &[Scope::Mapping, Scope::List]
+    }
+
+    fn refresh(&mut self, app: &mut App) {
+        self.samples.fetch(app, self.subject.link(app).into_iter().collect());
+    }
+
+    fn act(&mut self, action: Action, app: &mut App) -> Outcome<Flow> {
+        let (subject, mut map) = (self.subject.clone(), self.subject.map(app));
+        let (at, wanted): (_, Vec<_>) = (
+            self.cursor.within(map.len()),
+            map.iter().map(|mapped| (mapped.name.clone(), subject.ty(app, mapped))).collect(),
+        );
+        stay(match (action, wanted.get(at).cloned(), moved(at, action, map.len())) {
+            (Action::Back, ..) => return Ok(Flow::Close),
+            (Action::MapByName, ..) => subject.pair(app, wanted, by_name),
+            (Action::MapByOrder, ..) => subject.pair(app, wanted, |at, _, _| Some(at)),
+            (Action::Unmap, ..) => subject.pair(app, wanted, |_, _, _| None),
+            (Action::PassAll, ..) => subject.set(app, None),
+            (Action::CopyStructure, ..) => self.copy_structure(app),
+            (Action::Open, Some((name, ty)), _) => subject.ask_source(app, name, ty, at..at + 1),
+            (Action::AddItem, ..) => app.show(Prompt::new(
+                "Name of the new column",
+                "",
+                "It goes after the one under the cursor.",
+                move |app, name| match name.is_empty()
+                    || subject.map(app).iter().any(|mapped| mapped.name.eq_ignore_ascii_case(name))
+                {
+                    true => Err("The name is empty or taken.".into()),
+                    false => subject.ask_source(app, name.to_owned(), Type::Text, at + 1..at + 1),
+                },
+            )),
+            (Action::RenameItem, Some((old, _)), _) => app.show(Prompt::new(
+                "Rename the column",
+                &old.clone(),
+                "All that uses it from here on follows.",
+                move |app, new| {
+                    let (design, part) =
+                        (app.session()?.design.clone(), subject.part(app).cloned().ok_or("The link is gone.")?);
+                    app.edit(&format!("rename {old} to {new}"), |root| {
+                        edits::rename_arriving(root, &design, &part, subject.inlet, &old, new)
+                    })
+                },
+            )),
+            (Action::DeleteItem, Some(_), _) => {
+                map.remove(at);
+                subject.set(app, Some(map))
+            }
+            (Action::MoveUp | Action::MoveDown, _, Some(to)) => {
+                map.swap(at, to);
+                self.cursor.at = to;
+                subject.set(app, Some(map))
+            }
+            _ => {
+                self.cursor.go(action, map.len());
+                Ok(())
+            }
+        })
+    }
+
+    fn hints(&self, _: &App) -> Vec<(Action, &'static str)> {
+        let own = [
+            Action::RenameItem,
+            Action::DeleteItem,
+            Action::MapByName,
+            Action::MapByOrder,
+            Action::CopyStructure,
+            Action::AddItem,
+        ];
+        [(Action::Back, "done"), (Action::Open, "pair")].into_iter().chain(own.map(|action| (action, ""))).collect()
+    }
+
+    fn draw(&self, app: &App, canvas: &mut Canvas) {
+        let (stage, subject) = (canvas.window(), &self.subject);
+        let (Some(link), Some(session)) = (subject.link(app), &app.session) else {
+            return canvas.advice(stage, "The link is gone.");
+        };
+        let area = canvas.pane(stage, &format!("Mapping {} → {}", link.source(), subject.place.title()), true);
+        let (map, offered) = (subject.map(app), subject.offered(app));
+        let unused: Vec<&str> = offered
+            .names()
+            .filter(|name| map.iter().all(|mapped| mapped.from != MappedFrom::Column((*name).to_owned())))
+            .collect();
+        let problem = subject.place.owner.iter().flat_map(|name| session.design.problems_of(name)).next();
+        let (text, role) = match problem {
+            Some(problem) => (problem.to_string(), Role::Error),
+            None if link.map.is_none() => {
+                ("No mapping: every column passes as it is, new ones too.".into(), Role::Quiet)
+            }
+            None if unused.is_empty() => ("Every column of the port is used.".into(), Role::Quiet),
+            None => (format!("Left behind: {}", unused.join(", ")), Role::Warning),
+        };
+        let (heading, area) = split_top(canvas.footnote(area, &format!(" {text}"), role, 3), 1);
+        let names = usize::from(area.width).saturating_sub(24) / 3;
+        canvas.put(
+            heading,
+            2,
+            0,
+            &format!("{}   {}{}current value", padded("from", names), padded("arrives as", names), padded("type", 16)),
+            Role::Quiet,
+        );
+        canvas.list(area, &self.cursor, map.len(), true, |at| {
+            let (from, value) = match &map[at].from {
+                MappedFrom::Column(name) => (
+                    (name.as_str(), if offered.position(name).is_some() { Role::Text } else { Role::Error }),
+                    self.samples.value(&link, name, app),
+                ),
+                MappedFrom::Nothing(_) => (("NULL", Role::Null), Default::default()),
+            };
+            let ty = padded(&subject.ty(app, &map[at]).to_string(), 16);
+            vec![
+                (format!(" {}", padded(from.0, names)), from.1),
+                (" → ".into(), Role::Border),
+                (padded(&map[at].name, names), Role::Strong),
+                (ty, Role::Quiet),
+                (value, Role::Text),
+            ]
+        });
+    }
+}

@@ -1,0 +1,257 @@
+//! A dialog that asks for one line, with completion and a check as you type.
+
+use std::{
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+use crossterm::event::KeyCode;
+use ratatui::layout::{Position, Rect};
+use ratatui_textarea::{CursorMove, TextArea};
+
+use super::{Dialog, Flow, Menu, Typed, trial::Trial, types_a_line};
+use crate::{
+    model::Setting,
+    ui::{
+        App, Key, Outcome,
+        canvas::{Canvas, line, split_left, split_top, width, wrapped},
+        commands::Action,
+        cursor::Cursor,
+        editor::scrolled,
+        edits::Place,
+        theme::Role,
+    },
+};
+
+const OFFERS: usize = 8;
+
+/// One line of text with a cursor.
+pub struct Field(TextArea<'static>);
+
+impl Field {
+    pub fn new(text: &str) -> Field {
+        let mut area = TextArea::new(vec![text.replace('\n', " ")]);
+        area.move_cursor(CursorMove::End);
+        Field(area)
+    }
+
+    pub fn text(&self) -> &str {
+        &self.0.lines()[0]
+    }
+
+    pub fn input(&mut self, typed: Typed) {
+        match typed {
+            Typed::Key(Key { code: KeyCode::Char('u'), with_ctrl: true }) => _ = self.0.delete_line_by_head(),
+            Typed::Key(Key { code: KeyCode::Char('m' | 'j' | '\n' | '\r'), with_ctrl: true }) => {}
+            Typed::Key(key) => _ = self.0.input(key.event()),
+            Typed::Paste(text) | Typed::Whole(text) => {
+                _ = self.0.insert_str(text.trim_end_matches('\n').replace('\n', " "))
+            }
+        }
+    }
+
+    pub fn draw(&self, canvas: &mut Canvas, area: Rect, is_masked: bool) {
+        canvas.put(area, 0, 0, "›", Role::Key);
+        let (area, text) = (
+            split_left(area, 2).1,
+            if is_masked { "•".repeat(self.text().chars().count()) } else { self.text().to_owned() },
+        );
+        let column = width(&text.chars().take(self.0.cursor().1).collect::<String>());
+        let left = (column + 1).saturating_sub(area.width.into());
+        canvas.line(area, 0, &scrolled(&line(text, Role::Text), left));
+        canvas.caret = Some(Position::new(area.x + (column - left.min(column)) as u16, area.y));
+    }
+}
+
+type Complete = Box<dyn Fn(&App, &str) -> Vec<String>>;
+type Accept = Box<dyn Fn(&mut App, &str) -> Outcome>;
+/// The property that is asked for, and what value a text would give it.
+type Checked = (Place, Box<dyn Fn(&str) -> Option<Setting>>);
+
+pub struct Prompt {
+    title: String,
+    help: String,
+    field: Field,
+    accept: Accept,
+    complete: Option<Complete>,
+    /// Which completion is chosen, once the user has moved to one.
+    choice: Option<Cursor>,
+    is_masked: bool,
+    checked: Option<Checked>,
+    trial: Trial,
+    /// Why the text was not accepted.
+    refusal: Option<String>,
+}
+
+impl Prompt {
+    pub fn new(title: &str, text: &str, help: &str, accept: impl Fn(&mut App, &str) -> Outcome + 'static) -> Prompt {
+        let (title, help, field, accept) = (title.to_owned(), help.to_owned(), Field::new(text), Box::new(accept));
+        Prompt {
+            title,
+            help,
+            field,
+            accept,
+            complete: None,
+            choice: None,
+            is_masked: false,
+            checked: None,
+            trial: Trial::default(),
+            refusal: None,
+        }
+    }
+
+    pub fn completing(self, complete: impl Fn(&App, &str) -> Vec<String> + 'static) -> Prompt {
+        Prompt { complete: Some(Box::new(complete)), ..self }
+    }
+
+    /// Offers those of some names that start as the text does, or all of them until it is changed.
+    pub fn choosing(self, names: impl Fn(&App) -> Vec<String> + 'static) -> Prompt {
+        let first = self.field.text().to_owned();
+        self.completing(move |app, typed| {
+            names(app)
+                .into_iter()
+                .filter(|name| typed == first || name.to_lowercase().starts_with(&typed.to_lowercase()))
+                .collect()
+        })
+    }
+
+    pub fn checked(self, place: Place, value: impl Fn(&str) -> Option<Setting> + 'static) -> Prompt {
+        Prompt { checked: Some((place, Box::new(value))), ..self }
+    }
+
+    pub fn masked(self) -> Prompt {
+        Prompt { is_masked: true, ..self }
+    }
+
+    fn offers(&self, app: &App) -> Vec<String> {
+        let offers = self.complete.iter().flat_map(|complete| complete(app, self.field.text()));
+        offers.filter(|offer| offer != self.field.text()).collect()
+    }
+
+    fn changed(&mut self, app: &mut App) -> Outcome {
+        (self.choice, self.refusal) = (None, None);
+        self.checked
+            .as_ref()
+            .map_or(Ok(()), |(place, value)| self.trial.start(app, &place.path(), value(self.field.text())))
+    }
+}
+
+impl Dialog for Prompt {
+    fn types(&self, key: Key, _: Option<Action>) -> bool {
+        types_a_line(key)
+    }
+
+    fn input(&mut self, typed: Typed, app: &mut App) -> Outcome {
+        self.field.input(typed);
+        self.changed(app)
+    }
+
+    fn refresh(&mut self, app: &mut App) {
+        _ = self.changed(app);
+    }
+
+    fn act(&mut self, action: Action, app: &mut App) -> Outcome<Flow> {
+        let offers = self.offers(app);
+        let chosen = self
+            .choice
+            .as_ref()
+            .and_then(|choice| choice.pick(&offers))
+            .or(offers.first().filter(|_| action == Action::Next));
+        if let (Action::Open | Action::Next, Some(chosen)) = (action, chosen) {
+            self.field = Field::new(chosen);
+            self.changed(app)?;
+        }
+        match (action, &mut self.choice) {
+            (Action::Back, _) => return Ok(Flow::Close),
+            (Action::Open, _) if !chosen.is_some_and(|chosen| chosen.ends_with('/')) => {
+                match (self.accept)(app, self.field.text()) {
+                    Ok(()) => return Ok(Flow::Close),
+                    Err(error) => self.refusal = Some(error.to_string()),
+                }
+            }
+            (Action::Down, None) if !offers.is_empty() => self.choice = Some(Cursor::default()),
+            (_, Some(choice)) => _ = choice.go(action, offers.len()),
+            _ => {}
+        }
+        Ok(Flow::Stay)
+    }
+
+    fn hints(&self, app: &App) -> Vec<(Action, &'static str)> {
+        let completing: &[_] =
+            if self.offers(app).is_empty() { &[] } else { &[(Action::Next, "complete"), (Action::Down, "choose")] };
+        [&[(Action::Open, "accept"), (Action::Back, "cancel")], completing].concat()
+    }
+
+    fn draw(&self, app: &App, canvas: &mut Canvas) {
+        let (offers, room) = (self.offers(app), canvas.dialog_width(70));
+        let tried = self.trial.result.borrow();
+        let verdict = tried
+            .as_ref()
+            .zip(self.checked.as_ref())
+            .and_then(|(design, (place, _))| place.verdict(design.as_ref().ok()?));
+        // A name that is only half typed is not yet wrong.
+        let verdict =
+            verdict.filter(|(_, role)| *role != Role::Error || offers.is_empty() && !self.field.text().is_empty());
+        let mut notes = wrapped(&self.help, room, Role::Quiet);
+        notes.extend(
+            self.refusal
+                .clone()
+                .map(|text| (text, Role::Error))
+                .or(verdict)
+                .into_iter()
+                .flat_map(|(text, role)| wrapped(&text, room, role)),
+        );
+        let area = canvas.dialog(&self.title, room, 1 + notes.len() + offers.len().min(OFFERS));
+        let (own, rest) = split_top(area, 1);
+        let (said, listed) = split_top(rest, notes.len() as u16);
+        canvas.lines(said, &notes);
+        match &self.choice {
+            Some(choice) => {
+                canvas.list(listed, choice, offers.len(), true, |at| line(format!(" {}", offers[at]), Role::Text))
+            }
+            None => canvas.lines(
+                listed,
+                &offers.iter().take(OFFERS).map(|offer| line(format!("  {offer}"), Role::Text)).collect::<Vec<_>>(),
+            ),
+        }
+        self.field.draw(canvas, own, self.is_masked);
+    }
+}
+
+/// The files and folders that start as `typed` does. A relative path starts at `base`.
+pub fn complete_path(base: &Path, typed: &str) -> Vec<String> {
+    let (folder, start) = typed.split_at(typed.rfind('/').map_or(0, |at| at + 1));
+    let entries = base.join(folder).read_dir().into_iter().flatten().flatten().take(10_000);
+    let named = entries.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry)));
+    let matching =
+        named.filter(|(name, _)| name.starts_with(start) && (!name.starts_with('.') || !start.is_empty())).take(500);
+    let mut paths: Vec<String> = matching
+        .map(|(name, entry)| format!("{folder}{name}{}", if entry.path().is_dir() { "/" } else { "" }))
+        .collect();
+    paths.sort();
+    paths
+}
+
+/// Asks for a file to write, and before replacing one asks again.
+pub fn ask_to_write(
+    app: &mut App,
+    title: &str,
+    name: &str,
+    write: impl Fn(&mut App, PathBuf) -> Outcome + 'static,
+) -> Outcome {
+    let (write, folder) = (Rc::new(write), app.folder.clone());
+    let prompt =
+        Prompt::new(title, name, &format!("A file in {}, or a whole path.", folder.display()), move |app, name| {
+            let (path, write) = (app.folder.join(name), write.clone());
+            match path.exists() {
+                _ if name.is_empty() || path.is_dir() => Err("Name a file.".into()),
+                true => {
+                    app.show(Menu::confirm("The file exists", &path.display().to_string(), "Replace it", move |app| {
+                        write(app, path.clone())
+                    }))
+                }
+                false => write(app, path),
+            }
+        });
+    app.show(prompt.completing(move |_, typed| complete_path(&folder, typed)))
+}

@@ -1,0 +1,161 @@
+//! The input record of the calculator and splitter windows: one row at a time, with values that can be tried out.
+
+use std::{cell::RefCell, collections::BTreeMap, rc::Rc, sync::Arc};
+
+use ratatui::layout::Rect;
+
+use super::Prompt;
+use crate::{
+    engine::{Part, Secrets},
+    flow::{self, Block, Origins, Source},
+    model::{Columns, Value, spelling},
+    ui::{
+        App, Outcome,
+        canvas::{Canvas, Line, padded, width},
+        commands::Action,
+        cursor::Cursor,
+        stepping,
+        table::shown,
+        theme::Role,
+    },
+};
+
+pub struct Record {
+    pub component: String,
+    number: usize,
+    cursor: Cursor,
+    /// Values typed in place of the record's own, by column. They go nowhere but into this window.
+    tried: Rc<RefCell<BTreeMap<String, Value<'static>>>>,
+    pub has_keys: bool,
+}
+
+/// A name beside its value.
+pub fn named_value(name: &str, names: usize, value: &Value, is_marked: bool, secrets: &Secrets) -> Line {
+    let (text, role) = shown(value, secrets);
+    vec![
+        (padded(name, names), Role::Quiet),
+        (if is_marked { "~" } else { " " }.into(), Role::Changed),
+        (text, if is_marked { Role::Changed } else { role }),
+    ]
+}
+
+impl Record {
+    /// Starts at the row that the cursor of IN is on, and steps rows to the component if it has had none.
+    pub fn open(app: &mut App, component: &str) -> Outcome<Record> {
+        let session = app.session()?;
+        let number = session
+            .sides
+            .as_ref()
+            .filter(|sides| sides.name == component)
+            .and_then(|sides| sides.tables[0].row())
+            .unwrap_or(0);
+        let part = session.part_named(component).ok_or("The component is gone.")?;
+        let feeder =
+            part.inlets.first().filter(|inlet| inlet.columns.is_some()).map(|inlet| inlet.link.component.clone());
+        let stepped = if part.checked.is_some() { Some(component.to_owned()) } else { feeder };
+        stepped.map(|name| stepping::bring_rows(app, name)).transpose()?;
+        Ok(Record {
+            component: component.to_owned(),
+            number,
+            cursor: Cursor::default(),
+            tried: Rc::default(),
+            has_keys: false,
+        })
+    }
+
+    pub fn part<'a>(&self, app: &'a App) -> Option<&'a Part> {
+        app.session.as_ref()?.part_named(&self.component)
+    }
+
+    fn columns(&self, app: &App) -> Columns {
+        self.part(app).and_then(|part| part.inlets.first()?.columns.clone()).unwrap_or_default()
+    }
+
+    fn block<'a>(&self, app: &'a App) -> Option<&'a Block> {
+        let sides = app.session.as_ref()?.sides.as_ref().filter(|sides| sides.name == self.component)?;
+        sides.tables[0].sheet.blocks.first().filter(|block| !block.is_empty() && *block.columns() == self.columns(app))
+    }
+
+    /// The record as a block of one row. Without rows to step, it is all NULL.
+    pub fn row(&self, app: &App) -> flow::Result<Block> {
+        let (columns, tried) = (self.columns(app), self.tried.borrow());
+        let own = self.block(app).map(|block| block.row(self.number.min(block.len() - 1)));
+        let mut builders = Block::builders(&columns, 1);
+        for (at, builder) in builders.iter_mut().enumerate() {
+            let value = tried.get(&columns[at].name).and_then(|value| value.borrowed().convert(columns[at].ty).ok());
+            builder.push(&value.or_else(|| Some(own.as_ref()?[at].borrowed())).unwrap_or_default());
+        }
+        Block::build(
+            columns,
+            builders,
+            Origins {
+                source: Arc::new(Source::Query("this window".into())),
+                numbers: vec![self.number as u64 + 1].into(),
+            },
+        )
+    }
+
+    /// Answers the action if it is the record's.
+    pub fn act(&mut self, action: Action, app: &mut App) -> Outcome<bool> {
+        let (columns, last) = (self.columns(app), self.block(app).map_or(0, |block| block.len() - 1));
+        match (action, self.cursor.pick(&columns).cloned()) {
+            (Action::Next | Action::Previous, _) => self.has_keys = !self.has_keys,
+            (Action::Left | Action::Right, _) => {
+                self.number = if action == Action::Left {
+                    self.number.min(last).saturating_sub(1)
+                } else {
+                    (self.number + 1).min(last)
+                };
+                self.tried.borrow_mut().clear();
+            }
+            (Action::Open, Some(column)) if self.has_keys => {
+                let (tried, at) = (self.tried.clone(), self.cursor.within(columns.len()));
+                let current = app.session()?.design.secrets.hide(&self.row(app)?.cells(at).get(0).into_text());
+                let help = format!(
+                    "A {} to try; it changes nothing outside this window. Empty is NULL, and \"\" is the empty string.",
+                    column.ty
+                );
+                app.show(Prompt::new(&format!("IN.{}", column.name), &current, &help, move |app, text| {
+                    let value = if text.is_empty() {
+                        Value::Null
+                    } else {
+                        spelling::plain(if text == "\"\"" { "" } else { text }, column.ty)?
+                    };
+                    tried.borrow_mut().insert(column.name.clone(), value);
+                    app.refresh_dialogs();
+                    Ok(())
+                }))?;
+            }
+            _ => return Ok(self.has_keys && self.cursor.go(action, columns.len())),
+        }
+        Ok(true)
+    }
+
+    pub fn hints(&self) -> Vec<(Action, &'static str)> {
+        vec![
+            (Action::Back, "done"),
+            (Action::Open, if self.has_keys { "try a value" } else { "edit" }),
+            (Action::Right, "next record"),
+            (Action::Next, ""),
+        ]
+    }
+
+    pub fn draw(&self, app: &App, canvas: &mut Canvas, area: Rect) {
+        let title = self.block(app).map_or("IN · no rows, so all NULL".into(), |block| {
+            format!("IN · record {} of {}", self.number.min(block.len() - 1) + 1, block.len())
+        });
+        let area = canvas.pane(area, &title, self.has_keys);
+        let (Ok(row), Some(session)) = (self.row(app), &app.session) else { return };
+        let (columns, values) = (row.columns(), row.row(0));
+        let names = columns.names().map(width).max().unwrap_or(0).min(usize::from(area.width) / 2);
+        canvas.list(area, &self.cursor, columns.len(), self.has_keys, |at| {
+            named_value(
+                &columns[at].name,
+                names,
+                &values[at],
+                self.tried.borrow().contains_key(&columns[at].name),
+                &session.design.secrets,
+            )
+        });
+    }
+}

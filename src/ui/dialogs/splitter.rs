@@ -1,0 +1,150 @@
+//! The splitter window: each port's condition, lit when the record meets it.
+
+use std::{cell::RefCell, rc::Rc};
+
+use super::{Dialog, Flow, Prompt, edit_condition, moved, record::Record, stay};
+use crate::{
+    model::{Entry, Shape},
+    rules::Program,
+    ui::{
+        App, Outcome,
+        canvas::{Canvas, padded, split_bottom, width},
+        commands::{Action, Scope},
+        cursor::Cursor,
+        editor::{Language, coloured},
+        edits::{self, Place},
+        theme::Role,
+        worker::Pace,
+    },
+};
+
+/// Whether the record meets a port's condition, or why that cannot be said. Nothing for a port without one.
+type Answer = Option<Result<bool, String>>;
+
+struct Splitter {
+    record: Record,
+    ports: Place,
+    cursor: Cursor,
+    answers: Rc<RefCell<Vec<Answer>>>,
+}
+
+pub fn splitter(app: &mut App, name: &str) -> Outcome {
+    let ports = app
+        .session()?
+        .part_named(name)
+        .and_then(|part| part.kind?.with_shape(Shape::Ports))
+        .ok_or("This is no splitter.")?;
+    let record = Record::open(app, name)?;
+    app.show(Splitter { record, ports: Place::of(name, ports), cursor: Cursor::default(), answers: Rc::default() })
+}
+
+impl Splitter {
+    fn ports(&self, app: &App) -> Vec<Entry> {
+        self.ports.get(app).map(|ports| ports.entries().to_vec()).unwrap_or_default()
+    }
+}
+
+impl Dialog for Splitter {
+    fn scopes(&self) -> &'static [Scope] {
+        &[Scope::List]
+    }
+
+    fn refresh(&mut self, app: &mut App) {
+        let (Ok(row), Some(part), ports) = (self.record.row(app), self.record.part(app), self.ports(app)) else {
+            return;
+        };
+        let (refs, answers) = (part.refs.clone(), self.answers.clone());
+        let work = move |bench: &mut crate::ui::worker::Bench| {
+            let meets = |text: &str| -> Outcome<bool> {
+                let (answer, failed) = Program::condition(text, row.columns(), &refs)?.answers(&row, &bench.cancel)?;
+                failed.first().map_or(Ok(answer.value(0)), |(_, misfit)| Err(misfit.to_string().into()))
+            };
+            let answer = |port: &Entry| {
+                port.value
+                    .text()
+                    .filter(|text| !text.trim().is_empty())
+                    .map(|text| meets(text).map_err(|error| error.to_string()))
+            };
+            ports.iter().map(answer).collect()
+        };
+        app.worker.give(Pace::Awaited, work, move |_, found| {
+            answers.replace(found);
+            Ok(())
+        });
+    }
+
+    fn act(&mut self, action: Action, app: &mut App) -> Outcome<Flow> {
+        let (ports, place) = (self.ports(app), self.ports.clone());
+        let at = self.cursor.within(ports.len());
+        if self.record.act(action, app)? {
+            self.refresh(app);
+            return Ok(Flow::Stay);
+        }
+        stay(match (action, ports.get(at).map(|port| port.key.clone()), moved(at, action, ports.len())) {
+            (Action::Back, ..) => return Ok(Flow::Close),
+            (Action::AddItem, ..) => self.record.part(app).cloned().map_or(Ok(()), |part| edits::add_port(app, &part)),
+            (Action::Open, Some(port), _) => edit_condition(app, &place, &port),
+            (Action::DeleteItem, Some(port), _) => edits::remove_port(app, &place, &port),
+            (Action::RenameItem, Some(port), _) => {
+                app.show(Prompt::new("Rename the port", &port.clone(), "Its links follow.", move |app, new| {
+                    edits::rename_port(app, &place, &port, new)
+                }))
+            }
+            (Action::MoveUp | Action::MoveDown, _, Some(to)) => {
+                self.cursor.at = to;
+                place.change(app, |ports| {
+                    ports.entries_mut().map(|ports| ports.swap(at, to)).ok_or("There are no ports.".into())
+                })
+            }
+            _ => {
+                self.cursor.go(action, ports.len());
+                Ok(())
+            }
+        })
+    }
+
+    fn hints(&self, _: &App) -> Vec<(Action, &'static str)> {
+        let own = [Action::AddItem, Action::RenameItem, Action::DeleteItem, Action::UndoItem];
+        self.record.hints().into_iter().chain(own.map(|action| (action, ""))).collect()
+    }
+
+    fn draw(&self, app: &App, canvas: &mut Canvas) {
+        let (stage, ports, answers) = (canvas.window(), self.ports(app), self.answers.borrow());
+        let (upper, lower) = split_bottom(stage, stage.height / 2);
+        self.record.draw(app, canvas, lower);
+        let area = canvas.pane(upper, &format!("Ports of {}", self.record.component), !self.record.has_keys);
+        let fault = ports
+            .iter()
+            .zip(answers.iter())
+            .find_map(|(port, answer)| Some(format!("{}: {}", port.key, answer.as_ref()?.as_ref().err()?)));
+        let is_met = |at: usize| match answers.get(at) {
+            Some(Some(answer)) => *answer == Ok(true),
+            _ => answers.iter().flatten().all(|answer| *answer == Ok(false)),
+        };
+        let taken: Vec<&str> =
+            ports.iter().enumerate().filter(|(at, _)| is_met(*at)).map(|(_, port)| port.key.as_str()).collect();
+        let (text, role) = match (fault, &app.session) {
+            (Some(fault), Some(session)) => (session.design.secrets.hide(&fault), Role::Error),
+            _ if taken.is_empty() => ("This record meets no condition, so it is filtered out.".into(), Role::Warning),
+            _ => (format!("This record goes to {}.", taken.join(" and ")), Role::Good),
+        };
+        let (area, names) = (
+            canvas.footnote(area, &format!(" {text}"), role, 2),
+            ports.iter().map(|port| width(&port.key)).max().unwrap_or(0) + 2,
+        );
+        canvas.list(area, &self.cursor, ports.len(), !self.record.has_keys, |at| {
+            let (light, role) = match answers.get(at) {
+                Some(Some(Err(_))) => ("✗", Role::Error),
+                _ if is_met(at) => ("●", Role::Good),
+                _ => ("○", Role::Text),
+            };
+            let condition = ports[at].value.text().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");
+            let code = if condition.is_empty() {
+                vec![("all that meet no other".into(), Role::Null)]
+            } else {
+                coloured(&condition, Language::Lua).concat()
+            };
+            [vec![(format!(" {light} {}", padded(&ports[at].key, names)), role)], code].concat()
+        });
+    }
+}

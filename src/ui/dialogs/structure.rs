@@ -1,0 +1,196 @@
+//! The structure viewer: the columns of each of a component's ports, with their types and current values.
+
+use std::{cell::RefCell, collections::HashMap, rc::Rc};
+
+use super::{Dialog, Flow, Prompt, stay};
+use crate::{
+    engine::Part,
+    flow::Block,
+    model::{Column, Declared, Link, MappedFrom, REJECTS_PORT, Setting, Shape},
+    ui::{
+        App, Outcome,
+        canvas::{Canvas, line, padded},
+        commands::{Action, Scope},
+        cursor::Cursor,
+        edits::{self, Place},
+        table::shown,
+        theme::Role,
+        worker::{Bench, Pace},
+    },
+};
+
+/// The latest block on some ports, if a simulation has one.
+#[derive(Default)]
+pub struct Samples(Rc<RefCell<HashMap<String, Block>>>);
+
+impl Samples {
+    pub fn fetch(&self, app: &mut App, ports: Vec<Link>) {
+        let work = move |bench: &mut Bench| {
+            let latest = |link: &Link| {
+                let simulator = bench.simulator.as_ref()?;
+                let at = simulator.plan().position(&link.component)?;
+                let port = simulator.plan().nodes[at].ports.iter().position(|port| port.name == link.port);
+                let (_, block, _) = simulator.last_move(at)?.outputs.iter().find(|(own, ..)| *own == port)?;
+                Some((link.source(), simulator.block(*block).ok().filter(|block| !block.is_empty())?))
+            };
+            ports.iter().filter_map(latest).collect()
+        };
+        let blocks = self.0.clone();
+        app.worker.give(Pace::Awaited, work, move |_, found| {
+            blocks.replace(found);
+            Ok(())
+        });
+    }
+
+    pub fn value(&self, port: &Link, column: &str, app: &App) -> String {
+        let (blocks, Some(session)) = (self.0.borrow(), &app.session) else { return String::new() };
+        let value =
+            blocks.get(&port.source()).and_then(|block| Some(block.cells(block.columns().position(column)?).get(0)));
+        value.map(|value| shown(&value, &session.design.secrets).0).unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Side {
+    Inlet(usize),
+    Port(usize),
+}
+
+struct Structure {
+    component: String,
+    cursor: Cursor,
+    samples: Samples,
+}
+
+pub fn structure(app: &mut App) -> Outcome {
+    app.show(Structure { component: app.selected()?.name, cursor: Cursor::on(1), samples: Samples::default() })
+}
+
+fn link(part: &Part, side: Side) -> Link {
+    match side {
+        Side::Inlet(at) => part.inlets[at].link.clone(),
+        Side::Port(at) => Link::new(&part.name, &part.ports[at].0),
+    }
+}
+
+/// A heading for each port and inlet, and then its columns.
+fn rows(part: &Part) -> Vec<(Side, Option<Column>)> {
+    let ports = part.ports.iter().enumerate().map(|(at, (_, columns))| (Side::Port(at), columns));
+    let (rejects, ports): (Vec<_>, Vec<_>) = ports.partition(|(side, _)| link(part, *side).port == REJECTS_PORT);
+    let sides = ports
+        .into_iter()
+        .chain(part.inlets.iter().enumerate().map(|(at, inlet)| (Side::Inlet(at), &inlet.columns)))
+        .chain(rejects);
+    sides
+        .flat_map(|(side, columns)| {
+            std::iter::once((side, None))
+                .chain(columns.iter().flat_map(|all| all.iter()).map(move |column| (side, Some(column.clone()))))
+        })
+        .collect()
+}
+
+fn retype(app: &mut App, part: &Part, side: Side, column: Column) -> Outcome {
+    let is_own = matches!(side, Side::Port(0));
+    let property = part.kind.and_then(|kind| kind.with_shape(Shape::Columns)).filter(|_| is_own);
+    let place = Place::of(
+        &part.name,
+        property.ok_or("A type is set where the column is made: in its source, or in a calculator's OUT.")?,
+    );
+    let stated = place.get(app).and_then(|columns| columns.columns().ok()).unwrap_or_default();
+    let current = stated
+        .into_iter()
+        .find(|declared| declared.column.name == column.name)
+        .unwrap_or(Declared { column, format: None });
+    edits::ask_type(app, &current, move |app, declared| {
+        place.change(app, |columns| {
+            columns.put_within(std::slice::from_ref(&declared.column.name), Some(Setting::from(&declared)))
+        })
+    })
+}
+
+impl Structure {
+    fn part(&self, app: &App) -> Option<Part> {
+        app.session.as_ref()?.part_named(&self.component).cloned()
+    }
+}
+
+impl Dialog for Structure {
+    fn scopes(&self) -> &'static [Scope] {
+        &[Scope::List]
+    }
+
+    fn refresh(&mut self, app: &mut App) {
+        let Some(part) = self.part(app) else { return };
+        self.samples.fetch(
+            app,
+            rows(&part).into_iter().filter(|(_, column)| column.is_none()).map(|(side, _)| link(&part, side)).collect(),
+        );
+    }
+
+    fn act(&mut self, action: Action, app: &mut App) -> Outcome<Flow> {
+        let Some(part) = self.part(app).filter(|_| action != Action::Back) else { return Ok(Flow::Close) };
+        let rows = rows(&part);
+        stay(match (action, self.cursor.pick(&rows).cloned()) {
+            (Action::Open, Some((side, Some(column)))) => retype(app, &part, side, column),
+            (Action::Copy, Some((_, Some(column)))) => app.copy(column.name),
+            (Action::RenameItem, Some((side, Some(Column { name: old, .. })))) => app.show(Prompt::new(
+                "Rename the column",
+                &old.clone(),
+                "All that uses it from here on follows.",
+                move |app, new| {
+                    let design = app.session()?.design.clone();
+                    app.edit(&format!("rename {old} to {new}"), |root| match side {
+                        Side::Inlet(at) => edits::rename_arriving(root, &design, &part, at, &old, new),
+                        Side::Port(at) => edits::rename_column(root, &design, &part, at, &old, new),
+                    })?;
+                    app.say(format!("From here on, {old} is {new}."))
+                },
+            )),
+            (Action::AddItem | Action::DeleteItem | Action::MoveUp | Action::MoveDown, _) => Err(format!(
+                "Columns are added, removed and ordered on a link: {} on the component that reads it.",
+                app.key_for(Action::Mapping)
+            )
+            .into()),
+            _ => {
+                self.cursor.go(action, rows.len());
+                Ok(())
+            }
+        })
+    }
+
+    fn hints(&self, _: &App) -> Vec<(Action, &'static str)> {
+        vec![(Action::Back, "done"), (Action::Open, "type"), (Action::RenameItem, ""), (Action::UndoItem, "")]
+    }
+
+    fn draw(&self, app: &App, canvas: &mut Canvas) {
+        let Some(part) = self.part(app) else { return };
+        let rows = rows(&part);
+        let area = canvas.dialog(&format!("Columns of {}", part.name), 72, rows.len().max(1));
+        canvas.list(area, &self.cursor, rows.len(), true, |at| {
+            let (side, link) = (rows[at].0, link(&part, rows[at].0));
+            let Some(column) = &rows[at].1 else {
+                let is_known = rows.get(at + 1).is_some_and(|(_, column)| column.is_some());
+                return line(
+                    format!(
+                        "{} {}{}",
+                        if matches!(side, Side::Port(_)) { "OUT" } else { "IN" },
+                        link.source(),
+                        if is_known { "" } else { ": not known yet" }
+                    ),
+                    Role::Strong,
+                );
+            };
+            let value =
+                match link.map.iter().flatten().find(|mapped| mapped.name == column.name).map(|mapped| &mapped.from) {
+                    Some(MappedFrom::Nothing(_)) => "NULL".into(),
+                    Some(MappedFrom::Column(from)) => self.samples.value(&link, from, app),
+                    None => self.samples.value(&link, &column.name, app),
+                };
+            vec![
+                (format!("  {}", padded(&column.name, 24)), Role::Text),
+                (padded(&column.ty.to_string(), 16), Role::Quiet),
+                (value, Role::Text),
+            ]
+        });
+    }
+}

@@ -1,0 +1,214 @@
+//! Adding, renaming, copying and deleting components and their ports.
+
+use super::{
+    Place,
+    forms::ask_missing,
+    links::{all_links, ask_port, label, link_items, relink, relink_all, set_links},
+};
+use crate::{
+    components::{Family, Kind},
+    engine::Part,
+    model::{Entry, Link, MAIN_PORT, REJECTS_PORT, Setting, Shape, check_name, unused_name},
+    ui::{
+        App, Outcome,
+        commands::Action,
+        dialogs::{self, Menu, Prompt},
+        panes::{Pane, kind_items},
+    },
+};
+
+fn free_name(app: &App, stem: &str) -> Outcome<String> {
+    let session = app.session()?;
+    Ok(unused_name(stem, |name| session.setting(&["components", name]).is_some()))
+}
+
+fn first_input(name: &str, kind: &'static Kind) -> Option<Place> {
+    kind.properties().find(|property| property.shape.is_link()).map(|property| Place::of(name, property))
+}
+
+/// Puts a new component into the tree with what it needs to have ports, and gives its first port.
+fn put_new(root: &mut Setting, name: &str, kind: &'static Kind, feed: Option<Link>) -> Outcome<Link> {
+    root.put(&["components", name, "kind"], Some(Setting::of_text(kind.name)));
+    first_input(name, kind).map(|place| set_links(root, &place, feed.as_slice())).transpose()?;
+    let Some(ports) = kind.with_shape(Shape::Ports) else { return Ok(Link::new(name, MAIN_PORT)) };
+    let conditions = [("chosen", "true"), ("rest", "")].map(|(port, condition)| (port, Setting::of_text(condition)));
+    root.put(&["components", name, ports.name], Some(Setting::table(conditions)));
+    Ok(Link::new(name, "chosen"))
+}
+
+/// The port that a component added after `part` reads: the first that nothing reads yet. After a sink it is such a port
+/// of the component before it.
+fn free_port(app: &App, part: &Part) -> Option<Link> {
+    let session = app.session.as_ref()?;
+    let is_sink = part.kind.is_some_and(|kind| kind.family == Family::Sink);
+    let from = if is_sink { session.part_named(&part.inlets.first()?.link.component)? } else { part };
+    let taken = all_links(session.root.as_ref().ok()?);
+    let mut ports =
+        from.ports.iter().filter(|(port, _)| port != REJECTS_PORT).map(|(port, _)| Link::new(&from.name, port));
+    ports.clone().find(|port| taken.iter().all(|(.., link)| link.source() != port.source())).or_else(|| ports.next())
+}
+
+fn introduce(app: &mut App, name: String) -> Outcome {
+    app.select(&name)?;
+    app.focus = Pane::Design;
+    ask_missing(app, name)
+}
+
+pub fn add(app: &mut App, kind: &'static Kind) -> Outcome {
+    let name = free_name(app, kind.name)?;
+    let feed = app.selected().ok().filter(|_| app.preferences.flag("auto_link")).and_then(|part| free_port(app, &part));
+    app.edit(&format!("add {name}"), |root| put_new(root, &name, kind, feed).map(drop))?;
+    introduce(app, name)
+}
+
+pub fn choose_and_add(app: &mut App) -> Outcome {
+    app.require_lock()?;
+    app.show(Menu::new("Add a component", kind_items(), |app, kind| add(app, kind)))
+}
+
+pub fn insert(app: &mut App) -> Outcome {
+    app.require_lock()?;
+    app.show(Menu::new(
+        "Insert into which link",
+        link_items(app, &app.selected()?.name, true)?,
+        |app, (place, at, link)| {
+            let (place, at, link) = (place.clone(), *at, link.clone());
+            let transforms = kind_items().filter(|(.., kind)| kind.family == Family::Transform);
+            app.show(Menu::new(&format!("Insert into {}", label(&place, &link)), transforms, move |app, kind| {
+                let name = free_name(app, kind.name)?;
+                app.edit(&format!("insert {name}"), |root| {
+                    let port = put_new(root, &name, kind, Some(Link { map: None, ..link.clone() }))?;
+                    relink(root, &place, at, Some(Link { map: link.map.clone(), ..port }))
+                })?;
+                introduce(app, name)
+            }))
+        },
+    ))
+}
+
+/// Puts the name of each component or port that a project's tests mention through `change`.
+fn retest(root: &mut Setting, change: impl Fn(Link) -> Option<Link>) {
+    let tests = root.at_mut(&["tests"]).and_then(Setting::entries_mut).into_iter().flatten();
+    let sides = tests.filter_map(|test| test.value.entries_mut()).flatten().filter_map(|side| side.value.entries_mut());
+    for side in sides {
+        let renamed = |entry: &Entry| change(Link::read(&Setting::of_text(&entry.key)).ok()?).map(|link| link.source());
+        side.retain_mut(|entry| renamed(entry).map(|key| entry.key = key).is_some());
+    }
+}
+
+fn redirect(root: &mut Setting, change: impl Fn(Link) -> Option<Link>) -> Outcome {
+    retest(root, &change);
+    relink_all(root, change)
+}
+
+pub fn rename(app: &mut App) -> Outcome {
+    let old = app.selected()?.name;
+    app.show(Prompt::new(
+        "Rename the component",
+        &old.clone(),
+        "Letters, digits, _ and -. Its links follow.",
+        move |app, new| {
+            check_name(new)?;
+            app.edit(&format!("rename {old} to {new}"), |root| {
+                root.at_mut(&["components"]).map(|components| components.rename(&old, new)).transpose()?;
+                redirect(root, |link| {
+                    Some(if link.component == old { Link { component: new.to_owned(), ..link } } else { link })
+                })
+            })?;
+            app.select(new)
+        },
+    ))
+}
+
+pub fn replicate(app: &mut App) -> Outcome {
+    let old = app.selected()?.name;
+    let new = free_name(
+        app,
+        old.rsplit_once('-').filter(|(_, number)| number.parse::<u32>().is_ok()).map_or(&old, |(stem, _)| stem),
+    )?;
+    app.edit(&format!("replicate {old}"), |root| {
+        root.put(&["components", &new], root.at(&["components", &old]).cloned());
+        Ok(())
+    })?;
+    app.select(&new)
+}
+
+/// What read a transform's only port now reads what the transform read.
+pub fn delete(app: &mut App) -> Outcome {
+    let part = app.selected()?;
+    let feed = part.inlets.first().map(|inlet| inlet.link.clone());
+    app.edit(&format!("delete {}", part.name), |root| {
+        root.put(&["components", &part.name], None);
+        retest(root, |link| Some(link).filter(|link| link.component != part.name));
+        let main = part.ports.first().filter(|(port, _)| port != REJECTS_PORT);
+        relink_all(root, |link| match link.component == part.name {
+            true => feed
+                .clone()
+                .filter(|_| main.is_some_and(|(port, _)| *port == link.port))
+                .map(|feed| Link { map: link.map.or(feed.map), ..feed }),
+            false => Some(link),
+        })
+    })?;
+    feed.map(|feed| app.select(&feed.component)).transpose()?;
+    app.say(format!("Deleted {}. {} brings it back.", part.name, app.key_for(Action::Undo)))
+}
+
+/// The property that lists a component's ports or inputs.
+fn port_list(part: &Part) -> Outcome<Place> {
+    let property = part.kind.and_then(|kind| kind.with_shape(Shape::Ports).or(kind.with_shape(Shape::Inputs)));
+    Ok(Place::of(&part.name, property.ok_or("Only a splitter's ports and a union's inputs can be added and removed.")?))
+}
+
+fn check_port(app: &App, place: &Place, name: &str) -> Outcome {
+    check_name(name)?;
+    if name == REJECTS_PORT || app.session()?.setting(&place.inside(name)).is_some() {
+        Err(format!("The name {name} is taken.").into())
+    } else {
+        Ok(())
+    }
+}
+
+pub fn add_port(app: &mut App, part: &Part) -> Outcome {
+    let place = port_list(part)?;
+    if place.property.shape == Shape::Inputs {
+        return ask_port(app, &place, |_| Ok(()));
+    }
+    app.show(Prompt::new("Name of the new port", "", "Letters, digits, _ and -.", move |app, name| {
+        check_port(app, &place, name)?;
+        app.edit(&format!("add the port {name}"), |root| {
+            root.put_within(&place.inside(name), Some(Setting::of_text("")))
+        })?;
+        dialogs::edit_condition(app, &place, name)
+    }))
+}
+
+pub fn rename_port(app: &mut App, place: &Place, old: &str, new: &str) -> Outcome {
+    (old != new).then(|| check_port(app, place, new)).transpose()?;
+    app.edit(&format!("rename the port {old} to {new}"), |root| {
+        root.at_mut(&place.path()).map(|ports| ports.rename(old, new)).transpose()?;
+        let is_own = |link: &Link| Some(&link.component) == place.owner.as_ref() && link.port == old;
+        redirect(root, |link| Some(if is_own(&link) { Link { port: new.to_owned(), ..link } } else { link }))
+    })
+}
+
+pub fn remove_port(app: &mut App, place: &Place, port: &str) -> Outcome {
+    if place.get(app).is_none_or(|ports| ports.entries().len() < 2) {
+        return Err("One port must remain.".into());
+    }
+    app.edit(&format!("remove the port {port}"), |root| {
+        root.put(&place.inside(port), None);
+        redirect(root, |link| {
+            Some(link).filter(|link| Some(&link.component) != place.owner.as_ref() || link.port != port)
+        })
+    })
+}
+
+pub fn choose_and_remove_port(app: &mut App) -> Outcome {
+    let place = port_list(&app.selected()?)?;
+    if place.property.shape == Shape::Inputs {
+        return app.perform(Action::Disconnect);
+    }
+    let ports = place.get(app).unwrap_or_default();
+    let items = ports.entries().iter().map(|port| (port.key.clone(), port.value.as_typed(), port.key.clone()));
+    app.show(Menu::new("Remove a port, and its links", items, move |app, port: &String| remove_port(app, &place, port)))
+}

@@ -1,0 +1,196 @@
+//! Asking for a property's value in the way that its shape calls for, so that a new component needs no form of its own.
+
+use std::rc::Rc;
+
+use super::{Place, links::ask_port};
+use crate::{
+    model::{Column, Declared, Setting, Shape, Type, Value, spelling, unused_name},
+    ui::{
+        App, Outcome,
+        dialogs::{self, Menu, Prompt, complete_path},
+    },
+};
+
+/// What to do once a value is accepted.
+type Then = Rc<dyn Fn(&mut App) -> Outcome>;
+
+pub fn ask(app: &mut App, place: &Place) -> Outcome {
+    ask_then(app, place, Rc::new(|_| Ok(())))
+}
+
+/// Asks for each required property that a component lacks, one after the other.
+pub fn ask_missing(app: &mut App, name: String) -> Outcome {
+    app.afterwards(move |app| {
+        let kind = app.session()?.part_named(&name).and_then(|part| part.kind).filter(|_| app.dialogs.is_empty());
+        let required = kind.into_iter().flat_map(|kind| kind.properties()).filter(|property| property.required);
+        let mut places = required.map(|property| Place::of(&name, property));
+        match places.find(|place| place.get(app).is_none() || place.property.shape == Shape::Ports) {
+            Some(place) => ask_then(app, &place, Rc::new(move |app| ask_missing(app, name.clone()))),
+            None => Ok(()),
+        }
+    });
+    Ok(())
+}
+
+/// What a component lacks, or else its code, or else what names its file or table.
+pub fn edit_main(app: &mut App) -> Outcome {
+    let part = app.selected()?;
+    let kind = part.kind.ok_or("This component's kind is unknown. Edit the project as text.")?;
+    if kind.properties().any(|property| property.required && Place::of(&part.name, property).get(app).is_none()) {
+        return ask_missing(app, part.name);
+    }
+    let shapes = [Shape::Lua, Shape::Sql, Shape::Ports, Shape::Path, Shape::Table, Shape::ColumnPairs, Shape::Inputs];
+    shapes
+        .into_iter()
+        .find_map(|shape| kind.with_shape(shape))
+        .map_or(Ok(()), |property| ask(app, &Place::of(&part.name, property)))
+}
+
+fn ask_then(app: &mut App, place: &Place, then: Then) -> Outcome {
+    let (place, current) = (place.clone(), place.get(app));
+    match place.property.shape {
+        Shape::Input => ask_port(app, &place, move |app| then(app)),
+        Shape::Lua | Shape::Sql if current.as_ref().is_none_or(|value| value.secret().is_none()) => {
+            dialogs::edit_code(app, place.path(), None)
+        }
+        Shape::Ports => dialogs::splitter(app, place.owner.as_deref().unwrap_or_default()),
+        Shape::Flag => {
+            let is_on = current.unwrap_or_else(|| Setting::typed(place.property.default)).scalar()
+                == Some(&Value::Boolean(true));
+            place.set(app, Some(Setting::of(Value::Boolean(!is_on))))
+        }
+        Shape::Choice(choices) => {
+            let items = choices.iter().map(|choice| (choice.to_string(), String::new(), *choice));
+            let (title, help) = (place.title(), place.property.help);
+            app.show(
+                Menu::new(&title, items, move |app, choice| place.set(app, Some(Setting::of_text(choice)))).about(help),
+            )
+        }
+        Shape::Connection => ask_connection(app, place, then),
+        Shape::Text | Shape::Note | Shape::Path | Shape::Table | Shape::Count(_) | Shape::Lua | Shape::Sql => {
+            ask_text(app, place, then)
+        }
+        _ => dialogs::entries(app, place),
+    }
+}
+
+/// What typed text means for a property. Nothing when it is empty.
+fn read(shape: Shape, text: &str) -> Option<Setting> {
+    let is_typed =
+        |typed: &Setting| matches!(shape, Shape::Count(_)) || shape.is_evaluated() && typed.secret().is_some();
+    (!text.is_empty()).then(|| Some(Setting::typed(text)).filter(is_typed).unwrap_or_else(|| Setting::of_text(text)))
+}
+
+fn ask_text(app: &mut App, place: Place, then: Then) -> Outcome {
+    let (property, current) = (place.property, place.get(app));
+    let current =
+        current.map(|value| value.text().map_or_else(|| value.to_string(), str::to_owned)).unwrap_or_default();
+    let help = if property.required {
+        property.help.to_owned()
+    } else {
+        format!("{} When empty: {}.", property.help, property.default)
+    };
+    let is_source = place
+        .owner
+        .as_ref()
+        .and_then(|name| app.session.as_ref()?.part_named(name)?.kind)
+        .is_some_and(|kind| kind.with_shape(Shape::Columns).is_some());
+    let own = place.clone();
+    let prompt = Prompt::new(&place.title(), &current, &help, move |app, text| {
+        let value = read(property.shape, text);
+        value.as_ref().map(|value| property.validate(value)).transpose()?;
+        own.set(app, value)?;
+        if property.shape == Shape::Path && is_source && !text.is_empty() {
+            dialogs::propose(app, &own)
+        } else {
+            then(app)
+        }
+    });
+    let prompt = prompt.checked(place.clone(), move |text| read(property.shape, text));
+    let prompt = match property.shape {
+        Shape::Path => prompt.completing(|app, typed| {
+            app.session.iter().flat_map(|session| complete_path(&session.document.folder, typed)).collect()
+        }),
+        Shape::Table => {
+            let catalog = dialogs::catalog_of(app, &place);
+            prompt.choosing(move |_| catalog.borrow().iter().map(|(table, _)| table.clone()).collect())
+        }
+        _ => prompt,
+    };
+    app.show(prompt)
+}
+
+fn ask_connection(app: &mut App, place: Place, then: Then) -> Outcome {
+    let known = app.session()?.setting(&["connections"]).cloned().unwrap_or_default();
+    let items = known
+        .entries()
+        .iter()
+        .map(|entry| (entry.key.clone(), super::shown_value(&entry.value), Some(entry.key.clone())));
+    let items: Vec<_> =
+        items.chain([("a SQLite file…".to_owned(), "adds a connection to the project".to_owned(), None)]).collect();
+    app.show(Menu::new(&place.title(), items, move |app, name: &Option<String>| {
+        let (place, then, known) = (place.clone(), then.clone(), known.clone());
+        if let Some(name) = name {
+            return place.set(app, Some(Setting::of_text(name))).and_then(|()| then(app));
+        }
+        let prompt =
+            Prompt::new("SQLite file", "", "The database's file. A sink with `create` makes it.", move |app, path| {
+                let stem = std::path::Path::new(path).file_stem().ok_or("Name a file.")?.to_string_lossy();
+                let name = unused_name(&stem, |name| known.get(name).is_some());
+                app.edit(&format!("connect to {path}"), |root| {
+                    root.put(&["connections", &name], Some(Setting::of_text(&format!("sqlite:{path}"))));
+                    root.put_within(&place.path(), Some(Setting::of_text(&name)))
+                })?;
+                then(app)
+            });
+        app.show(prompt.completing(|app, typed| {
+            app.session.iter().flat_map(|session| complete_path(&session.document.folder, typed)).collect()
+        }))
+    }))
+}
+
+/// Asks for a type, which for a date may be followed by its format.
+pub fn ask_type(app: &mut App, current: &Declared, then: impl Fn(&mut App, Declared) -> Outcome + 'static) -> Outcome {
+    let (name, help) =
+        (current.column.name.clone(), "A date or time may be followed by its format, as in date %d/%m/%Y.");
+    let prompt = Prompt::new(&format!("Type of {name}"), &current.spelt(), help, move |app, text| {
+        let (ty, format) = text.split_at(text.find('%').unwrap_or(text.len()));
+        let declared = Declared {
+            column: Column::new(&name, ty.parse()?),
+            format: Some(format.to_owned()).filter(|format| !format.is_empty()),
+        };
+        Setting::table([(&name, Setting::from(&declared))]).columns()?;
+        then(app, declared)
+    });
+    let formats = || spelling::DATE_FORMATS.iter().map(|format| format!("date {format}"));
+    app.show(prompt.choosing(move |_| Type::spellings().into_iter().map(String::from).chain(formats()).collect()))
+}
+
+pub fn switch_evaluation(app: &mut App, place: &Place) -> Outcome {
+    let literal = place
+        .owner
+        .as_ref()
+        .and_then(|name| app.session.as_ref()?.part_named(name)?.kind?.with_shape(Shape::Properties));
+    let literal = literal
+        .filter(|_| place.property.shape.is_evaluated())
+        .ok_or("Brackets are not evaluated in this property.")?;
+    let was_literal = place.is_literal(app);
+    Place { property: literal, ..place.clone() }.toggle(app, place.property.name)?;
+    app.say(format!(
+        "Brackets in {} are {}.",
+        place.title(),
+        if was_literal { "evaluated" } else { "taken as they are" }
+    ))
+}
+
+impl Place {
+    /// Adds a name to the list that is the property's value, or takes it out.
+    pub fn toggle(&self, app: &mut App, name: &str) -> Outcome {
+        let mut names: Vec<Setting> = self.get(app).map(|list| list.items().to_vec()).unwrap_or_default();
+        match names.iter().position(|own| own.text() == Some(name)) {
+            Some(at) => _ = names.remove(at),
+            None => names.push(Setting::of_text(name)),
+        }
+        self.set(app, Some(Setting::list(names)))
+    }
+}

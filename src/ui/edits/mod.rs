@@ -1,0 +1,58 @@
+//! The commands that change a project. Each is one edit of the tree of settings, saved at once and undone as one.
+
+mod columns;
+mod components;
+mod entries;
+mod forms;
+mod links;
+mod place;
+mod secrets;
+
+pub use columns::{rename_arriving, rename_column};
+pub use components::{add, add_port, remove_port, rename_port};
+pub use entries::rename_entry;
+pub use forms::{ask, ask_type, switch_evaluation};
+pub use links::{ask_port, links_of, relink};
+pub use place::Place;
+pub use secrets::{encrypt, shown_value};
+
+use super::{App, Outcome, commands::Action, dialogs, panes::Pane};
+
+pub fn act(app: &mut App, action: Action) -> Outcome {
+    match action {
+        Action::Edit => forms::edit_main(app),
+        Action::Add => components::choose_and_add(app),
+        Action::Insert => components::insert(app),
+        Action::Connect => links::connect(app),
+        Action::Disconnect => links::disconnect(app),
+        Action::Rename => components::rename(app),
+        Action::Replicate => components::replicate(app),
+        Action::Delete => components::delete(app),
+        Action::AddPort => add_port(app, &app.selected()?),
+        Action::RemovePort => components::choose_and_remove_port(app),
+        Action::Mapping => dialogs::mapping(app),
+        Action::Structure => dialogs::structure(app),
+        Action::Settings => {
+            let is_shown = app.focus == Pane::Properties;
+            let session = app.session_mut()?;
+            (session.shows_project, session.property.at) = (!(is_shown && session.shows_project), 0);
+            app.focus = Pane::Properties;
+            Ok(())
+        }
+        Action::Problems => dialogs::problems(app),
+        Action::EditText => dialogs::edit_code(app, Vec::new(), None),
+        Action::Publish => dialogs::publish(app, app.session()?.document.clone()),
+        Action::Revisions => dialogs::revisions(app),
+        _ => unlock(app),
+    }
+}
+
+fn unlock(app: &mut App) -> Outcome {
+    app.watch()?;
+    let Err(holder) = &app.session()?.lock else { return app.say("You hold this project.") };
+    let text = format!("{holder} has it open, and will then see it read-only. Their edits so far are saved.");
+    app.show(dialogs::Menu::confirm("Unlock the project", &text, "Take it over", |app| {
+        app.session_mut()?.lock = app.repository.lock_document(&app.session()?.document, true)?;
+        app.say("You hold this project.")
+    }))
+}

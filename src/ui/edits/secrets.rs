@@ -1,0 +1,53 @@
+//! Moving a value out of the project's text, into the repository's encrypted store.
+
+use crate::{
+    model::{Secret, Setting},
+    ui::{App, Outcome, dialogs::Prompt},
+};
+
+pub fn shown_value(setting: &Setting) -> String {
+    match setting.secret() {
+        Some(Secret::Stored(_)) => "•••••• (encrypted)".into(),
+        Some(Secret::Env(name)) => format!("•••••• (from ${name})"),
+        None => setting.as_typed(),
+    }
+}
+
+/// Replaces the value wherever it stands under a key of this name, or under any name in a list of values.
+fn replace(tree: &mut Setting, is_its_key: &dyn Fn(&str) -> bool, plain: &Setting, secret: &Setting) {
+    for entry in tree.entries_mut().into_iter().flatten() {
+        match entry.key.as_str() {
+            key if entry.value == *plain && is_its_key(key) => entry.value = secret.clone(),
+            "params" | "connections" | "variables" => replace(&mut entry.value, &|_| true, plain, secret),
+            _ => replace(&mut entry.value, is_its_key, plain, secret),
+        }
+    }
+}
+
+pub fn encrypt(app: &mut App, path: Vec<String>) -> Outcome {
+    app.require_lock()?;
+    let plain = app.session()?.setting(&path).filter(|value| value.scalar().is_some()).cloned();
+    let (name, shown) =
+        (path.last().cloned().unwrap_or_default(), plain.as_ref().and_then(Setting::scalar).map(ToString::to_string));
+    let help = "The project keeps only a name for it. If it stood in the text, the project's revisions lose it too.";
+    let prompt =
+        Prompt::new(&format!("Encrypt {name}"), &shown.clone().unwrap_or_default(), help, move |app, value| {
+            let stored = app.repository.add_secret(&format!("{}.{name}", app.session()?.document.name), value)?;
+            let secret = Setting::table([("secret", Setting::of_text(&stored))]);
+            app.edit(&format!("encrypt {name}"), |root| root.put_within(&path, Some(secret.clone())))?;
+            let Some(plain) = plain.as_ref().filter(|_| shown.as_deref() == Some(value) && !value.is_empty()) else {
+                return Ok(());
+            };
+            let cleared = |text: &str| {
+                let mut root = Setting::parse(text).ok()?;
+                replace(&mut root, &|key| key == name, plain, &secret);
+                root.write_over(text).ok().filter(|cleared| cleared != text)
+            };
+            let session = app.session.as_mut().ok_or("The project is closed.")?;
+            session.history.undo.iter_mut().for_each(|(text, _)| *text = cleared(text).unwrap_or(std::mem::take(text)));
+            let now = session.document.text.clone();
+            app.replace_text(&format!("encrypt {name}"), cleared(&now).unwrap_or(now))?;
+            Ok(app.repository.rewrite_revisions(&app.session()?.document, cleared)?)
+        });
+    app.show(prompt.masked())
+}

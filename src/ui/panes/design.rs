@@ -1,0 +1,185 @@
+//! The Design pane: the graph, with each component's readiness and the counts on the links.
+
+use ratatui::layout::{Margin, Rect};
+
+use super::{Pane, navigator};
+use crate::{
+    components::Family,
+    engine::{Design, Part},
+    model::{MAIN_PORT, Shape, thousands},
+    ui::{
+        App, Outcome,
+        canvas::{Canvas, line, wrapped},
+        commands::Action,
+        dialogs::{self, Menu},
+        graph::Looks,
+        session::Session,
+        stepping,
+        theme::Role,
+    },
+};
+
+impl App {
+    pub(in crate::ui) fn select(&mut self, name: &str) -> Outcome {
+        let session = self.session_mut()?;
+        (session.selected, session.shows_project, session.property.at) = (Some(name.to_owned()), false, 0);
+        stepping::look(self)
+    }
+}
+
+pub fn act(app: &mut App, action: Action) -> Outcome {
+    let (part, session) = (app.selected()?, app.session()?);
+    let next = session.design.position(&part.name).and_then(|at| session.graph.neighbour(at, action));
+    match (action, next) {
+        (_, Some(next)) => app.select(&session.design.parts[next].name.clone()),
+        (Action::Copy, _) => app.copy(part.name),
+        (Action::Search, _) => {
+            let item =
+                |part: &Part| (part.name.clone(), part.kind.map_or("", |kind| kind.name).to_owned(), part.name.clone());
+            app.show(Menu::new("Go to a component", session.design.parts.iter().map(item), |app, name: &String| {
+                app.select(name)
+            }))
+        }
+        (Action::Open, _) if part.kind.is_some_and(|kind| kind.with_shape(Shape::Lua).is_some()) => {
+            dialogs::calculator(app, &part.name)
+        }
+        (Action::Open, _) if part.kind.is_some_and(|kind| kind.with_shape(Shape::Ports).is_some()) => {
+            dialogs::splitter(app, &part.name)
+        }
+        (Action::Open, _) => {
+            (app.focus, app.session_mut()?.shows_project) = (Pane::Properties, false);
+            Ok(())
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn hints(app: &App) -> Vec<(Action, &'static str)> {
+    let Some(session) = &app.session else { return Vec::new() };
+    let (part, is_free) = (session.part(), session.lock.is_ok());
+    let can_step = session.design.parts.iter().any(|part| part.checked.is_some());
+    let has = |shape| part.and_then(|part| part.kind).is_some_and(|kind| kind.with_shape(shape).is_some());
+    let edited = if has(Shape::Lua) {
+        "edit rules"
+    } else if has(Shape::Sql) {
+        "edit SQL"
+    } else {
+        ""
+    };
+    let all = [
+        (Action::Cancel, "", app.running.is_some()),
+        (Action::Unlock, "", !is_free),
+        (Action::EditText, "edit the text", session.root.is_err()),
+        (Action::Step, "", can_step && session.scene.as_ref().is_none_or(|scene| scene.current.is_some())),
+        (Action::StepBack, "", session.scene.as_ref().is_some_and(|scene| scene.blocks > 0)),
+        (Action::Edit, edited, part.is_some() && is_free),
+        (Action::Add, "", is_free && session.root.is_ok()),
+        (Action::Preview, "", part.is_some_and(|part| part.checked.is_some())),
+        (Action::Run, "", can_step && session.design.problems.0.is_empty() && app.running.is_none()),
+        (Action::StepThrough, "", part.is_some_and(|part| part.checked.is_some())),
+        (Action::Open, "", part.is_some()),
+        (Action::Undo, "", !session.history.undo.is_empty() && is_free),
+        (Action::Connect, "", session.design.parts.len() > 1 && is_free),
+        (Action::Zoom, "", true),
+    ];
+    all.into_iter().filter(|hint| hint.2).map(|(action, word, _)| (action, word)).collect()
+}
+
+/// Red has no structure to work on, yellow has one but is not ready, and green is ready.
+fn readiness(design: &Design, part: &Part) -> (&'static str, Role, Option<String>) {
+    let problem = design.problems_of(&part.name).next().map(ToString::to_string);
+    let lacking = part.inlets.iter().find(|inlet| inlet.columns.is_none());
+    match (problem, lacking) {
+        (None, None) => ("✓", Role::Good, None),
+        (None, Some(inlet)) => {
+            ("✗", Role::Error, Some(format!("{} has no columns until {} is ready", part.name, inlet.link.component)))
+        }
+        (problem, None) if !part.inlets.is_empty() => ("!", Role::Warning, problem),
+        (problem, _) => ("✗", Role::Error, problem),
+    }
+}
+
+fn welcome(app: &App, canvas: &mut Canvas, area: Rect) {
+    let (area, key) = (area.inner(Margin::new(2, 1)), |action| app.key_for(action));
+    let mut lines =
+        wrapped("Rowstep moves rows from files and databases, and lets you watch each step.", area.width, Role::Text);
+    lines.push(Vec::new());
+    for (action, text) in [
+        (Action::Open, "opens the project on the left"),
+        (Action::Step, "then steps its rows; nothing is written"),
+        (Action::NewProject, "starts a project of your own"),
+        (Action::Help, "lists the keys"),
+    ] {
+        lines.push(vec![(format!("{:>6}  ", key(action)), Role::Key), (text.into(), Role::Text)]);
+    }
+    if let Some((name, text)) = navigator::description(app).as_ref().and_then(|text| text.split_once('\n')) {
+        lines.extend([Vec::new(), line(name, Role::Strong)].into_iter().chain(wrapped(text, area.width, Role::Text)));
+    }
+    canvas.lines(area, &lines);
+}
+
+/// What is said under the graph of the selected component.
+fn remark(session: &Session) -> Option<(String, Role)> {
+    let part = session.part()?;
+    let failure = session.scene.as_ref().and_then(|scene| scene.failure(&part.name));
+    let own = failure.map(|failure| (format!("A run would fail here. {}", failure.replace('\n', ". ")), Role::Error));
+    let (_, role, reason) = readiness(&session.design, part);
+    let project = || {
+        session
+            .design
+            .problems
+            .0
+            .iter()
+            .find(|problem| problem.component.is_none())
+            .map(|problem| (problem.to_string(), Role::Error))
+    };
+    own.or(reason.map(|reason| (reason, role))).or_else(project)
+}
+
+pub fn draw(app: &App, canvas: &mut Canvas, area: Rect) {
+    let Some(session) = &app.session else { return welcome(app, canvas, area) };
+    let (design, scene) = (&session.design, session.scene.as_ref());
+    if let Err(problem) = &session.root {
+        let text = format!(
+            "Line {}: {problem}\n\n{} opens the text to mend it.",
+            problem.line.unwrap_or(1),
+            app.key_for(Action::EditText)
+        );
+        return canvas.advice(area, &text);
+    } else if design.parts.is_empty() {
+        let text =
+            format!("A flow starts with a source, such as a file or a query. {} adds one.", app.key_for(Action::Add));
+        return canvas.advice(area, if app.worker.is_awaited() { "Checking…" } else { &text });
+    }
+    let mut area = area.inner(Margin::new(1, 0));
+    if let Some((text, role)) = remark(session) {
+        area = canvas.footnote(area, &text, role, 3);
+    } else if area.height > 7 {
+        area = canvas.footnote(area, &design.project.description, Role::Quiet, 2);
+    }
+    let looks = |part| {
+        let (sign, role, _) = readiness(design, part);
+        let is_sink = part.kind.is_some_and(|kind| kind.family == Family::Sink);
+        match scene {
+            Some(scene) if scene.current.as_ref() == Some(&part.name) => ("▶", Role::Key),
+            Some(scene) if scene.failure(&part.name).is_some() => ("✗", Role::Error),
+            Some(scene) if is_sink && scene.has_moved(&part.name) => ("●", Role::Good),
+            _ => (sign, role),
+        }
+    };
+    let label = |at: usize, port: usize| {
+        let (part, name) = (&design.parts[at], &design.parts[at].ports[port].0);
+        let count = match &app.running {
+            Some(running) => {
+                running.passed(&part.name, port).map(|rows| format!("{} {}", thousands(rows), running.rate(rows)))
+            }
+            None => scene.and_then(|scene| scene.passed(&part.name, port)).map(thousands),
+        };
+        let words: Vec<&str> =
+            Some(name.as_str()).filter(|name| *name != MAIN_PORT).into_iter().chain(count.as_deref()).collect();
+        if words.is_empty() { "───".into() } else { format!("{:─^5}", words.join(" ")) }
+    };
+    let parts = design.parts.iter().map(|part| (looks(part).0, looks(part).1, part.name.as_str())).collect();
+    let selected = session.selected.as_ref().and_then(|name| design.position(name));
+    session.graph.draw(canvas, area, &Looks { parts, label: &label, selected });
+}

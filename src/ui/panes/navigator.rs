@@ -1,0 +1,271 @@
+//! The Navigator: the repository's projects, and the files opened from disk.
+
+use std::path::PathBuf;
+
+use ratatui::layout::Rect;
+
+use super::Pane;
+use crate::{
+    flow,
+    model::{Project, Setting, unused_name},
+    repository::{Document, Home, Listed, ProjectId, Repository, Which},
+    ui::{
+        App, Outcome,
+        canvas::{Canvas, line},
+        commands::Action,
+        cursor::Cursor,
+        dialogs::{Menu, Prompt, ask_to_write, complete_path},
+        theme::Role,
+    },
+};
+
+#[derive(Clone)]
+enum Item {
+    Heading(&'static str),
+    Stored(Listed),
+    File(PathBuf),
+}
+
+pub struct Navigator {
+    projects: Vec<Listed>,
+    files: Vec<PathBuf>,
+    cursor: Cursor,
+    shows_deleted: bool,
+}
+
+impl Navigator {
+    pub fn new(projects: Vec<Listed>) -> Navigator {
+        Navigator { projects, files: Vec::new(), cursor: Cursor::on(1), shows_deleted: false }
+    }
+
+    pub fn reload(&mut self, repository: &Repository) -> flow::Result<()> {
+        repository.projects().map(|projects| self.projects = projects)
+    }
+
+    pub fn published(&self, project: ProjectId) -> Option<u32> {
+        self.projects.iter().find(|listed| listed.id == project)?.published
+    }
+
+    fn items(&self) -> Vec<Item> {
+        let stored = |is_deleted| {
+            self.projects.iter().filter(move |project| project.is_deleted == is_deleted).cloned().map(Item::Stored)
+        };
+        let mut items: Vec<Item> = std::iter::once(Item::Heading("▾ Projects")).chain(stored(false)).collect();
+        items.extend((!self.files.is_empty()).then_some(Item::Heading("▾ Files")));
+        items.extend(self.files.iter().cloned().map(Item::File));
+        items.extend(
+            stored(true).next().map(|_| Item::Heading(if self.shows_deleted { "▾ Deleted" } else { "› Deleted" })),
+        );
+        items.extend(stored(true).filter(|_| self.shows_deleted));
+        items
+    }
+
+    fn item(&self) -> Item {
+        self.cursor.pick(&self.items()).cloned().unwrap_or(Item::Heading(""))
+    }
+
+    pub fn point_at(&mut self, document: &Document) {
+        if let Home::File(path) = &document.home
+            && !self.files.contains(path)
+        {
+            self.files.push(path.clone());
+        }
+        self.cursor.at = self.items().iter().position(|item| item.is(document)).unwrap_or(self.cursor.at);
+    }
+}
+
+impl Item {
+    fn is(&self, document: &Document) -> bool {
+        match (self, &document.home) {
+            (Item::Stored(listed), Home::Stored { project, .. }) => listed.id == *project,
+            (Item::File(own), Home::File(path)) => own == path,
+            _ => false,
+        }
+    }
+
+    fn name(&self) -> String {
+        match self {
+            Item::Heading(title) => title.to_string(),
+            Item::Stored(listed) => listed.name.clone(),
+            Item::File(path) => path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        }
+    }
+
+    fn load(&self, app: &App) -> Outcome<Document> {
+        match self {
+            Item::Heading(_) => Err("Move to a project first.".into()),
+            Item::Stored(listed) => Ok(app.repository.document(listed.id, Which::Latest)?),
+            Item::File(path) => Ok(Document::read(path)?),
+        }
+    }
+
+    /// The project, if it is in the repository and nobody else has it open.
+    fn own(&self, app: &App) -> Outcome<(ProjectId, Document)> {
+        let document = self.load(app)?;
+        let is_ours = app.session.as_ref().is_some_and(|session| self.is(&session.document) && session.lock.is_ok());
+        match (&document.home, app.repository.holder_of(&document)) {
+            (Home::File(_), _) => Err("This is a file on disk, which the shell can rename or remove.".into()),
+            (_, Some(holder)) if !is_ours => Err(format!("{holder} has this project open.").into()),
+            (Home::Stored { project, .. }, _) => Ok((*project, document)),
+        }
+    }
+}
+
+fn open(app: &mut App, item: &Item) -> Outcome {
+    match item {
+        Item::Heading(title) => app.navigator.shows_deleted ^= title.ends_with("Deleted"),
+        _ if app.session.as_ref().is_some_and(|session| item.is(&session.document)) => app.focus = Pane::Design,
+        Item::Stored(listed) if listed.is_deleted => {
+            app.repository.recover(listed)?;
+            open_stored(app, listed.id)?;
+            return app.say(format!("Recovered {}.", listed.name));
+        }
+        _ => return app.open(item.load(app)?),
+    }
+    Ok(())
+}
+
+fn open_stored(app: &mut App, project: ProjectId) -> Outcome {
+    app.navigator.reload(&app.repository)?;
+    app.open(app.repository.document(project, Which::Latest)?)
+}
+
+fn named(text: &str, name: &str) -> Outcome<String> {
+    let mut root = Project::parse(text)?.root;
+    root.put(&["name"], Some(Setting::of_text(name)));
+    Ok(root.write_over(text)?)
+}
+
+fn ask_for_file(app: &mut App, title: &str, then: fn(&mut App, Document) -> Outcome) -> Outcome {
+    let prompt = Prompt::new(title, "", "A project's TOML file.", move |app, path| {
+        then(app, Document::read(&app.folder.join(path))?)
+    });
+    app.show(prompt.completing(|app, typed| complete_path(&app.folder, typed)))
+}
+
+fn import(app: &mut App, file: Document) -> Outcome {
+    let (site, checked) = (app.repository.site.clone(), file.clone());
+    let work = move |_: &mut _| checked.check(&[], &site).map(|design| design.problems.0.is_empty());
+    app.worker.give(crate::ui::worker::Pace::Awaited, work, move |app, is_sound| {
+        let is_sound = is_sound?;
+        let stored = app.repository.import(&file, is_sound)?;
+        app.navigator.reload(&app.repository)?;
+        app.open(stored)?;
+        app.say(if is_sound {
+            "Imported and published."
+        } else {
+            "Imported, and not published, since it has problems."
+        })
+    });
+    Ok(())
+}
+
+pub fn act(app: &mut App, action: Action) -> Outcome {
+    let (items, item) = (app.navigator.items(), app.navigator.item());
+    if app.navigator.cursor.go(action, items.len()) {
+        return Ok(());
+    }
+    app.navigator.reload(&app.repository)?;
+    match action {
+        Action::Open | Action::Right => open(app, &item),
+        Action::Back if app.session.is_some() => {
+            app.focus = Pane::Design;
+            Ok(())
+        }
+        Action::Copy => app.copy(item.name()),
+        Action::Search => {
+            let found: Vec<Item> =
+                app.navigator.items().into_iter().filter(|item| !matches!(item, Item::Heading(_))).collect();
+            let about =
+                |item: &Item| if let Item::Stored(listed) = item { listed.description.clone() } else { String::new() };
+            app.show(Menu::new("Open a project", found.into_iter().map(|item| (item.name(), about(&item), item)), open))
+        }
+        Action::NewProject => {
+            let folder = app.folder.clone();
+            let help = format!("Its relative paths start at {}.", folder.display());
+            app.show(Prompt::new("Name of the new project", "", &help, move |app, name| {
+                open_stored(app, app.repository.create(name.trim(), &folder, &named("", name.trim())?, "create")?)
+            }))
+        }
+        Action::RenameProject => app.show(Prompt::new(
+            "Rename the project",
+            &item.own(app)?.1.name,
+            "Commands and schedules that run it must use the new name.",
+            move |app, name| {
+                let (project, document) = item.own(app)?;
+                app.repository.rename(project, name.trim(), &named(&document.text, name.trim())?)?;
+                app.watch()?;
+                app.navigator.reload(&app.repository)?;
+                app.say("Renamed.")
+            },
+        )),
+        Action::CopyProject => {
+            let document = item.load(app)?;
+            let name = unused_name(&document.name, |name| app.repository.find(name).is_ok());
+            app.show(Prompt::new(
+                "Name of the copy",
+                &name,
+                "The copy is stored in the repository, with the same folder.",
+                move |app, name| {
+                    let (text, note) = (named(&document.text, name.trim())?, format!("copy {}", document.name));
+                    open_stored(app, app.repository.create(name.trim(), &document.folder, &text, &note)?)
+                },
+            ))
+        }
+        Action::DeleteProject => {
+            let text = format!("{} will no longer run. Opening it under Deleted recovers it.", item.own(app)?.1.name);
+            app.show(Menu::confirm("Delete the project", &text, "Delete", move |app| {
+                let (project, _) = item.own(app)?;
+                if app.session.as_ref().is_some_and(|session| item.is(&session.document)) {
+                    app.close()?;
+                }
+                app.repository.delete(project)?;
+                Ok(app.navigator.reload(&app.repository)?)
+            }))
+        }
+        Action::ProjectRevisions => {
+            item.load(app).and_then(|_| open(app, &item)).and_then(|()| app.perform(Action::Revisions))
+        }
+        Action::OpenFile => ask_for_file(app, "Open a file", App::open),
+        Action::Import => ask_for_file(app, "Import a file", import),
+        Action::Export => {
+            let document = item.load(app)?;
+            ask_to_write(app, "Export the project", &format!("{}.toml", document.name), move |app, path| {
+                Document::write(&document.text, &path)?;
+                app.say(format!("Wrote {}.", path.display()))
+            })
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn hints(app: &App) -> Vec<(Action, &'static str)> {
+    let own: &[_] = match app.navigator.item() {
+        Item::Stored(listed) if listed.is_deleted => &[(Action::Open, "recover")],
+        Item::Stored(_) => {
+            &[(Action::Open, ""), (Action::RenameProject, ""), (Action::CopyProject, ""), (Action::DeleteProject, "")]
+        }
+        Item::File(_) => &[(Action::Open, "")],
+        Item::Heading(_) => &[],
+    };
+    let rest =
+        [Action::NewProject, Action::Quit, Action::OpenFile, Action::Import, Action::Search].map(|action| (action, ""));
+    [&own[..own.len().min(1)], &rest[..2], own.get(1..).unwrap_or(&[]), &rest[2..]].concat()
+}
+
+/// What the project under the cursor is for.
+pub fn description(app: &App) -> Option<String> {
+    let Item::Stored(listed) = app.navigator.item() else { return None };
+    Some(format!("{}\n{}", listed.name, listed.description))
+}
+
+pub fn draw(app: &App, canvas: &mut Canvas, area: Rect, is_focused: bool) {
+    let items = app.navigator.items();
+    canvas.list(area, &app.navigator.cursor, items.len(), is_focused, |at| match &items[at] {
+        Item::Heading(title) => line(*title, Role::Strong),
+        item if app.session.as_ref().is_some_and(|session| item.is(&session.document)) => {
+            line(format!("● {}", item.name()), Role::Focus)
+        }
+        item => line(format!("  {}", item.name()), Role::Text),
+    });
+}

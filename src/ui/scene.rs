@@ -1,0 +1,163 @@
+//! What the screen shows of a simulation. The worker makes it, so drawing never touches the simulator.
+
+use std::{collections::HashMap, sync::Arc};
+
+use super::{
+    table::{Row, Sheet, Table},
+    theme::Role,
+};
+use crate::{
+    engine::{Design, Move, Part, Simulator},
+    flow::{Block, Result},
+    model::{Columns, REJECTS_PORT, plural, thousands},
+};
+
+pub struct Scene {
+    /// The component that the next step moves.
+    pub current: Option<String>,
+    pub blocks: usize,
+    pub rows_read: u64,
+    last_moves: HashMap<String, Passed>,
+}
+
+struct Passed {
+    by_port: Vec<u64>,
+    failure: Option<String>,
+}
+
+impl Scene {
+    pub fn of(simulator: &Simulator) -> Scene {
+        let nodes = &simulator.plan().nodes;
+        let last = || (0..nodes.len()).filter_map(|at| simulator.last_move(at));
+        let passed = |made: &Move| Passed {
+            by_port: made.passed.clone(),
+            failure: made.failure.as_ref().map(|(_, error)| error.to_string()),
+        };
+        Scene {
+            current: simulator.current().map(|at| nodes[at].name.clone()),
+            blocks: simulator.own_moves().iter().filter(|made| nodes[made.node].is_source()).count(),
+            rows_read: last().filter(|made| nodes[made.node].is_source()).map(|made| made.tally.made).sum(),
+            last_moves: last().map(|made| (nodes[made.node].name.clone(), passed(made))).collect(),
+        }
+    }
+
+    /// The rows that left by a port in the component's last step.
+    pub fn passed(&self, component: &str, port: usize) -> Option<u64> {
+        self.last_moves.get(component)?.by_port.get(port).copied()
+    }
+
+    pub fn has_moved(&self, component: &str) -> bool {
+        self.last_moves.contains_key(component)
+    }
+
+    /// Why a real run would have failed in the component's last step.
+    pub fn failure(&self, component: &str) -> Option<&str> {
+        self.last_moves.get(component)?.failure.as_deref()
+    }
+}
+
+/// IN and OUT of one component, row beside row.
+pub struct Sides {
+    pub name: String,
+    pub tables: [Table; 2],
+}
+
+impl Sides {
+    /// The place in the tables is kept for as long as they show the same component.
+    pub fn new((name, sheets): (String, [Sheet; 2]), before: Option<&Sides>) -> Sides {
+        let tables =
+            Table::pair(sheets.map(Arc::new), before.filter(|before| before.name == name).map(|before| &before.tables));
+        Sides { name, tables }
+    }
+
+    pub fn sheets(design: &Design, at: usize, simulator: Option<&Simulator>) -> Result<(String, [Sheet; 2])> {
+        let part = &design.parts[at];
+        let last = |name: &str| {
+            simulator.and_then(|simulator| Some((simulator, simulator.last_move(simulator.plan().position(name)?)?)))
+        };
+        let made = last(&part.name).filter(|(_, made)| made.input.is_none_or(|(inlet, _)| inlet == 0));
+        let mut input = Sheet::new("IN", Columns::default(), &design.secrets);
+        if let Some(inlet) = part.inlets.first() {
+            input = Sheet::new(
+                &format!("IN {}", inlet.link.source()),
+                inlet.columns.clone().unwrap_or_default(),
+                &design.secrets,
+            );
+            // Before its first step, a component's IN is what waits for it.
+            let waiting = last(&inlet.link.component).zip(inlet.from).and_then(|((simulator, made), from)| {
+                made.outputs.iter().find(|(port, ..)| *port == Some(from.port)).map(|(_, block, _)| (simulator, *block))
+            });
+            if let Some((simulator, block)) =
+                made.and_then(|(simulator, made)| Some((simulator, made.input?.1))).or(waiting)
+            {
+                input.append(inlet.receive(simulator.block(block)?)?);
+                input.title += &format!(" · {}", plural(input.rows.len() as u64, "row"));
+            }
+        }
+        let columns =
+            part.ports.first().filter(|(name, _)| name != REJECTS_PORT).and_then(|(_, columns)| columns.clone());
+        let mut output = Sheet::new(&format!("OUT {}", part.name), columns.unwrap_or_default(), &design.secrets);
+        if let Some((simulator, made)) = made {
+            fill(&mut output, part, simulator, made, input.rows.len())?;
+        }
+        if part.checked.as_ref().is_some_and(|checked| checked.destination().is_none()) && !part.inlets.is_empty() {
+            output.before = Some((input.columns.clone(), input.blocks.first().cloned()));
+        }
+        Ok((part.name.clone(), [input, output]))
+    }
+}
+
+fn reason(rejects: &Block, row: usize, with_line: bool) -> String {
+    let cell =
+        |name| rejects.columns().position(name).map(|at| rejects.cells(at).get(row)).filter(|value| !value.is_null());
+    let line = cell("line").filter(|_| with_line).map(|line| format!("line {line}"));
+    let place: Vec<String> = line
+        .into_iter()
+        .chain(cell("column").map(|name| name.to_string()))
+        .chain(cell("value").map(|value| value.quoted()))
+        .collect();
+    format!("✗ {}{}{}", place.join(" "), if place.is_empty() { "" } else { ": " }, cell("reason").unwrap_or_default())
+}
+
+/// Puts each row of a move's outputs beside the input row that it came from. A source's stand in the order of their lines.
+fn fill(sheet: &mut Sheet, part: &Part, simulator: &Simulator, made: &Move, inputs: usize) -> Result<()> {
+    let has_ports = part.ports.iter().filter(|(name, _)| name != REJECTS_PORT).count() > 1;
+    let mut placed: std::collections::BTreeMap<u64, (Row, String)> = Default::default();
+    let mut rejected = 0;
+    for (port, block, parents) in &made.outputs {
+        let (block, name) =
+            (simulator.block(*block)?, port.and_then(|port| part.ports.get(port)).map_or("", |(name, _)| name));
+        for row in 0..block.len() {
+            let place = parents.of(row).map_or(block.origin(row).number, u64::from);
+            let own = match name {
+                REJECTS_PORT => Row::Note(reason(&block, row, inputs == 0), Role::Error),
+                _ => Row::Data { block: sheet.blocks.len() as u32, row: row as u32 },
+            };
+            let (_, ports) = placed.entry(place).or_insert((own, String::new()));
+            if has_ports && name != REJECTS_PORT {
+                *ports += &format!("{}{name}", if ports.is_empty() { "→ " } else { ", " });
+            }
+        }
+        if name == REJECTS_PORT {
+            rejected += block.len() as u64;
+        } else {
+            sheet.columns = block.columns().clone();
+            sheet.blocks.push(block);
+        }
+    }
+    let kept = placed.len() as u64 - rejected;
+    (0..inputs as u64).for_each(|row| {
+        _ = placed.entry(row).or_insert((Row::Note("· filtered out".into(), Role::Quiet), String::new()))
+    });
+    let filtered = placed.len() as u64 - kept - rejected;
+    (sheet.rows, sheet.tags) = placed.into_values().unzip();
+    let target = part.checked.as_ref().and_then(|checked| checked.destination());
+    sheet.title += &match target {
+        Some(target) => format!(" · would write {} to {}", thousands(kept), sheet.secrets.hide(&target.label())),
+        None => format!(" · {}", plural(kept, "row")),
+    };
+    for (count, what) in [(filtered, "filtered"), (rejected, "rejected")].into_iter().filter(|(count, _)| *count > 0) {
+        sheet.title += &format!(", {} {what}", thousands(count));
+    }
+    Ok(())
+}

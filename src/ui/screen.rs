@@ -1,0 +1,164 @@
+//! The whole screen: where the panes stand, the status line above them, and the footer below.
+
+use ratatui::{
+    buffer::Buffer,
+    layout::{Position, Rect},
+};
+use unicode_width::UnicodeWidthStr;
+
+use super::{
+    App,
+    canvas::{Canvas, Line, split_bottom, split_left, split_top, width, wrapped},
+    commands::Action,
+    panes::{self, Pane},
+    theme::{Role, in_ascii},
+};
+use crate::{
+    model::{plural, thousands},
+    repository::Home,
+};
+
+const SMALLEST: (u16, u16) = (50, 14);
+/// From this size on, all panes show at once.
+const ROOMY: (u16, u16) = (110, 28);
+
+impl App {
+    /// Each pane that shows on a screen of this size, with its place.
+    pub(super) fn places(&self, screen: Rect) -> Vec<(Pane, Rect)> {
+        let stage = split_bottom(split_top(screen, 1).1, 1).0;
+        if self.is_zoomed && !matches!(self.focus, Pane::In | Pane::Out) {
+            return vec![(self.focus, stage)];
+        } else if self.session.is_none() {
+            let (left, right) = split_left(stage, (stage.width / 3).min(32));
+            return vec![(Pane::Navigator, left), (Pane::Design, right)];
+        }
+        let (upper, lower) = split_top(stage, if self.is_zoomed { 0 } else { (stage.height / 2).min(22) });
+        let (input, output) = split_left(lower, lower.width / 2);
+        let mut places = vec![(Pane::In, input), (Pane::Out, output)];
+        if screen.width >= ROOMY.0 && screen.height >= ROOMY.1 {
+            let (navigator, rest) = split_left(upper, (upper.width / 6).min(30));
+            let (design, right) = split_left(rest, rest.width - (upper.width * 3 / 10).min(60));
+            let (properties, components) =
+                split_bottom(right, if self.focus == Pane::Components { right.height - 4 } else { 5 });
+            places.extend([
+                (Pane::Navigator, navigator),
+                (Pane::Design, design),
+                (Pane::Properties, properties),
+                (Pane::Components, components),
+            ]);
+        } else {
+            places.push((if matches!(self.focus, Pane::In | Pane::Out) { Pane::Design } else { self.focus }, upper));
+        }
+        places.retain(|(_, area)| !area.is_empty());
+        places
+    }
+
+    /// Gives the place of the terminal's cursor, if it is to show.
+    pub(super) fn draw(&self, buffer: &mut Buffer) -> Option<Position> {
+        let screen = buffer.area;
+        let (top, rest) = split_top(screen, 1);
+        let (stage, bottom) = split_bottom(rest, 1);
+        let mut canvas = Canvas { buffer, theme: &self.preferences.theme, stage, caret: None };
+        canvas.clear(screen, Role::Text);
+        if screen.width < SMALLEST.0 || screen.height < SMALLEST.1 {
+            let text = format!("This window is too small. Rowstep needs {} by {}.", SMALLEST.0, SMALLEST.1);
+            canvas.lines(screen, &wrapped(&text, screen.width, Role::Text));
+            return None;
+        }
+        let places = self.places(screen);
+        let is_alone = !self.is_zoomed && places.len() == 3;
+        places.into_iter().for_each(|(pane, area)| panes::draw(self, pane, &mut canvas, area, is_alone));
+        self.dialogs.iter().for_each(|dialog| dialog.draw(self, &mut canvas));
+        self.draw_status(&mut canvas, top);
+        canvas.line(bottom, 0, &self.footer(bottom.width.into()));
+        if let Some((text, role)) = &self.notice {
+            let lines = wrapped(text, stage.width - 2, *role);
+            let own = split_bottom(stage, lines.len().min(6) as u16).1;
+            canvas.clear(own, Role::Text);
+            canvas.lines(split_left(own, 1).1, &lines);
+        }
+        let caret = canvas.caret;
+        for cell in
+            buffer.content.iter_mut().filter(|cell| self.preferences.theme.is_ascii && !cell.symbol().is_ascii())
+        {
+            cell.symbol().chars().next().and_then(in_ascii).map(|plain| cell.set_char(plain));
+        }
+        caret
+    }
+
+    /// The screen as text, for tests and for the pictures in the manual.
+    pub fn picture(&self, columns: u16, rows: u16) -> String {
+        let mut buffer = Buffer::empty(Rect::new(0, 0, columns, rows));
+        self.draw(&mut buffer);
+        let line = |cells: &[ratatui::buffer::Cell]| {
+            let add = |line: String, (at, cell): (usize, &ratatui::buffer::Cell)| {
+                if line.width() > at { line } else { line + cell.symbol() }
+            };
+            cells.iter().enumerate().fold(String::new(), add).trim_end().to_owned() + "\n"
+        };
+        buffer.content.chunks(usize::from(columns.max(1))).map(line).collect()
+    }
+
+    fn draw_status(&self, canvas: &mut Canvas, area: Rect) {
+        let name = self.session.as_ref().map_or("Rowstep".to_owned(), |session| match session.document.home {
+            Home::Stored { project, revision } if self.navigator.published(project) != Some(revision) => {
+                format!("{} (unpublished)", session.document.name)
+            }
+            Home::Stored { .. } => session.document.name.clone(),
+            Home::File(_) => session.document.label(),
+        });
+        let state = self.state();
+        canvas.clear(area, Role::Bar);
+        let start = usize::from(area.width).saturating_sub(width(&state) + 1).max(12);
+        canvas.put(split_left(area, start as u16 - 1).0, 1, 0, &name, Role::Bar);
+        canvas.put(area, start, 0, &state, Role::Bar);
+    }
+
+    fn state(&self) -> String {
+        let cancel = self.key_for(Action::Cancel);
+        let waited = self.worker.busy_since.map(|since| since.elapsed()).filter(|waited| waited.as_millis() > 200);
+        let Some(session) = &self.session else { return String::new() };
+        match (&self.running, waited, &session.scene, &session.lock) {
+            (Some(running), ..) => {
+                let (progress, rows) = (&running.progress, running.progress.rows_read);
+                let share =
+                    progress.bytes.map(|(done, all)| format!(" {}% ·", done * 100 / all.max(1))).unwrap_or_default();
+                format!("RUNNING ·{share} {} rows · {} · {cancel} cancels", thousands(rows), running.rate(rows))
+            }
+            (_, Some(waited), ..) => format!("working for {:.1} s · {cancel} cancels", waited.as_secs_f32()),
+            (_, _, Some(scene), _) => {
+                let mode = if session.next_trace.is_some() { "TRACING" } else { "SIMULATING" };
+                format!("{mode}, nothing is written · block {} · {} read", scene.blocks, plural(scene.rows_read, "row"))
+            }
+            (.., Err(holder)) => format!("READ-ONLY: {holder} has it"),
+            _ if session.design.problems.0.is_empty() => String::new(),
+            _ => format!(
+                "{} · {} lists them",
+                plural(session.design.problems.0.len() as u64, "problem"),
+                self.key_for(Action::Problems)
+            ),
+        }
+    }
+
+    /// The commands that would work now, as many as fit. Help is always among them.
+    fn footer(&self, room: usize) -> Line {
+        let own = self.dialogs.last().map_or_else(|| panes::hints(self), |dialog| dialog.hints(self));
+        let is_typing = self
+            .dialogs
+            .last()
+            .is_some_and(|dialog| dialog.types(super::Key::plain(crossterm::event::KeyCode::Char('?')), None));
+        let last = if is_typing { vec![] } else { vec![(Action::Palette, ""), (Action::Help, "")] };
+        let hint = |(action, word): (Action, &str)| -> Line {
+            let word = if word.is_empty() { action.command().hint } else { word };
+            vec![(format!(" {}", self.key_for(action)), Role::Key), (format!(" {word} "), Role::Text)]
+        };
+        let size = |line: &Line| line.iter().map(|(text, _)| width(text)).sum::<usize>();
+        let last: Line = last.into_iter().flat_map(hint).collect();
+        let mut used = size(&last);
+        let fits = |hint: &Line| {
+            used += size(hint);
+            used <= room
+        };
+        own.into_iter().map(hint).take_while(fits).flatten().chain(last.clone()).collect()
+    }
+}

@@ -1,0 +1,224 @@
+//! The open project: its text, its lock, its undo history, and what is selected in it. Each edit is saved at once.
+
+use std::{sync::Arc, time::Instant};
+
+use super::{
+    App, Outcome,
+    commands::Action,
+    cursor::Cursor,
+    dialogs::{self, Tab},
+    graph::Graph,
+    panes::Pane,
+    scene::{Scene, Sides},
+    stepping,
+};
+use crate::{
+    engine::{Design, Part},
+    model::{Problem, Project, Setting},
+    repository::{Document, Lock},
+};
+
+/// Earlier and later texts, each with what the edit was.
+#[derive(Default)]
+pub struct History {
+    pub undo: Vec<(String, String)>,
+    pub redo: Vec<(String, String)>,
+    /// The text that the history leads to.
+    text: String,
+}
+
+pub struct Session {
+    pub document: Document,
+    /// Or who holds it.
+    pub lock: Result<Lock, String>,
+    pub history: History,
+    /// The text as a tree, or why it is none.
+    pub root: Result<Setting, Problem>,
+    /// The latest check. While one is under way it is a little behind the text, so edits go by name.
+    pub design: Arc<Design>,
+    pub graph: Graph,
+    pub selected: Option<String>,
+    /// Whether Properties shows the project rather than the selected component.
+    pub shows_project: bool,
+    pub property: Cursor,
+    /// Nothing until a simulation starts.
+    pub scene: Option<Scene>,
+    pub sides: Option<Sides>,
+    pub block_size: Option<usize>,
+    pub next_trace: Option<Instant>,
+    pub tabs: Vec<Tab>,
+}
+
+impl Session {
+    pub fn part(&self) -> Option<&Part> {
+        self.part_named(self.selected.as_ref()?)
+    }
+
+    pub fn part_named(&self, name: &str) -> Option<&Part> {
+        self.design.position(name).map(|at| &self.design.parts[at])
+    }
+
+    pub fn setting(&self, path: &[impl AsRef<str>]) -> Option<&Setting> {
+        self.root.as_ref().ok()?.at(path)
+    }
+
+    fn adopt(&mut self, document: Document) {
+        self.root = Project::parse(&document.text).map(|project| project.root);
+        self.history.text = document.text.clone();
+        self.document = document;
+    }
+}
+
+impl App {
+    pub(super) fn session(&self) -> Outcome<&Session> {
+        Ok(self.session.as_ref().ok_or("Open a project first.")?)
+    }
+
+    pub(super) fn session_mut(&mut self) -> Outcome<&mut Session> {
+        Ok(self.session.as_mut().ok_or("Open a project first.")?)
+    }
+
+    pub(super) fn selected(&self) -> Outcome<Part> {
+        Ok(self
+            .session()?
+            .part()
+            .cloned()
+            .ok_or_else(|| format!("There is no component yet. {} adds one.", self.key_for(Action::Add)))?)
+    }
+
+    pub(super) fn close(&mut self) -> Outcome {
+        if self.running.is_some() {
+            return Err(format!("Wait for the run, or cancel it with {}.", self.key_for(Action::Cancel)).into());
+        }
+        if let Some(session) = self.session.take() {
+            self.histories.insert(session.document.identity(), session.history);
+        }
+        self.worker.forget();
+        self.focus = Pane::Navigator;
+        Ok(())
+    }
+
+    pub(super) fn open(&mut self, document: Document) -> Outcome {
+        self.close()?;
+        let mut session = Session {
+            lock: self.repository.lock_document(&document, false)?,
+            history: self
+                .histories
+                .remove(&document.identity())
+                .filter(|history| history.text == document.text)
+                .unwrap_or_default(),
+            document: document.clone(),
+            root: Err(Problem::default()),
+            design: Arc::default(),
+            graph: Graph::default(),
+            selected: None,
+            shows_project: false,
+            property: Cursor::default(),
+            scene: None,
+            sides: None,
+            block_size: None,
+            next_trace: None,
+            tabs: Vec::new(),
+        };
+        session.adopt(document);
+        self.navigator.point_at(&session.document);
+        (self.session, self.focus) = (Some(session), Pane::Design);
+        stepping::stop(self);
+        stepping::recheck(self, None)?;
+        self.afterwards(dialogs::reopen_draft);
+        Ok(())
+    }
+
+    /// Does something once the work in hand, such as the check after an edit, is done.
+    pub(super) fn afterwards(&mut self, then: impl FnOnce(&mut App) -> Outcome + 'static) {
+        self.worker.give(super::worker::Pace::Awaited, |_| (), |app, ()| then(app));
+    }
+
+    /// Notices a change made elsewhere, and a lock that was freed or taken. Says whether the text changed.
+    pub(super) fn watch(&mut self) -> Outcome<bool> {
+        let Some(session) = &mut self.session else { return Ok(false) };
+        if !session.lock.as_ref().is_ok_and(Lock::is_held) {
+            session.lock = match self.repository.holder_of(&session.document) {
+                Some(holder) => Err(holder),
+                None => self.repository.lock_document(&session.document, false)?,
+            };
+        }
+        // A file that is gone for a moment, as when an editor saves it, is no news.
+        let Some(now) = self.repository.reload(&session.document).ok() else { return Ok(false) };
+        let before = std::mem::replace(&mut session.document, now.clone()).text;
+        if now.text == before {
+            return Ok(false);
+        }
+        session.history.undo.push((before, "the change made elsewhere".into()));
+        session.history.redo.clear();
+        session.adopt(now);
+        stepping::recheck(self, None)?;
+        self.say("The project was changed elsewhere, and is shown as it is now.").map(|()| true)
+    }
+
+    pub(super) fn require_lock(&mut self) -> Outcome {
+        self.watch()?;
+        match &self.session()?.lock {
+            Ok(_) => Ok(()),
+            Err(holder) => Err(format!(
+                "This project is read-only while {holder} has it. {} unlocks it.",
+                self.key_for(Action::Unlock)
+            )
+            .into()),
+        }
+    }
+
+    /// Saves a new text, and gives the one that it replaces.
+    fn save(&mut self, text: String, note: &str) -> Outcome<String> {
+        let mut document = self.session()?.document.clone();
+        let before = document.text.clone();
+        self.repository.save(&mut document, text, note)?;
+        self.session_mut()?.adopt(document);
+        self.navigator.reload(&self.repository)?;
+        stepping::recheck(self, None).map(|()| before)
+    }
+
+    pub(super) fn replace_text(&mut self, note: &str, text: String) -> Outcome {
+        self.require_lock()?;
+        if text != self.session()?.document.text {
+            let before = self.save(text, note)?;
+            let history = &mut self.session_mut()?.history;
+            history.undo.push((before, note.to_owned()));
+            history.redo.clear();
+        }
+        Ok(())
+    }
+
+    /// The project's tree with a change, and nothing saved.
+    pub(super) fn changed(&self, change: impl FnOnce(&mut Setting) -> Outcome) -> Outcome<Setting> {
+        let mut root = self.session()?.root.clone()?;
+        change(&mut root).map(|()| root)
+    }
+
+    pub(super) fn edit(&mut self, note: &str, change: impl FnOnce(&mut Setting) -> Outcome) -> Outcome {
+        self.require_lock()?;
+        let text = self.changed(change)?.write_over(&self.session()?.document.text)?;
+        self.replace_text(note, text)
+    }
+
+    pub(super) fn undo(&mut self) -> Outcome {
+        self.travel("undo", |history| (&mut history.undo, &mut history.redo))
+    }
+
+    pub(super) fn redo(&mut self) -> Outcome {
+        self.travel("redo", |history| (&mut history.redo, &mut history.undo))
+    }
+
+    fn travel(&mut self, verb: &str, stacks: Stacks) -> Outcome {
+        self.require_lock()?;
+        let (text, note) =
+            stacks(&mut self.session_mut()?.history).0.last().cloned().ok_or(format!("There is nothing to {verb}."))?;
+        let before = self.save(text, &format!("{verb} {note}"))?;
+        let (from, to) = stacks(&mut self.session_mut()?.history);
+        from.pop();
+        to.push((before, note.clone()));
+        self.say(format!("{}: {note}", if verb == "undo" { "Undone" } else { "Redone" }))
+    }
+}
+
+type Stacks = fn(&mut History) -> (&mut Vec<(String, String)>, &mut Vec<(String, String)>);

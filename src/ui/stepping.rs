@@ -1,0 +1,196 @@
+//! The commands of the simulation, and the check that follows each edit. All of it happens on the worker.
+
+use std::{sync::Arc, time::Instant};
+
+use super::{
+    App, Outcome,
+    commands::Action,
+    dialogs::{self, Prompt},
+    graph::Graph,
+    running,
+    scene::{Scene, Sides},
+    worker::{Bench, Pace},
+};
+use crate::{
+    engine::{Design, Simulator, Stride},
+    flow,
+};
+
+/// What a job did that the screen should follow.
+#[derive(Default)]
+struct Stepped {
+    select: Option<String>,
+    say: Option<String>,
+}
+
+pub fn act(app: &mut App, action: Action) -> Outcome {
+    let selected = app.session()?.selected.clone();
+    match action {
+        Action::Step => step(app, None, |_| Stride::One),
+        Action::StepThrough => step(app, Some(app.selected()?.name), Stride::Through),
+        Action::StepOn => step(app, Some(app.selected()?.name), Stride::On),
+        Action::StepBack => simulate(app, |simulator| {
+            let say = (!simulator.back()).then(|| "This is the start.".to_owned());
+            let shown = simulator.own_moves().last().map(|made| made.node).or(simulator.current());
+            Ok(Stepped { select: shown.map(|at| simulator.plan().nodes[at].name.clone()), say })
+        }),
+        Action::Restep => simulate(app, |simulator| {
+            simulator.replan(simulator.plan().clone(), None)?;
+            Ok(Stepped { select: None, say: Some("The same blocks were stepped again.".into()) })
+        }),
+        Action::Initialize => recheck(app, selected.clone())
+            .and_then(|()| app.say(format!("Initialized {}.", selected.unwrap_or_default()))),
+        Action::Start => start_over(app),
+        Action::Trace => {
+            app.session_mut()?.next_trace = Some(Instant::now());
+            trace_on(app)
+        }
+        Action::BlockSize => {
+            let size = app.session()?.block_size.map(|size| size.to_string()).unwrap_or_default();
+            let help = "For every source, in this simulation only, which starts over. Empty means each source's own block_size.";
+            app.show(Prompt::new("Rows per block", &size, help, |app, text| {
+                let size = (!text.is_empty())
+                    .then(|| text.parse::<std::num::NonZeroUsize>().map_err(|_| "Give a whole number, 1 or more."));
+                app.session_mut()?.block_size = size.transpose()?.map(usize::from);
+                start_over(app)
+            }))
+        }
+        Action::StopSimulation => {
+            stop(app);
+            look(app)
+        }
+        Action::Preview => dialogs::preview(app),
+        _ => running::confirm(app),
+    }
+}
+
+pub fn stop(app: &mut App) {
+    app.worker.give(Pace::Awaited, |bench| bench.simulator = None, |_, ()| Ok(()));
+}
+
+fn start_over(app: &mut App) -> Outcome {
+    stop(app);
+    recheck(app, None)?;
+    simulate(app, |simulator| {
+        simulator.start()?;
+        Ok(Stepped { select: simulator.current().map(|at| simulator.plan().nodes[at].name.clone()), say: None })
+    })
+}
+
+fn step(app: &mut App, goal: Option<String>, stride: fn(usize) -> Stride) -> Outcome {
+    let again =
+        format!("{} starts over, and {} runs it for real.", app.key_for(Action::Start), app.key_for(Action::Run));
+    simulate(app, move |simulator| {
+        let not_ready = |name| format!("{name} is not ready, so it cannot be stepped.");
+        let at =
+            goal.as_ref().map(|name| simulator.plan().position(name).ok_or_else(|| not_ready(name))).transpose()?;
+        Ok(match (simulator.step(stride(at.unwrap_or_default()))?, goal) {
+            (Some(moved), _) => Stepped { select: Some(simulator.plan().nodes[moved].name.clone()), say: None },
+            (None, Some(name)) => Stepped { select: None, say: Some(format!("No more rows come to {name}. {again}")) },
+            (None, None) => Stepped { select: None, say: Some(format!("All rows have passed. {again}")) },
+        })
+    })
+}
+
+/// Steps a component once if it never has been, so that a window or preview on it has rows.
+pub fn bring_rows(app: &mut App, name: String) -> Outcome {
+    simulate(app, move |simulator| {
+        simulator.start()?;
+        if let Some(at) = simulator
+            .plan()
+            .position(&name)
+            .filter(|at| simulator.last_move(*at).is_none_or(|made| made.outputs.is_empty()))
+        {
+            simulator.step(Stride::On(at))?;
+        }
+        Ok(Stepped::default())
+    })
+}
+
+/// Steps a component once more, and then on until it has given this many rows.
+pub fn bring_more_rows(app: &mut App, name: String, rows: u64) -> Outcome {
+    simulate(app, move |simulator| {
+        let at = simulator.plan().position(&name).ok_or(format!("{name} is not ready."))?;
+        while simulator.step(Stride::On(at))?.is_some() {
+            if simulator.last_move(at).is_none_or(|made| made.tally.output >= rows) {
+                return Ok(Stepped::default());
+            }
+        }
+        Ok(Stepped { select: None, say: Some("These are all the rows.".into()) })
+    })
+}
+
+pub fn trace_on(app: &mut App) -> Outcome {
+    let (pace, is_free) = (app.preferences.pace(), app.worker.busy_since.is_none());
+    let Some(due) = app.session.as_mut().and_then(|session| session.next_trace.as_mut()) else { return Ok(()) };
+    if !is_free || *due > Instant::now() {
+        return Ok(());
+    }
+    *due = Instant::now() + pace;
+    step(app, None, |_| Stride::One)
+}
+
+/// Does something to the simulation, which starts if there is none.
+fn simulate(app: &mut App, work: impl FnOnce(&mut Simulator) -> Outcome<Stepped> + Send + 'static) -> Outcome {
+    let block_size = app.session()?.block_size;
+    update(app, move |bench| {
+        let plan = bench.design.as_ref().map(|design| design.ready_part()).filter(|plan| !plan.nodes.is_empty());
+        let plan = plan.ok_or("No source is ready, so there is nothing to step.")?;
+        work(bench.simulator.get_or_insert_with(|| Simulator::new(plan, block_size, bench.cancel.clone())))
+    })
+}
+
+/// Checks the text as it is now, and brings a simulation to the same place under it.
+pub fn recheck(app: &mut App, reread: Option<String>) -> Outcome {
+    let (document, site) = (app.session()?.document.clone(), app.repository.site.clone());
+    update(app, move |bench| {
+        let design = bench.design.insert(Arc::new(document.check(&[], &site).unwrap_or_default()));
+        bench
+            .simulator
+            .as_mut()
+            .map(|simulator| simulator.replan(design.ready_part(), reread.as_deref()))
+            .transpose()?;
+        Ok(Stepped::default())
+    })
+}
+
+/// Shows IN and OUT for the component that is selected now.
+pub fn look(app: &mut App) -> Outcome {
+    update(app, |_| Ok(Stepped::default()))
+}
+
+fn update(app: &mut App, work: impl FnOnce(&mut Bench) -> Outcome<Stepped> + Send + 'static) -> Outcome {
+    let selected = app.session()?.selected.clone();
+    let job = move |bench: &mut Bench| {
+        let (stepped, design): (_, Arc<Design>) = (work(bench), bench.design.clone().unwrap_or_default());
+        let wanted = stepped.as_ref().ok().and_then(|stepped| stepped.select.clone()).or(selected);
+        let at = wanted.and_then(|name| design.position(&name)).or(design.order.first().copied());
+        let sides = at.map(|at| Sides::sheets(&design, at, bench.simulator.as_ref())).transpose();
+        (stepped, bench.simulator.as_ref().map(Scene::of), sides, design)
+    };
+    app.worker.give(Pace::Awaited, job, |app, (stepped, scene, sides, design)| {
+        let session = app.session_mut()?;
+        if !Arc::ptr_eq(&session.design, &design) {
+            (session.graph, session.design) = (Graph::of(&design).scrolled_as(&session.graph), design);
+        }
+        session.scene = scene;
+        session.sides = sides?.map(|sheets| Sides::new(sheets, session.sides.as_ref()));
+        let shown = session.sides.as_ref().map(|sides| sides.name.clone());
+        let is_gone = session.selected.as_ref().is_none_or(|name| session.setting(&["components", name]).is_none());
+        if is_gone || stepped.as_ref().is_ok_and(|stepped| stepped.select.is_some()) {
+            (session.selected, session.shows_project) = (shown, false);
+        }
+        let has_failed = session
+            .scene
+            .as_ref()
+            .zip(session.selected.as_ref())
+            .is_some_and(|(scene, name)| scene.failure(name).is_some());
+        session.next_trace.take_if(|_| has_failed || !stepped.as_ref().is_ok_and(|stepped| stepped.say.is_none()));
+        app.refresh_dialogs();
+        match stepped {
+            Err(error) if error.downcast_ref() == Some(&flow::Error::Cancelled) => app.say("Cancelled."),
+            stepped => stepped?.say.map_or(Ok(()), |text| app.say(text)),
+        }
+    });
+    Ok(())
+}
