@@ -87,17 +87,10 @@ pub fn propose(root: &Setting, name: &str, surroundings: &Surroundings, cancel: 
     if stated("header").is_none() && !typed.is_empty() && typed.into_iter().all(is_value) {
         proposal = read(&[&proposal.layout[..], &[("header", Setting::of(Value::Boolean(false)))]].concat())?;
     }
-    let has_comma_decimals =
-        (0..proposal.columns.len()).filter(|at| proposal.columns[*at].column.ty.is_number()).any(|at| {
-            let reads = |text: &str, mark| {
-                spelling::typed(text, Type::Numeric, &Habits { decimal_mark: Some(mark), ..Habits::default() }).is_ok()
-            };
-            texts(&proposal.rows, at).iter().any(|text| reads(text, ',') && !reads(text, '.'))
-        });
-    proposal.decimal_mark = stated("decimal_mark")
-        .and_then(Setting::text)
-        .and_then(|mark| mark.chars().next())
-        .or(has_comma_decimals.then_some(','));
+    let numbers =
+        |mark| types(&proposal.rows, Some(mark)).iter().filter(|declared| declared.column.ty.is_number()).count();
+    let stated_mark = stated("decimal_mark").and_then(Setting::text).and_then(|mark| mark.chars().next());
+    proposal.decimal_mark = stated_mark.or((numbers(',') > numbers('.')).then_some(','));
     proposal.columns = types(&proposal.rows, proposal.decimal_mark);
     for before in stated("columns").and_then(|columns| columns.columns().ok()).unwrap_or_default() {
         proposal

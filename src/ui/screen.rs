@@ -100,14 +100,17 @@ impl App {
     }
 
     fn draw_status(&self, canvas: &mut Canvas, area: Rect) {
+        let state = self.state();
         let name = self.session.as_ref().map_or("Rowstep".to_owned(), |session| match session.document.home {
-            Home::Stored { project, revision } if self.navigator.published(project) != Some(revision) => {
+            Home::Stored { project, revision }
+                if self.navigator.published(project) != Some(revision)
+                    && width(&session.document.name) + width(&state) + 17 < area.width.into() =>
+            {
                 format!("{} (unpublished)", session.document.name)
             }
             Home::Stored { .. } => session.document.name.clone(),
-            Home::File(_) => session.document.label(),
+            Home::File(ref path) => path.strip_prefix(&self.folder).unwrap_or(path).display().to_string(),
         });
-        let state = self.state();
         canvas.clear(area, Role::Bar);
         let start = usize::from(area.width).saturating_sub(width(&state) + 1).max(12);
         canvas.put(split_left(area, start as u16 - 1).0, 1, 0, &name, Role::Bar);

@@ -96,8 +96,8 @@ impl Console {
         app.await_answers(Duration::from_millis(20));
         loop {
             if !is_behind {
-                self.draw(app)?;
                 app.keep_drafts();
+                self.draw(app)?;
             }
             let (timer, mut has_read) =
                 (app.patience().map_or_else(crossbeam_channel::never, crossbeam_channel::after), false);

@@ -9,3 +9,4 @@ mod reference;
 mod simulating;
 mod sqlite;
 mod stopping;
+mod workbench;

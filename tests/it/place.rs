@@ -45,9 +45,14 @@ impl Ran {
     }
 }
 
+/// Always of the same length, so that screens which name it look the same everywhere.
+fn folder() -> tempfile::TempDir {
+    tempfile::tempdir_in("/tmp").unwrap()
+}
+
 impl Place {
     pub fn with(files: &[(&str, &str)]) -> Place {
-        let place = Place { work: tempfile::tempdir().unwrap(), home: tempfile::tempdir().unwrap() };
+        let place = Place { work: folder(), home: folder() };
         files.iter().for_each(|(name, text)| place.write(name, text));
         place
     }

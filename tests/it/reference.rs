@@ -1,19 +1,23 @@
-//! The reference pages are made from the declarations. `UPDATE_DOCS=1 cargo test reference` writes them anew.
+//! The reference pages are made from the declarations. `UPDATE_DOCS=1 cargo test page` writes them anew.
 
 use std::fmt::Write;
 
-use rowstep::{components::KINDS, rules::functions::FAMILIES};
+use rowstep::{
+    components::KINDS,
+    rules::functions::FAMILIES,
+    ui::{commands::COMMANDS, preferences::PREFERENCES},
+};
 
 use crate::place::in_checkout;
 
-fn hold(name: &str, made: &str) {
-    let path = in_checkout("docs").join(name);
+pub fn hold(name: &str, made: &str) {
+    let path = in_checkout(name);
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(&path, made).unwrap();
     }
     assert!(
         std::fs::read_to_string(&path).unwrap() == made,
-        "docs/{name} is out of date: run UPDATE_DOCS=1 cargo test reference"
+        "{name} is out of date: run UPDATE_DOCS=1 cargo test page"
     );
 }
 
@@ -45,7 +49,7 @@ fn the_component_page_has_every_property() {
             row(&mut page, &[&format!("`{}`", property.name), default, &format!("{}{choices}", property.help)]);
         }
     }
-    hold("components.md", &page);
+    hold("docs/components.md", &page);
 }
 
 #[test]
@@ -62,5 +66,23 @@ fn the_function_page_has_every_function() {
             row(&mut page, &[&format!("`{}`{aliases}", function.signature()), function.help, &examples.join("; ")]);
         }
     }
-    hold("functions.md", &page);
+    hold("docs/functions.md", &page);
+}
+
+#[test]
+fn the_key_page_has_every_command() {
+    let mut page =
+        "# Keys and preferences\n\n`?` lists the keys that work where you are, and `:` finds any command by name. \
+                    Where two tables give one key,\nthe pane or dialog that has the keys wins.\n"
+            .to_owned();
+    for commands in COMMANDS.chunk_by(|a, b| a.scope == b.scope) {
+        writeln!(page, "\n## {}\n\n| Keys | Command | Does |\n|---|---|---|", commands[0].scope.title()).unwrap();
+        for command in commands {
+            row(&mut page, &[&format!("`{}`", command.keys.replace(' ', "` `")), command.name, command.help]);
+        }
+    }
+    page += "\n## Preferences\n\n`,` changes them. They are kept in `~/.config/rowstep/preferences.toml`, where a `[keys]` table \
+             gives commands other keys,\nas in `step = \"x f5\"`.\n\n| Preference | Default | Meaning |\n|---|---|---|\n";
+    PREFERENCES.iter().for_each(|own| row(&mut page, &[&format!("`{}`", own.name), own.default, own.help]));
+    hold("docs/keys.md", &page);
 }

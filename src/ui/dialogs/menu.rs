@@ -50,6 +50,10 @@ impl<T> Menu<T> {
         Menu { text: text.to_owned(), ..self }
     }
 
+    pub fn starting_at(self, name: &str) -> Menu<T> {
+        Menu { cursor: Cursor::on(self.items.iter().position(|item| item.0 == name).unwrap_or(0)), ..self }
+    }
+
     pub fn fixed(self) -> Menu<T> {
         Menu { search: None, ..self }
     }

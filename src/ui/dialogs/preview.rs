@@ -146,7 +146,7 @@ impl Dialog for Previews {
     }
 
     fn hints(&self, _: &App) -> Vec<(Action, &'static str)> {
-        let own = vec![(Action::Back, ""), (Action::MoreRows, ""), (Action::AllRows, ""), (Action::Next, "tab")];
+        let own = vec![(Action::Back, ""), (Action::MoreRows, ""), (Action::AllRows, ""), (Action::Next, "next")];
         [own, Table::hints(), vec![(Action::CloseTab, "")]].concat()
     }
 

@@ -8,7 +8,7 @@ use crate::{
     model::{Setting, thousands},
     ui::{
         App, Outcome,
-        canvas::{Canvas, split_top, wrapped},
+        canvas::{Canvas, split_left, split_top, wrapped},
         commands::{Action, Scope},
         edits::{self, Place},
         table::{Sheet, Table},
@@ -126,17 +126,18 @@ impl Dialog for Proposing {
             }
             Some(Ok(found)) => found.clone(),
         };
+        let room = area.width.saturating_sub(2);
         let (own, misfits) = (&proposal.columns[table.column()], proposal.misfits(table.column()));
         let mut lines = wrapped(
-            &format!(" {}. The types fit its first {} rows.", proposal.origin, thousands(proposal.rows.len() as u64)),
-            area.width,
+            &format!("{}. Types are from its first {} rows.", proposal.origin, thousands(proposal.rows.len() as u64)),
+            room,
             Role::Text,
         );
         let (fit, role) = misfits
             .map_or((String::new(), Role::Strong), |misfit| (format!(", which would reject {misfit}"), Role::Error));
-        lines.extend(wrapped(&format!(" {} is {}{fit}", own.column.name, own.spelt()), area.width, role));
+        lines.extend(wrapped(&format!("{} is {}{fit}", own.column.name, own.spelt()), room, role));
         let (said, rows) = split_top(area, lines.len() as u16 + 1);
-        canvas.lines(said, &lines);
+        canvas.lines(split_left(said, 1).1, &lines);
         table.draw(canvas, rows, true);
     }
 }

@@ -93,11 +93,9 @@ impl Vocabulary {
                 let columns = tables.flat_map(|(table, columns)| {
                     columns.iter().map(move |column| (column.name.clone(), format!("{} in {table}", column.ty)))
                 });
-                let words = [
-                    plain(&mut self.tables.iter().map(|(table, _)| table.as_str()), "table"),
-                    plain(&mut language.keywords(), ""),
-                ];
-                words.concat().into_iter().filter(|_| owner.is_none()).chain(columns).collect()
+                let mut names = self.tables.iter().map(|(table, _)| table.as_str()).filter(|_| owner.is_none());
+                let keywords = plain(&mut language.keywords().filter(|_| owner.is_none()), "");
+                plain(&mut names, "table").into_iter().chain(columns).chain(keywords).collect()
             }
         };
         offers.retain(|(name, _)| name.to_lowercase().starts_with(&word.to_lowercase()) && name != word);

@@ -61,9 +61,11 @@ fn ask_then(app: &mut App, place: &Place, then: Then) -> Outcome {
         }
         Shape::Choice(choices) => {
             let items = choices.iter().map(|choice| (choice.to_string(), String::new(), *choice));
-            let (title, help) = (place.title(), place.property.help);
+            let (title, help, now) = (place.title(), place.property.help, current.as_ref().and_then(Setting::text));
             app.show(
-                Menu::new(&title, items, move |app, choice| place.set(app, Some(Setting::of_text(choice)))).about(help),
+                Menu::new(&title, items, move |app, choice| place.set(app, Some(Setting::of_text(choice))))
+                    .about(help)
+                    .starting_at(now.unwrap_or_default()),
             )
         }
         Shape::Connection => ask_connection(app, place, then),

@@ -6,7 +6,7 @@ use ratatui::layout::Rect;
 
 use super::{Row, Table, shown};
 use crate::{
-    model::thousands,
+    model::{Type, thousands},
     ui::{
         canvas::{Canvas, clipped, padded, split_left, split_top, width},
         theme::Role,
@@ -68,7 +68,11 @@ impl Table {
             (shown.len(), count - pinned.len(), room - used(&shown) - used(&pinned).min(room - used(&shown)));
         let needed = take(&mut (first..=cursor).rev(), room).last().map_or(first, |(column, _)| *column);
         across.left.set(across.left.get().min(cursor).max(needed).max(first));
-        shown.extend(take(&mut (across.left.get()..end), room));
+        let mut middle = take(&mut (across.left.get()..end), room);
+        // What is left of the room shows the start of the next text.
+        let (next, rest) = (across.left.get() + middle.len(), room - used(&middle));
+        middle.extend((next < end && rest > 9 && self.sheet.columns[next].ty == Type::Text).then(|| (next, rest - 1)));
+        shown.extend(middle);
         shown.extend(pinned.into_iter().rev());
         shown
     }

@@ -1,0 +1,188 @@
+//! The real binary in a pseudo-terminal.
+
+use portable_pty::PtySize;
+use rustix::process::Signal;
+
+use super::{keys, pty::Terminal, stored};
+use crate::{
+    place::{Place, files_in},
+    stopping::wait_for,
+};
+
+impl Terminal {
+    fn at(place: &Place, variables: &[(&str, &str)]) -> Terminal {
+        let mut terminal = Terminal::start(place.command(&[]).envs(variables.iter().copied()), 80, 24);
+        terminal.sees("Welcome");
+        terminal
+    }
+
+    fn press(&mut self, script: &str) -> &mut Terminal {
+        let bytes = keys(script).into_iter().map(|key| match (key.to_string().as_str(), key.code.as_char()) {
+            (_, Some(letter)) if key.with_ctrl => char::from(letter as u8 & 0x1f),
+            (_, Some(character)) => character,
+            ("enter", _) => '\r',
+            ("tab", _) => '\t',
+            ("esc", _) => '\x1b',
+            (other, _) => panic!("no bytes for {other}"),
+        });
+        self.send(&bytes.collect::<String>())
+    }
+
+    fn is_given_back(&self) -> bool {
+        let seen = self.seen.lock().unwrap();
+        let (screen, modes) = (seen.0.screen(), format!("{:?}", self.pty.get_termios().unwrap().local_flags));
+        !screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste() && modes.contains("ICANON")
+    }
+
+    fn ends(&mut self) {
+        assert!(self.child.wait().unwrap().success());
+        wait_for("the terminal as it was", || self.is_given_back());
+    }
+}
+
+#[test]
+fn a_sample_is_stepped_edited_and_stepped_back_and_no_target_changes() {
+    let place = Place::with(&[]);
+    let (mut terminal, samples) = (Terminal::at(&place, &[]), place.site().repository.with_extension("samples"));
+    std::fs::write(samples.join("out-priced.csv"), "old").unwrap();
+    let before = files_in(&samples);
+    terminal.press("enter s").sees("OUT orders · 100 rows").press("s").sees("OUT priced · 100 rows").sees("37.50");
+    let screen = terminal.screen();
+    let (input, output) = screen.lines().find(|line| line.contains("ANVIL")).unwrap().split_once("││").unwrap();
+    assert_eq!(input.split_whitespace().skip(1).collect::<Vec<_>>(), ["1", "·anvil", "3", "12.50"]);
+    assert_eq!(output.split_whitespace().skip(1).take(3).collect::<Vec<_>>(), ["1~ANVIL", "3", "37.50"]);
+    terminal.press("e `OUT.net = OUT.net * 2` ctrl-s").sees("75.00").sees("block 1");
+    terminal.press("s").sees("would write 100").press("s").sees("block 2").press("S S").sees("75.00").sees("block 1");
+    terminal.press("q").ends();
+    assert!(files_in(&samples) == before);
+}
+
+#[test]
+fn a_project_is_built_from_nothing_stepped_and_run_by_keys_alone() {
+    let place = Place::with(&[("sales.csv", "id,qty,price\n1,2,10.50\n2,1,3.25\n3,5,4.10\n")]);
+    let mut terminal = Terminal::at(&place, &[]);
+    terminal.press("a `sales` enter").sees("A flow starts with a source");
+    terminal
+        .press("a `text data prov` enter")
+        .sees("text-source.path")
+        .press("`sa` tab enter")
+        .sees("dec(15,2)")
+        .press("enter")
+        .sees("✓ text-source");
+    terminal
+        .press("a `calc` enter")
+        .sees("calculator.rules")
+        .press("`OUT.net = IN.q` tab ` * IN.pr` tab ctrl-s")
+        .sees("✓ calculator");
+    terminal.press("a `split` enter").sees("Ports of splitter").press("enter").sees("splitter.ports.chosen");
+    terminal
+        .press("ctrl-w `IN.net > 20` ctrl-s")
+        .sees("IN.net > 20")
+        .sees("goes to chosen")
+        .press("l")
+        .sees("goes to rest")
+        .press("q")
+        .sees("✓ splitter");
+    terminal
+        .press("a `text-sink` enter")
+        .sees("text-sink.path")
+        .press("`large.csv` enter")
+        .sees("OUT text-sink ")
+        .sees("▶ text-sink");
+    terminal.press("a `text-sink` enter").sees("text-sink-2.path").press("`small.csv` enter").sees("text-sink-2┃");
+    terminal.press("t").sees("2,1,3.25,3.25");
+    assert_eq!(place.files().len(), 1);
+    terminal
+        .press("R")
+        .sees("replaces large.csv")
+        .press("enter")
+        .sees("Wrote large.csv, small.csv")
+        .press("enter q")
+        .ends();
+    assert_eq!(place.read("large.csv"), "id,qty,price,net\n1,2,10.50,21.00\n3,5,4.10,20.50\n");
+    assert_eq!(place.read("small.csv"), "id,qty,price,net\n2,1,3.25,3.25\n");
+}
+
+#[test]
+fn a_terminal_killed_in_mid_edit_loses_nothing_and_its_lock_frees_itself() {
+    for signal in [Signal::HUP, Signal::KILL] {
+        let place = Place::with(&[]);
+        let mut terminal = Terminal::at(&place, &[]);
+        terminal
+            .press("enter")
+            .sees("✓ priced")
+            .press("l n `2` enter")
+            .sees("✓ priced2")
+            .press("e `OUT.half = 0.5`")
+            .sees("OUT.half = 0.5");
+        terminal.signal(signal);
+        terminal.child.wait().unwrap();
+        Terminal::at(&place, &[])
+            .press("enter")
+            .sees("OUT.half = 0.5")
+            .press("ctrl-s")
+            .sees("✓ priced2")
+            .press("q")
+            .ends();
+        assert!(stored(&place, "first-steps").contains("OUT.half = 0.5"));
+    }
+}
+
+#[test]
+fn ctrl_c_stops_a_step_and_a_run_that_would_never_end() {
+    let (place, endless) =
+        (Place::with(&[]), "WITH RECURSIVE up(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up) SELECT");
+    let project = |query: &str| {
+        let source = format!(
+            "in = {{ kind = 'db-source', connection = 'sqlite:none.db', query = '{endless} {query} FROM up' }}"
+        );
+        format!("[components]\n{source}\nout = {{ kind = 'text-sink', input = 'in', path = 'out.csv' }}")
+    };
+    [("none.db", String::new()), ("count.toml", project("count(*)")), ("rows.toml", project("n"))]
+        .iter()
+        .for_each(|(name, text)| place.write(name, text));
+    let (before, mut terminal) = (place.files(), Terminal::at(&place, &[]));
+    terminal
+        .press("o `count.toml` enter")
+        .sees("✓ out")
+        .press("s")
+        .sees("working for")
+        .press("ctrl-c")
+        .sees("Cancelled");
+    terminal
+        .press(": `open-file` enter `rows.toml` enter")
+        .sees(" rows.toml")
+        .press("R")
+        .sees("Run for real")
+        .press("enter")
+        .sees("k/s─");
+    terminal.press("ctrl-c").sees("Cancelled. No target was changed").press("q q").ends();
+    assert!(place.files() == before);
+}
+
+#[test]
+fn it_has_the_habits_of_a_good_terminal_program() {
+    let place = Place::with(&[("editor.sh", "echo 'OUT.outside = 1' >> \"$1\"")]);
+    let mut terminal = Terminal::at(&place, &[("EDITOR", "/bin/sh editor.sh"), ("NO_COLOR", "1")]);
+    terminal.press("enter").sees("✓ priced").send("\x1b[200~ddq\x1b[201~").press("l y").sees("Copied");
+    assert!(terminal.sent().contains("\x1b]52;c;cHJpY2Vk") && !terminal.sent().contains("38;5;"));
+    terminal.press("e ctrl-g").sees("OUT.outside = 1").press("ctrl-s").sees("+outside");
+    terminal.press("?").sees("Keys").send("\x1bs").sees("SIMULATING");
+    terminal.press("ctrl-z");
+    wait_for("the shell's turn", || terminal.is_given_back());
+    wait_for("the workbench again", || {
+        terminal.signal(Signal::CONT);
+        !terminal.is_given_back()
+    });
+    terminal.sees("SIMULATING").pty.resize(PtySize { rows: 10, cols: 40, ..PtySize::default() }).unwrap();
+    terminal.sees("too small").pty.resize(PtySize { rows: 24, cols: 80, ..PtySize::default() }).unwrap();
+    terminal
+        .sees("100 rows read")
+        .press("T")
+        .sees("TRACING")
+        .sees("would write")
+        .press("x")
+        .sees("The trace is paused");
+    terminal.signal(Signal::TERM);
+    terminal.ends();
+}
