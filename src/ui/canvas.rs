@@ -33,13 +33,13 @@ pub fn wrapped(text: &str, width: u16, role: Role) -> Vec<Line> {
 }
 
 pub fn width(text: &str) -> usize {
-    visible(text).width()
+    if text.is_ascii() { text.len() } else { visible(text).width() }
 }
 
 /// The text in at most `room` cells, with a sign where it is cut.
 pub fn clipped(text: &str, room: usize) -> String {
     let text = visible(&text[..text.floor_char_boundary(room * 16 + 16)]);
-    if text.width() <= room {
+    if width(&text) <= room {
         return text;
     }
     let mut used = 1;
@@ -53,7 +53,7 @@ pub fn clipped(text: &str, room: usize) -> String {
 /// The text in exactly `room` cells.
 pub fn padded(text: &str, room: usize) -> String {
     let text = clipped(text, room);
-    format!("{text}{}", " ".repeat(room.saturating_sub(text.width())))
+    format!("{text}{}", " ".repeat(room.saturating_sub(width(&text))))
 }
 
 /// The first `lines` lines of an area, and the rest.
@@ -121,8 +121,10 @@ impl Canvas<'_> {
     }
 
     pub fn clear(&mut self, area: Rect, role: Role) {
-        let blank = " ".repeat(area.width.into());
-        (0..area.height.into()).for_each(|row| _ = self.put(area, 0, row, &blank, role));
+        let style = self.theme.style(role);
+        for position in area.intersection(self.buffer.area).positions() {
+            self.buffer[position].set_char(' ').set_style(style);
+        }
     }
 
     pub fn tint(&mut self, area: Rect, role: Role) {

@@ -4,7 +4,6 @@ use ratatui::{
     buffer::Buffer,
     layout::{Position, Rect},
 };
-use unicode_width::UnicodeWidthStr;
 
 use super::{
     App,
@@ -91,10 +90,14 @@ impl App {
         let mut buffer = Buffer::empty(Rect::new(0, 0, columns, rows));
         self.draw(&mut buffer);
         let line = |cells: &[ratatui::buffer::Cell]| {
-            let add = |line: String, (at, cell): (usize, &ratatui::buffer::Cell)| {
-                if line.width() > at { line } else { line + cell.symbol() }
-            };
-            cells.iter().enumerate().fold(String::new(), add).trim_end().to_owned() + "\n"
+            let (mut line, mut next) = (String::new(), 0);
+            for (at, cell) in cells.iter().enumerate() {
+                if at == next {
+                    line += cell.symbol();
+                    next += width(cell.symbol()).max(1);
+                }
+            }
+            line.trim_end().to_owned() + "\n"
         };
         buffer.content.chunks(usize::from(columns.max(1))).map(line).collect()
     }

@@ -147,3 +147,14 @@ fn every_sample_runs() {
 fn without_a_terminal_the_workbench_says_so() {
     Place::with(&[]).rowstep(&[]).is(2, "needs a terminal");
 }
+
+#[test]
+fn a_title_is_not_taken_for_the_header_when_no_columns_are_listed() {
+    let place = place("components.in = { kind = 'text-source', path = 'in.csv' }");
+    for title in ["Sales\n\n", "Sales;;\n"] {
+        place.write("in.csv", &format!("{title}a;b;c\n1;2;3\n"));
+        place.rowstep(&["run", "p.toml"]).is(1, "in.csv line 1: this looks like a title rather than a header");
+    }
+    place.write("in.csv", "Who,,,Where,\na,b,c,d,e\n1,2,3,4,5\n");
+    place.rowstep(&["run", "p.toml"]).is(1, "`skip_rows`");
+}

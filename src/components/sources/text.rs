@@ -115,8 +115,11 @@ impl Checked for Readable {
 
     fn origin(&self) -> String {
         let layout = &self.parser.layout;
-        let delimiter =
-            if layout.delimiter == b'\t' { "tabs".into() } else { format!("\"{}\"", char::from(layout.delimiter)) };
+        let delimiter = if layout.separator.byte == b'\t' {
+            "tabs".into()
+        } else {
+            format!("\"{}\"", char::from(layout.separator.byte))
+        };
         let header = if self.source.dialect.lacks_header {
             "no header".into()
         } else {
@@ -148,7 +151,7 @@ struct Reading {
 impl Step for Reading {
     fn step(&mut self, _: Input, out: &mut Vec<Work>) -> flow::Result<Next> {
         let parser = self.parser.clone();
-        let records = self.scanner.records(self.block_size, parser.layout.delimiter, parser.columns.len() == 1)?;
+        let records = self.scanner.records(self.block_size, parser.layout.separator, parser.columns.len() == 1)?;
         out.push(Work::later(move || parser.parse(&records)));
         Ok(if self.scanner.is_finished() { Next::Done } else { Next::Again })
     }

@@ -6,7 +6,7 @@ use encoding_rs::Encoding;
 
 use super::{
     Scanner,
-    fields::{Extent, extent, split},
+    fields::{Extent, Separator, extent, split},
     read::misfit_bytes,
 };
 use crate::{
@@ -31,7 +31,7 @@ pub struct Dialect {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Layout {
-    pub delimiter: u8,
+    pub separator: Separator,
     /// How many lines stand above the header.
     pub skipped: u64,
     /// The columns in the order of output, each with the number of its field.
@@ -59,12 +59,12 @@ impl Row {
 }
 
 /// The first rows that hold anything, as one separator would part them.
-fn rows(head: &[u8], mut start: usize, delimiter: u8, is_all: bool) -> Vec<Row> {
+fn rows(head: &[u8], mut start: usize, separator: Separator, is_all: bool) -> Vec<Row> {
     let mut rows = Vec::new();
     while rows.len() < HEAD_ROWS && start < head.len() {
-        let Extent::Whole { length, taken, .. } = extent(&head[start..], delimiter, is_all) else { break };
+        let Extent::Whole { length, taken, .. } = extent(&head[start..], separator, is_all) else { break };
         let (text, mut fields) = (String::from_utf8_lossy(&head[start..start + length]), Vec::new());
-        if split(&text, delimiter, &mut fields).is_err() {
+        if split(&text, separator, &mut fields).is_err() {
             fields = vec![Some(text.clone())];
         }
         let fields = fields.iter().map(|field| field.as_deref().unwrap_or_default().trim().to_owned()).collect();
@@ -74,12 +74,27 @@ fn rows(head: &[u8], mut start: usize, delimiter: u8, is_all: bool) -> Vec<Row> 
     rows
 }
 
+/// A space is part of the separator when it follows every one that has anything after it, in the header too.
+fn reading(head: &[u8], start: usize, byte: u8, is_all: bool) -> (Separator, Vec<Row>) {
+    let spaced = Separator { byte, is_spaced: true };
+    let found = rows(head, start, spaced, is_all);
+    let is_spaced = |row: &Row| {
+        let outside_quotes =
+            head[row.start..row.end].split(|byte| *byte == b'"').step_by(2).collect::<Vec<_>>().join(&b'"');
+        outside_quotes.windows(2).all(|pair| pair[0] != byte || [b' ', byte, b'\r', b'\n'].contains(&pair[1]))
+    };
+    match byte != b' ' && found.iter().any(|row| row.filled() > 1) && found.iter().all(is_spaced) {
+        true => (spaced, found),
+        false => (Separator::tight(byte), rows(head, start, Separator::tight(byte), is_all)),
+    }
+}
+
 impl Dialect {
     /// Reads the top of a file, and leaves the scanner at its first row of data.
     pub fn read_layout(&self, scanner: &mut Scanner) -> Result<Layout> {
         let name = scanner.name.clone();
         for _ in 0..self.skip_rows.unwrap_or(0) {
-            if scanner.records(1, self.delimiter.unwrap_or(b','), true)?.spans.is_empty() {
+            if scanner.records(1, Separator::tight(self.delimiter.unwrap_or(b',')), true)?.spans.is_empty() {
                 break;
             }
         }
@@ -89,8 +104,8 @@ impl Dialect {
             _ => (None, 0),
         };
         let delimiters = self.delimiter.or(stated).map_or(DELIMITERS.to_vec(), |only| vec![only]);
-        let readings: Vec<_> = delimiters.into_iter().map(|mark| (mark, rows(head, start, mark, is_all))).collect();
-        let Some((delimiter, rows, at)) = self.header(&readings) else {
+        let readings: Vec<_> = delimiters.into_iter().map(|byte| reading(head, start, byte, is_all)).collect();
+        let Some((separator, rows, at)) = self.header(&readings) else {
             let cause = match is_all && head.iter().all(|byte| byte.is_ascii_whitespace() || DELIMITERS.contains(byte))
             {
                 true => "the file is empty: it has not even a header".into(),
@@ -122,14 +137,14 @@ impl Dialect {
         let spare = if self.lacks_header { 0 } else { (0..header.fields.len()).rev().take_while(is_unused).count() };
         let columns = self.columns(header, header.fields.len() - spare).map_err(refuse)?;
         scanner.skip(if self.lacks_header { header.start } else { header.end });
-        Ok(Layout { delimiter, skipped, columns, spare })
+        Ok(Layout { separator, skipped, columns, spare })
     }
 
     /// The reading that finds most listed columns; then the earliest; then the one whose rows are most alike in length.
-    fn header<'a>(&self, readings: &'a [(u8, Vec<Row>)]) -> Option<(u8, &'a [Row], usize)> {
+    fn header<'a>(&self, readings: &'a [(Separator, Vec<Row>)]) -> Option<(Separator, &'a [Row], usize)> {
         let is_sought = !self.listed.is_empty() && !self.lacks_header && self.skip_rows.is_none();
-        let places = readings.iter().flat_map(|(delimiter, rows)| {
-            (0..rows.len()).take(if is_sought { HEAD_ROWS } else { 1 }).map(|at| (*delimiter, &rows[..], at))
+        let places = readings.iter().flat_map(|(separator, rows)| {
+            (0..rows.len()).take(if is_sought { HEAD_ROWS } else { 1 }).map(|at| (*separator, &rows[..], at))
         });
         places.min_by_key(|(_, rows, at)| {
             let header = &rows[*at];
@@ -173,8 +188,13 @@ impl Dialect {
     }
 }
 
-/// Whether the rows are a line of one field above a table, where the header that we would take has one name.
+/// Whether the header that we would take is a title above a table: a line of one field, or a few headings over groups
+/// of columns.
 fn has_title(rows: &[Row], header: &Row) -> bool {
+    let is_full = |row: &Row| row.filled() == header.fields.len() && row.fields.len() == header.fields.len();
+    if header.filled() * 2 < header.fields.len() && rows.len() > 2 && is_full(&rows[1]) {
+        return true;
+    }
     let is_table =
         |table: &[Row]| table[0].filled() > 1 && table.iter().all(|row| row.fields.len() == table[0].fields.len());
     let top = rows.iter().take_while(|row| row.filled() == 1).count();

@@ -102,7 +102,7 @@ impl Parser {
     ) -> std::result::Result<bool, Misfit> {
         fields.clear();
         values.clear();
-        split(record, self.layout.delimiter, fields).map_err(|field| {
+        split(record, self.layout.separator, fields).map_err(|field| {
             Misfit::of_row(format!(
                 "field {field} goes on after its closing quote; a quote inside quotes is written twice"
             ))

@@ -9,7 +9,7 @@ use std::{
 
 use encoding_rs::Encoding;
 
-use super::fields::{Extent, extent};
+use super::fields::{Extent, Separator, extent};
 use crate::flow::{Error, Result};
 
 const CHUNK: usize = 1 << 18;
@@ -83,7 +83,7 @@ impl Scanner {
     }
 
     /// Up to `count` records. Blank lines are among them only if `keeps_blank`.
-    pub fn records(&mut self, count: usize, delimiter: u8, keeps_blank: bool) -> Result<Records> {
+    pub fn records(&mut self, count: usize, separator: Separator, keeps_blank: bool) -> Result<Records> {
         let mut records = Records::default();
         let mut copied = self.start;
         while records.spans.len() < count && !self.is_finished() {
@@ -91,7 +91,7 @@ impl Scanner {
             if at > BLOCK_BYTES {
                 break;
             }
-            match extent(&self.buffer[self.start..], delimiter, self.is_all) {
+            match extent(&self.buffer[self.start..], separator, self.is_all) {
                 Extent::Whole { length, taken, lines } => {
                     if length > 0 || keeps_blank {
                         records.spans.push((at..at + length, self.line));

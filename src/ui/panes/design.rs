@@ -177,7 +177,7 @@ pub fn draw(app: &App, canvas: &mut Canvas, area: Rect) {
         };
         let words: Vec<&str> =
             Some(name.as_str()).filter(|name| *name != MAIN_PORT).into_iter().chain(count.as_deref()).collect();
-        if words.is_empty() { "───".into() } else { format!("{:─^5}", words.join(" ")) }
+        if words.is_empty() { "─".into() } else { format!("{:─^3}", words.join(" ")) }
     };
     let parts = design.parts.iter().map(|part| (looks(part).0, looks(part).1, part.name.as_str())).collect();
     let selected = session.selected.as_ref().and_then(|name| design.position(name));
