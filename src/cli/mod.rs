@@ -145,6 +145,8 @@ impl From<Error> for Stop {
 }
 
 pub fn main() -> ExitCode {
+    // With a handler, passing the limit on file size is an error like a full disk, and not the end of the process.
+    _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Cancel::default().0);
     let exit = perform(Cli::parse()).unwrap_or_else(|Stop(exit, message)| {
         print::note(&format!("error: {message}"));
         exit

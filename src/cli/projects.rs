@@ -80,7 +80,17 @@ pub fn import(files: &[PathBuf], params: &Params, repository: &Repository) -> Re
         checked.push((design.map_err(|problem| Stop::invalid(print::problems(&file, &[problem])))?.problems.0, file));
     }
     for (problems, file) in &checked {
-        let stored = revision(&repository.import(file, problems.is_empty())?);
+        let before = repository.find(&file.name).and_then(|known| repository.document(known.id, Which::Latest)).ok();
+        let stored = repository.import(file, problems.is_empty())?;
+        if let Some(before) = before.filter(|before| before.folder != stored.folder) {
+            print::note(&format!(
+                "The paths of {} now start at {}, not at {}.",
+                stored.name,
+                stored.folder.display(),
+                before.folder.display()
+            ));
+        }
+        let stored = revision(&stored);
         match problems.is_empty() {
             true => print::note(&format!("Imported and published {stored}.")),
             false => {

@@ -104,7 +104,7 @@ impl<'a> Settings<'a> {
 
     pub fn habits(&self) -> Habits {
         let decimal_mark = self.raw("decimal_mark").and_then(|mark| mark.chars().next());
-        Habits { format: None, decimal_mark, time_zone: self.context.project.time_zone }
+        Habits { decimal_mark, time_zone: self.context.project.time_zone, ..Habits::default() }
     }
 
     pub fn template(&self, key: &str, dialect: Dialect) -> Result<Template, Problems> {

@@ -55,6 +55,7 @@ fn params(context: &Context, given: &[(String, String)], problems: &mut Problems
     for Entry { key, value } in context.project.params() {
         let value = match (refs.get(key).map(Value::to_string), value.scalar().and_then(Value::ty)) {
             (Some(text), ty) => {
+                context.secrets.borrow_mut().extend(value.secret().map(|_| text.clone()));
                 let read = |ty| spelling::plain(&text, ty);
                 let typed = match ty {
                     Some(Type::Integer) => read(Type::Integer).or_else(|_| read(Type::Numeric)),

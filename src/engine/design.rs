@@ -108,9 +108,10 @@ pub struct Secrets(Arc<[String]>);
 
 impl Secrets {
     pub(super) fn new(values: Vec<String>) -> Secrets {
-        // Messages quote values with escapes, and name a SQLite database without its scheme.
+        // Messages quote values with escapes or as CSV, and name a SQLite database without its scheme.
         let forms = |value: &String| {
-            [value.clone(), value.escape_debug().to_string(), value.trim_start_matches("sqlite:").to_owned()]
+            let (escaped, bare) = (value.escape_debug().to_string(), value.trim_start_matches("sqlite:").to_owned());
+            [value.clone(), escaped, value.replace('"', "\"\""), bare, value.to_uppercase(), value.to_lowercase()]
         };
         let mut all: Vec<String> = values.iter().flat_map(forms).filter(|form| !form.is_empty()).collect();
         all.sort_by_key(|form| std::cmp::Reverse(form.len()));

@@ -23,6 +23,7 @@ pub struct Node {
     pub inlets: Vec<(Inlet, usize)>,
     pub ports: Vec<Port>,
     pub max_rejects: Option<u64>,
+    pub(super) secrets: Secrets,
     /// All that decides which rows it gives, so that a simulation can tell whether a source was edited.
     pub(super) definition: String,
 }
@@ -69,6 +70,7 @@ impl Design {
                 inlets: fed,
                 ports: ports.iter().map(|(name, _)| Port { name: name.clone(), readers: Vec::new() }).collect(),
                 max_rejects: *max_rejects,
+                secrets: self.secrets.clone(),
                 definition: format!("{settings} {refs:?} {connections:?} {zone:?} {:?}", checked.outputs()),
             });
         }

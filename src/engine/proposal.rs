@@ -118,7 +118,7 @@ impl Proposal {
     pub fn misfits(&self, column: usize) -> Option<String> {
         let Declared { column: own, format } = &self.columns[column];
         let (habits, texts) = (
-            Habits { format: format.clone(), decimal_mark: self.decimal_mark, time_zone: None },
+            Habits { format: format.clone(), decimal_mark: self.decimal_mark, ..Habits::default() },
             texts(&self.rows, column),
         );
         let mut refused = texts.iter().filter_map(|text| Some((text, spelling::typed(text, own.ty, &habits).err()?)));

@@ -86,9 +86,6 @@ pub fn run(plan: &Plan, options: &Options, watcher: &mut dyn Watcher) -> Report 
     report.result = result.map_err(|error| if is_cancelled { Error::Cancelled } else { plan.secrets.hide_in(error) });
     report.progress.elapsed = started.elapsed();
     report.rejects.sort_by_key(|(at, _)| *at);
-    for (_, Reject { misfit, record, .. }) in &mut report.rejects {
-        misfit.value.iter_mut().chain([&mut misfit.reason, record]).for_each(|text| *text = plan.secrets.hide(text));
-    }
     report
 }
 

@@ -33,6 +33,13 @@ impl Tally {
         let outputs = emit.outputs.iter().map(|(_, output)| output).chain(&emit.write);
         self.output += (outputs.map(|output| output.block.len()).sum::<usize>() - refused) as u64;
         self.made += emit.made;
+        for Reject { misfit, record, .. } in &mut emit.rejects {
+            misfit
+                .value
+                .iter_mut()
+                .chain([&mut misfit.reason, record])
+                .for_each(|text| *text = node.secrets.hide(text));
+        }
         self.filtered += emit.filtered;
         let port = node.rejects_port();
         let is_linked = port.is_some_and(|port| !node.ports[port].readers.is_empty());

@@ -25,10 +25,14 @@ impl<'a> Value<'a> {
             (Value::Text(text), _) if to.is_number() && spelling::has_leading_zero(&text) => {
                 Err(format!("as {to} it would lose its leading zeros; tonumber() drops them on purpose"))
             }
+            (Value::Text(text), Type::Float) if let Ok(whole) = text.parse() => Value::Integer(whole).convert(to),
             (Value::Text(text), _) => spelling::plain(&text, to),
             (Value::Integer(number), Type::Float) if number as f64 as i128 != i128::from(number) => Err(inexact()),
-            (value @ (Value::Integer(_) | Value::Decimal(_)), Type::Float) => {
-                value.approximate().map(Value::Float).ok_or_else(inexact)
+            (Value::Integer(number), Type::Float) => Ok(Value::Float(number as f64)),
+            (Value::Decimal(number), Type::Float) => {
+                let is_kept =
+                    |float: &f64| Decimal::from_float(*float).is_some_and(|back| back.compare(number).is_eq());
+                Some(number.to_float()).filter(is_kept).map(Value::Float).ok_or_else(inexact)
             }
             (Value::Boolean(truth), _) if to.is_number() => Value::Integer(truth.into()).convert(to),
             (value, Type::Boolean) if value.approximate().is_some() => match value.convert(Type::Integer) {

@@ -2,7 +2,7 @@
 
 use chrono_tz::Tz;
 
-use super::{Entry, Problem, Problems, Property, Setting, Shape, Type, Value};
+use super::{Columns, Entry, Problem, Problems, Property, Setting, Shape, Type, Value};
 
 /// The port that `input = "name"` means.
 pub const MAIN_PORT: &str = "out";
@@ -195,6 +195,12 @@ impl Link {
         };
         let map = setting.get("map").map(|map| map.require_table()?.iter().map(mapped).collect()).transpose();
         Ok(Link { map: map.map_err(|problem: Problem| problem.under("map"))?, ..Link::new(component, port) })
+    }
+
+    /// The mapping for a port with these columns. Without one of its own, a link passes each under its name.
+    pub fn mapped(&self, port: &Columns) -> Vec<Mapped> {
+        let same = |name: &str| Mapped { name: name.to_owned(), from: MappedFrom::Column(name.to_owned()) };
+        self.map.clone().unwrap_or_else(|| port.names().map(same).collect())
     }
 
     /// The port as a user writes it.

@@ -3,7 +3,10 @@
 pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let name: String = name.to_lowercase().chars().take(200).collect();
     let distances = known.into_iter().map(|other| (strsim::osa_distance(&name, &other.to_lowercase()), other));
-    distances.filter(|(distance, _)| *distance <= name.len().div_ceil(3)).min_by_key(|pair| pair.0).map(|pair| pair.1)
+    distances
+        .filter(|(distance, _)| *distance <= name.len().div_ceil(3) && *distance < name.len())
+        .min_by_key(|pair| pair.0)
+        .map(|pair| pair.1)
 }
 
 /// The end of a message about an unknown name: the nearest known one, or else the first few.

@@ -88,7 +88,8 @@ impl Repository {
     /// Saves new text, unless the document has been changed elsewhere since it was read.
     pub fn save(&self, document: &mut Document, text: String, note: &str) -> Result<()> {
         self.atomically(|| {
-            if self.reload(document)?.text != document.text {
+            let is_gone = matches!(&document.home, Home::File(path) if !path.exists());
+            if !is_gone && self.reload(document)?.text != document.text {
                 return Err(Error::at(document.label(), "it was changed elsewhere, so this edit was not saved"));
             }
             match &mut document.home {

@@ -27,6 +27,8 @@ struct Typing<'a> {
     in_function: bool,
     /// Whether this is the pass whose kinds are final. Only it reports and rewrites.
     is_final: bool,
+    /// Where two integers are divided.
+    whole_quotients: Vec<Spot>,
     problems: Problems,
 }
 
@@ -43,6 +45,7 @@ pub fn infer(chunk: &mut Chunk, input: &Columns) -> Result<Vec<Kind>, Problems> 
         loops: 0,
         in_function: false,
         is_final: true,
+        whole_quotients: Vec::new(),
         problems: Problems::default(),
     };
     typing.block(&mut chunk.body);
@@ -287,6 +290,19 @@ impl Typing<'_> {
             return BOOLEAN;
         }
         let (left, right) = (self.number(left, spot), self.number(right, spot));
+        let is_quotient = |expr: &Expr, kind| {
+            matches!(expr.form, Form::Binary(Binary::Divide, ..))
+                && kind == Kind::Is(Type::Float)
+                && self.whole_quotients.contains(&expr.spot)
+        };
+        let is_decimal = |kind: Kind| matches!(kind.ty(), Some(Type::Decimal { .. } | Type::Numeric));
+        if *operator != Binary::Power
+            && (is_quotient(a, left) && is_decimal(right) || is_quotient(b, right) && is_decimal(left))
+        {
+            self.refuse(spot, "two integers divide to a float, which would make this decimal inexact; write the divisor as in 100.0, or multiply first".into());
+        } else if *operator == Binary::Divide && left.is_integer() && right.is_integer() {
+            self.whole_quotients.push(spot);
+        }
         let result = if operator.is_bitwise() { INTEGER } else { Kind::arithmetic(*operator, left, right) };
         if self.is_final && *operator == Binary::Divide && result.ty().is_some_and(|ty| ty != Type::Float) {
             *operator = Binary::DivideDecimal(left.digits().map_or(0, |(_, scale)| scale as u8));
@@ -317,6 +333,9 @@ impl Typing<'_> {
         let message = match &expr.form {
             Form::Literal(value @ Value::Text(text)) if other.is_temporal() && spelling::iso(text).is_none() => {
                 format!("{} is not an ISO date or time, such as 2026-01-31", value.quoted())
+            }
+            Form::Literal(Value::Text(text)) if other == Type::Timestamptz && !matches!(spelling::iso(text), Some(Value::Timestamptz(_))) => {
+                "a timestamptz compares with a time and its offset, such as 2026-01-31 00:00+01:00".into()
             }
             _ if ty == Type::Text && other.is_number() => {
                 "this compares text with a number; give the column its type in the source's `columns`, or use tonumber()".into()

@@ -42,6 +42,16 @@ fn balanced(mut operands: Vec<Expr>, join: &dyn Fn(Box<Expr>, Box<Expr>) -> Form
     Expr { spot: left.spot, form: join(Box::new(left), Box::new(right)) }
 }
 
+/// A u-function takes one value from a call, or `tonumber(s:gsub(",", ""))` would get gsub's count as its base.
+fn single(argument: Expr) -> Expr {
+    let is_unpack = |callee: &Expr| matches!(&callee.form, Form::Index(_, key) if matches!(&key.form, Form::Literal(name) if *name == Value::text("unpack")));
+    match &argument.form {
+        Form::Call(callee, _) if is_unpack(callee) => argument,
+        Form::Call(..) | Form::Method(..) => Expr { spot: argument.spot, form: Form::First(Box::new(argument)) },
+        _ => argument,
+    }
+}
+
 impl<'a> Lower<'a> {
     pub fn new(lua: &'a mlua::Lua, scope: Scope<'a>, text: Text) -> Lower<'a> {
         Lower { lua, scope, text, depth: 0 }
@@ -341,7 +351,9 @@ impl<'a> Lower<'a> {
                     Expr { form: Form::Method(owner, word(method.name()), self.arguments(method.args())), spot }
                 }
                 Suffix::Call(ast::Call::AnonymousCall(arguments)) => match (&expr.form, self.arguments(arguments)) {
-                    (Form::Named(function), arguments) => Expr { form: Form::Apply(function, arguments), spot },
+                    (Form::Named(function), arguments) => {
+                        Expr { form: Form::Apply(function, arguments.into_iter().map(single).collect()), spot }
+                    }
                     (_, arguments) => Expr { form: Form::Call(Box::new(expr), arguments), spot },
                 },
                 _ => self.refuse(spot, "this is not Lua 5.4"),

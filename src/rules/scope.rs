@@ -168,7 +168,7 @@ impl<'a> Scope<'a> {
 
     pub fn finish(mut self, body: Vec<Statement>) -> Result<Chunk, Problems> {
         for var in &mut self.vars {
-            var.is_volatile |= var.home == Home::Out && self.whole_records.contains(&Record::Out)
+            var.is_volatile |= var.input.is_some() && self.whole_records.contains(&Record::Out)
                 || var.home == Home::Tmp && self.whole_records.contains(&Record::Tmp);
         }
         let mistakes: Vec<_> =

@@ -75,9 +75,10 @@ impl Sides {
         let last = |name: &str| {
             simulator.and_then(|simulator| Some((simulator, simulator.last_move(simulator.plan().position(name)?)?)))
         };
-        let made = last(&part.name).filter(|(_, made)| made.input.is_none_or(|(inlet, _)| inlet == 0));
+        let is_table = |inlet| part.checked.as_ref().is_some_and(|checked| checked.is_reference(inlet));
+        let made = last(&part.name).filter(|(_, made)| made.input.is_none_or(|(inlet, _)| !is_table(inlet)));
         let mut input = Sheet::new("IN", Columns::default(), &design.secrets);
-        if let Some(inlet) = part.inlets.first() {
+        if let Some(inlet) = part.inlets.get(made.and_then(|(_, made)| made.input).map_or(0, |(inlet, _)| inlet)) {
             input = Sheet::new(
                 &format!("IN {}", inlet.link.source()),
                 inlet.columns.clone().unwrap_or_default(),

@@ -33,7 +33,7 @@ fn place(project: &str) -> Place {
 fn each_kind_of_mistake_is_told_with_its_place_and_changes_nothing() {
     for (from, to, code, said) in [
         ("\"in.csv\"", "\"gone.csv\"", 1, "gone.csv: No such file or directory"),
-        ("IN.n *", "IN.m *", 2, "p.toml:13: calc.rules, line 2: IN has no column `m`; did you mean `n`?"),
+        ("IN.n *", "IN.m *", 2, "p.toml:13: calc.rules, line 2: IN has no column `m`; there are n, t"),
         ("{ n =", "{ nn =", 1, "p.toml:5: in.path: in.csv line 1: the header has no column `nn`; did you mean `n`?"),
         (
             "input = \"in\"",
@@ -104,7 +104,7 @@ fn a_secret_is_in_no_message_or_record() {
     let place =
         place(&(COPY.replace("OUT.t =", "error(REF.token) OUT.t =") + "[params]\ntoken = { env = \"TOKEN\" }\n"));
     place.rowstep(&["run", "p.toml"]).is(1, "the environment variable TOKEN is not set");
-    finish(place.command(&["run", "p.toml"]).env("TOKEN", "hunter2")).is(1, "rule on line 1: ******");
+    finish(place.command(&["run", "p.toml"]).env("TOKEN", "hunter2\"q")).is(1, "rule on line 1: ******");
     assert!(!place.rowstep(&["runs", "--json"]).out.contains("hunter2"));
 }
 
@@ -155,6 +155,8 @@ fn a_title_is_not_taken_for_the_header_when_no_columns_are_listed() {
         place.write("in.csv", &format!("{title}a;b;c\n1;2;3\n"));
         place.rowstep(&["run", "p.toml"]).is(1, "in.csv line 1: this looks like a title rather than a header");
     }
+    place.write("in.csv", "Name;Sum, EUR\nMeier;1,5\n");
+    place.rowstep(&["run", "p.toml"]).is(1, "set `delimiter`");
     place.write("in.csv", "Who,,,Where,\na,b,c,d,e\n1,2,3,4,5\n");
     place.rowstep(&["run", "p.toml"]).is(1, "`skip_rows`");
 }

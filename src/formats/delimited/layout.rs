@@ -38,6 +38,8 @@ pub struct Layout {
     pub columns: Vec<(usize, Declared)>,
     /// How many empty fields may follow, when the header has as many.
     pub spare: usize,
+    /// Whether a listed column of numbers has a decimal comma in the first rows.
+    pub has_commas: bool,
 }
 
 struct Row {
@@ -132,12 +134,27 @@ impl Dialect {
             let mend = "list the `columns`, or set `skip_rows` to the number of lines above the header";
             return Err(refuse(format!("this looks like a title rather than a header; {mend}")));
         }
+        let is_table = |rows: &[Row]| {
+            rows.len() > 1 && rows.iter().all(|row| row.fields.len() > 1 && row.fields.len() == rows[0].fields.len())
+        };
+        let rival = readings.iter().find(|(other, rows)| {
+            *other != separator && is_table(rows) && (self.listed.is_empty() || self.lacks_header)
+        });
+        if let Some((other, _)) = rival {
+            let [a, b] = [separator, *other].map(|mark| char::from(mark.byte));
+            return Err(refuse(format!("both {a:?} and {b:?} could part these fields; set `delimiter`")));
+        }
         let is_unused =
             |field: &usize| rows[at..].iter().all(|row| row.fields.get(*field).is_none_or(String::is_empty));
         let spare = if self.lacks_header { 0 } else { (0..header.fields.len()).rev().take_while(is_unused).count() };
         let columns = self.columns(header, header.fields.len() - spare).map_err(refuse)?;
+        let has_comma =
+            |text: &String| text.rsplit_once(',').is_some_and(|(_, rest)| rest.len() != 3 && !rest.contains('.'));
+        let mut numbers = columns.iter().filter(|(_, declared)| declared.column.ty.is_number());
+        let has_commas =
+            numbers.any(|(field, _)| rows[at + 1..].iter().any(|row| row.fields.get(*field).is_some_and(has_comma)));
         scanner.skip(if self.lacks_header { header.start } else { header.end });
-        Ok(Layout { separator, skipped, columns, spare })
+        Ok(Layout { separator, skipped, columns, spare, has_commas })
     }
 
     /// The reading that finds most listed columns; then the earliest; then the one whose rows are most alike in length.

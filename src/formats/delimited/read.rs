@@ -44,7 +44,13 @@ impl Parser {
         let declared = || layout.columns.iter().map(|(_, declared)| declared);
         Parser {
             columns: declared().map(|declared| declared.column.clone()).collect(),
-            habits: declared().map(|declared| Habits { format: declared.format.clone(), ..habits.clone() }).collect(),
+            habits: declared()
+                .map(|declared| Habits {
+                    format: declared.format.clone(),
+                    has_commas: layout.has_commas,
+                    ..habits.clone()
+                })
+                .collect(),
             source: Arc::new(Source::File(name.to_owned())),
             keeps_empty: keeps_empty || layout.columns.len() == 1,
             encoding,

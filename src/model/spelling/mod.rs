@@ -15,6 +15,8 @@ use super::{Decimal, Type, Value, convert::fit};
 pub struct Habits {
     pub format: Option<String>,
     pub decimal_mark: Option<char>,
+    /// Whether the file shows decimal commas, so that `2.500` might be thousands.
+    pub has_commas: bool,
     pub time_zone: Option<Tz>,
 }
 
@@ -74,7 +76,7 @@ pub fn typed<'a>(text: &'a str, ty: Type, habits: &Habits) -> Result<Value<'a>, 
                 return Ok(Value::Integer(number));
             }
         }
-        Type::Decimal { scale, .. } if habits.decimal_mark != Some(',') => {
+        Type::Decimal { scale, .. } if habits.decimal_mark.map_or(!habits.has_commas, |mark| mark == '.') => {
             if let Some(number) = Decimal::parse(text).filter(|number| number.scale <= scale) {
                 return fit(number, ty);
             }
@@ -93,7 +95,7 @@ pub fn typed<'a>(text: &'a str, ty: Type, habits: &Habits) -> Result<Value<'a>, 
 fn untidy(text: &str, ty: Type, habits: &Habits) -> Result<Value<'static>, String> {
     match text.trim() {
         "" => Ok(Value::Null),
-        text if ty.is_number() => plain(&numbers::tidy(text, ty, habits.decimal_mark)?, ty),
+        text if ty.is_number() => plain(&numbers::tidy(text, ty, habits)?, ty),
         text if ty.is_temporal() => dates::read(text, ty, habits),
         text => plain(text, ty),
     }
@@ -159,6 +161,7 @@ mod tests {
             format: Some("%d/%m/%Y".into()),
             decimal_mark: Some(','),
             time_zone: Some(chrono_tz::Europe::Berlin),
+            has_commas: false,
         };
         assert_eq!(read("03/04/2026", "date", &habits), "2026-04-03");
         assert_eq!(read("1.234", "decimal(10,3)", &habits), "1234.000");

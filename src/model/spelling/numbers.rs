@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 
+use super::Habits;
 use crate::model::Type;
 
 const SPACES: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
 /// The plain spelling of `text`. What is no number at all comes back as it is, for the caller to refuse.
-pub(super) fn tidy(text: &str, ty: Type, mark: Option<char>) -> Result<Cow<'_, str>, String> {
+pub(super) fn tidy<'a>(text: &'a str, ty: Type, habits: &Habits) -> Result<Cow<'a, str>, String> {
     let negated = text
         .strip_prefix(['-', '−'])
         .or_else(|| text.strip_suffix('-'))
@@ -18,13 +19,13 @@ pub(super) fn tidy(text: &str, ty: Type, mark: Option<char>) -> Result<Cow<'_, s
         return Ok(text.into());
     }
     let reading = |mark| Some(format!("{}{}{exponent}", negated.map_or("", |_| "-"), ungroup(mantissa, mark)?));
-    if let Some(mark) = mark {
+    if let Some(mark) = habits.decimal_mark {
         return reading(mark).map(Cow::Owned).ok_or_else(|| format!("not a number with `decimal_mark` \"{mark}\""));
     }
     match (reading('.'), reading(',')) {
         (Some(point), Some(comma)) if point != comma => {
             // A point is the plain spelling, so it wins wherever the column has room for its three places.
-            if mantissa.contains('.') && ty.digits().is_none_or(|(_, scale)| scale >= 3) {
+            if !habits.has_commas && mantissa.contains('.') && ty.digits().is_none_or(|(_, scale)| scale >= 3) {
                 return Ok(point.into());
             }
             Err(format!("it could mean {point} or {comma}; set `decimal_mark` to \".\" or \",\""))

@@ -12,7 +12,7 @@ const ROOMY: u32 = 15;
 pub fn propose(values: &[&str], decimal_mark: Option<char>) -> (Type, Option<String>) {
     let values: Vec<&str> = values.iter().map(|value| value.trim()).filter(|value| !value.is_empty()).collect();
     let read = |ty, format: Option<String>| -> Option<Vec<Value>> {
-        let habits = Habits { format, decimal_mark, time_zone: None };
+        let habits = Habits { format, decimal_mark, ..Habits::default() };
         values.iter().map(|value| typed(value, ty, &habits).ok()).collect()
     };
     let is_code = |value: &&str| has_leading_zero(value) || value.starts_with('+') || value.contains([' ', 'e', 'E']);

@@ -28,6 +28,8 @@ struct Code {
     editor: Editor,
     trial: Trial,
     catalog: Rc<RefCell<Vec<(String, Columns)>>>,
+    /// What was saved when the editor opened, so that a change made elsewhere is not overwritten unseen.
+    base: String,
     /// Whether the text has changed since its draft was stored.
     is_ahead: bool,
 }
@@ -61,7 +63,7 @@ pub(super) fn edit_text(app: &mut App, path: Vec<String>, text: &str, line: Opti
         place.as_ref().filter(|_| language == Language::Sql).map(|place| catalog_of(app, place)).unwrap_or_default();
     let mut editor = Editor::new(text, language);
     editor.go_to_end_of(line.unwrap_or(if path.is_empty() { 0 } else { usize::MAX }));
-    app.show(Code { path, place, editor, trial: Trial::default(), catalog, is_ahead: false })
+    app.show(Code { base: saved(app, &path)?, path, place, editor, trial: Trial::default(), catalog, is_ahead: false })
 }
 
 pub fn edit_condition(app: &mut App, ports: &Place, port: &str) -> Outcome {
@@ -79,6 +81,7 @@ pub fn reopen_draft(app: &mut App) -> Outcome {
     else {
         return Ok(());
     };
+    path.get(1).map(|name| app.select(name)).transpose()?;
     edit_code(app, path, None)?;
     app.say("This text was not accepted last time, and is back as you left it.")
 }
@@ -87,7 +90,26 @@ fn forget_draft(app: &App, path: &[String]) -> Outcome {
     Ok(app.repository.set_draft(&app.session()?.document, &path.join(PARTING), None)?)
 }
 
-fn accept(app: &mut App, path: &[String], text: &str) -> Outcome {
+fn accept(app: &mut App, path: &[String], base: &str, text: &str) -> Outcome {
+    app.watch()?;
+    let now = saved(app, path)?;
+    if now != base && now != text {
+        app.repository.set_draft(&app.session()?.document, &path.join(PARTING), Some(text))?;
+        let (path, text, theirs) = (
+            path.to_vec(),
+            text.to_owned(),
+            format!(
+                "While you edited, it was changed to:\n\n{}\n\nCancel keeps that, and yours as a draft.",
+                now.trim()
+            ),
+        );
+        return app.show(
+            Menu::confirm("Changed elsewhere", &theirs, "Replace it with mine", move |app| {
+                accept(app, &path, &now, &text)
+            })
+            .starting_at("Cancel"),
+        );
+    }
     if path.is_empty() {
         let line_end = if app.session()?.document.text.contains("\r\n") { "\r\n" } else { "\n" };
         app.replace_text("edit the text", text.replace('\n', line_end))?;
@@ -136,18 +158,19 @@ impl Code {
 
     fn leave(&mut self, app: &mut App) -> Outcome {
         let (path, text, line) = (self.path.clone(), self.editor.text(), self.editor.line() as usize - 1);
-        if text == saved(app, &path)? {
+        if text == self.base {
             return forget_draft(app, &path);
         }
         // While the question is open, and if it is closed unanswered, the text is a draft.
         self.is_ahead = true;
         self.keep_draft(app)?;
+        let base = self.base.clone();
         let choices = [("Accept it", Some(true)), ("Discard it", Some(false)), ("Go on editing", None)];
         let menu = Menu::new(
             "The text has changed",
             choices.map(|(name, choice)| (name.to_owned(), String::new(), choice)),
             move |app, choice| match choice {
-                Some(true) => accept(app, &path, &text),
+                Some(true) => accept(app, &path, &base, &text),
                 Some(false) => forget_draft(app, &path),
                 None => edit_text(app, path.clone(), &text, Some(line)),
             },
@@ -177,7 +200,7 @@ impl Dialog for Code {
 
     fn act(&mut self, action: Action, app: &mut App) -> Outcome<Flow> {
         let has_changed = match action {
-            Action::Accept => return accept(app, &self.path, &self.editor.text()).map(|()| Flow::Close),
+            Action::Accept => return accept(app, &self.path, &self.base, &self.editor.text()).map(|()| Flow::Close),
             Action::Back => return self.leave(app).map(|()| Flow::Close),
             Action::Complete => self.editor.complete(&self.vocabulary(app)),
             Action::UndoText | Action::RedoText => self.editor.undo(action == Action::RedoText),

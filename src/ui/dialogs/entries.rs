@@ -57,6 +57,7 @@ fn ask_value(app: &mut App, place: &Place, name: &str) -> Outcome {
     let (place, name) = (place.clone(), name.to_owned());
     let current = app.session()?.setting(&place.inside(&name)).cloned();
     match place.property.shape {
+        _ if current.as_ref().is_some_and(edits::is_encrypted) => edits::encrypt(app, place.inside(&name)),
         Shape::Columns => {
             let stated = current.and_then(|value| Setting::table([(&name, value)]).columns().ok()?.pop());
             let current = stated.unwrap_or(Declared { column: Column::new(&name, Type::Text), format: None });
@@ -185,7 +186,10 @@ impl Dialog for Entries {
             (Action::Back, _) => return Ok(Flow::Close),
             (Action::Open, Some(name)) if self.is_ticked() => place.toggle(app, &name),
             _ if self.cursor.go(action, rows.len()) || self.is_ticked() => Ok(()),
-            (Action::AddItem, _) | (Action::Open, None) => add(app, &place),
+            (Action::AddItem, _) | (Action::Open, None) => {
+                self.cursor.at = rows.len();
+                add(app, &place)
+            }
             (Action::DeleteItem, Some(_)) => self.shift(app, at, None),
             (Action::MoveUp | Action::MoveDown, _) => {
                 moved(at, action, rows.len()).map_or(Ok(()), |to| self.shift(app, at, Some(to)))

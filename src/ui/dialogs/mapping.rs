@@ -22,13 +22,13 @@ struct Subject {
     place: Place,
     at: usize,
     inlet: usize,
+    catalog: Rc<RefCell<Vec<(String, Columns)>>>,
 }
 
 struct Mapping {
     subject: Subject,
     cursor: Cursor,
     samples: Samples,
-    catalog: Rc<RefCell<Vec<(String, Columns)>>>,
 }
 
 pub fn mapping(app: &mut App) -> Outcome {
@@ -38,12 +38,21 @@ pub fn mapping(app: &mut App) -> Outcome {
         Some((
             own.link.source(),
             own.property.to_owned(),
-            Subject { place: Place::of(&part.name, part.kind?.property(own.property)?), at, inlet },
+            Subject {
+                place: Place::of(&part.name, part.kind?.property(own.property)?),
+                at,
+                inlet,
+                catalog: Rc::default(),
+            },
         ))
     };
     let open = |app: &mut App, subject: &Subject| {
         let catalog = catalog_of(app, &subject.place);
-        app.show(Mapping { subject: subject.clone(), cursor: Cursor::default(), samples: Samples::default(), catalog })
+        app.show(Mapping {
+            subject: Subject { catalog, ..subject.clone() },
+            cursor: Cursor::default(),
+            samples: Samples::default(),
+        })
     };
     match part.inlets.iter().enumerate().filter_map(subject).collect::<Vec<_>>() {
         links if links.is_empty() => {
@@ -69,10 +78,26 @@ impl Subject {
         from.and_then(|from| app.session.as_ref()?.design.columns(from).cloned()).unwrap_or_default()
     }
 
-    /// A link without a mapping passes every column under its own name.
     fn map(&self, app: &App) -> Vec<Mapped> {
-        let same = |name: &str| Mapped { name: name.to_owned(), from: MappedFrom::Column(name.to_owned()) };
-        self.link(app).and_then(|link| link.map).unwrap_or_else(|| self.offered(app).names().map(same).collect())
+        self.link(app).map(|link| link.mapped(&self.offered(app))).unwrap_or_default()
+    }
+
+    /// The columns of the table that the link's sink loads, if that exists.
+    fn table(&self, app: &App) -> Option<Columns> {
+        let name = app.session.as_ref()?.setting(&self.place.beside("table"))?.text()?;
+        self.catalog
+            .borrow()
+            .iter()
+            .find(|(table, _)| table.eq_ignore_ascii_case(name))
+            .map(|(_, columns)| columns.clone())
+    }
+
+    /// The table's columns that nothing arrives for, and that so get their defaults.
+    fn absent(&self, app: &App) -> Vec<(String, Type)> {
+        let (map, table) = (self.map(app), self.table(app).unwrap_or_default());
+        let absent =
+            table.iter().filter(|column| map.iter().all(|mapped| !mapped.name.eq_ignore_ascii_case(&column.name)));
+        absent.map(|column| (column.name.clone(), column.ty)).collect()
     }
 
     fn ty(&self, app: &App, mapped: &Mapped) -> Type {
@@ -92,7 +117,7 @@ impl Subject {
         })
     }
 
-    /// Gives these names and types the port's columns that `pair` finds for them, and NULL to the rest.
+    /// Gives these names and types the port's columns that `pair` finds for them, and the rest NULL or the table's default.
     fn pair(
         &self,
         app: &mut App,
@@ -107,7 +132,12 @@ impl Subject {
                 from: from.map_or(MappedFrom::Nothing(ty), |column| MappedFrom::Column(column.name.clone())),
             }
         };
-        self.set(app, Some(wanted.into_iter().enumerate().map(mapped).collect()))
+        let mut map: Vec<Mapped> = wanted.into_iter().enumerate().map(mapped).collect();
+        let is_paired = |mapped: &Mapped| matches!(mapped.from, MappedFrom::Column(_));
+        if self.table(app).is_some() && map.iter().any(is_paired) {
+            map.retain(is_paired);
+        }
+        self.set(app, Some(map))
     }
 
     /// Asks what is to arrive under a name, and puts that at a place in the map, in place of `replaced` others.
@@ -138,7 +168,7 @@ impl Mapping {
     fn copy_structure(&self, app: &mut App) -> Outcome {
         let (session, subject) = (app.session()?, self.subject.clone());
         let own = session.setting(&subject.place.beside("table")).and_then(|table| table.text());
-        let mut tables = self.catalog.borrow().clone();
+        let mut tables = subject.catalog.borrow().clone();
         tables.sort_by_key(|(name, _)| !own.is_some_and(|own| own.eq_ignore_ascii_case(name)));
         let ports = session.design.parts.iter().flat_map(|part| {
             part.ports
@@ -165,11 +195,12 @@ impl Dialog for Mapping {
 
     fn act(&mut self, action: Action, app: &mut App) -> Outcome<Flow> {
         let (subject, mut map) = (self.subject.clone(), self.subject.map(app));
-        let (at, wanted): (_, Vec<_>) = (
-            self.cursor.within(map.len()),
-            map.iter().map(|mapped| (mapped.name.clone(), subject.ty(app, mapped))).collect(),
-        );
-        stay(match (action, wanted.get(at).cloned(), moved(at, action, map.len())) {
+        let own = map.iter().map(|mapped| (mapped.name.clone(), subject.ty(app, mapped)));
+        let rows: Vec<_> = own.chain(subject.absent(app)).collect();
+        let (at, table) = (self.cursor.within(rows.len()), subject.table(app));
+        let wanted =
+            table.map_or(rows.clone(), |table| table.iter().map(|column| (column.name.clone(), column.ty)).collect());
+        stay(match (action, rows.get(at).cloned(), moved(at, action, map.len())) {
             (Action::Back, ..) => return Ok(Flow::Close),
             (Action::MapByName, ..) => subject.pair(app, wanted, by_name),
             (Action::MapByOrder, ..) => subject.pair(app, wanted, |at, _, _| Some(at)),
@@ -188,7 +219,7 @@ impl Dialog for Mapping {
                     false => subject.ask_source(app, name.to_owned(), Type::Text, at + 1..at + 1),
                 },
             )),
-            (Action::RenameItem, Some((old, _)), _) => app.show(Prompt::new(
+            (Action::RenameItem, Some((old, _)), _) if at < map.len() => app.show(Prompt::new(
                 "Rename the column",
                 &old.clone(),
                 "All that uses it from here on follows.",
@@ -200,7 +231,7 @@ impl Dialog for Mapping {
                     })
                 },
             )),
-            (Action::DeleteItem, Some(_), _) => {
+            (Action::DeleteItem, ..) if at < map.len() => {
                 map.remove(at);
                 subject.set(app, Some(map))
             }
@@ -210,7 +241,7 @@ impl Dialog for Mapping {
                 subject.set(app, Some(map))
             }
             _ => {
-                self.cursor.go(action, map.len());
+                self.cursor.go(action, rows.len());
                 Ok(())
             }
         })
@@ -257,7 +288,15 @@ impl Dialog for Mapping {
             &format!("{}   {}{}current value", padded("from", names), padded("arrives as", names), padded("type", 16)),
             Role::Quiet,
         );
-        canvas.list(area, &self.cursor, map.len(), true, |at| {
+        let absent = subject.absent(app);
+        canvas.list(area, &self.cursor, map.len() + absent.len(), true, |at| {
+            if let Some((name, ty)) = at.checked_sub(map.len()).map(|at| &absent[at]) {
+                return vec![
+                    (format!(" {}   ", padded("its default", names)), Role::Null),
+                    (padded(name, names), Role::Text),
+                    (ty.to_string(), Role::Quiet),
+                ];
+            }
             let (from, value) = match &map[at].from {
                 MappedFrom::Column(name) => (
                     (name.as_str(), if offered.position(name).is_some() { Role::Text } else { Role::Error }),

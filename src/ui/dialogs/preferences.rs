@@ -34,7 +34,22 @@ fn ask(app: &mut App, row: usize) -> Outcome {
             &app.preferences.keymap.all(command.action),
             &help,
             |app, keys| {
-                set(app, &["keys", command.name], (!keys.trim().is_empty()).then(|| Setting::of_text(keys.trim())))
+                let has_one = |other: &&crate::ui::commands::Command| {
+                    other.name != command.name
+                        && app
+                            .preferences
+                            .keymap
+                            .all(other.action)
+                            .split(' ')
+                            .any(|key| keys.split(' ').any(|own| own == key))
+                };
+                let rivals: Vec<&str> = COMMANDS.iter().filter(has_one).map(|other| other.name).collect();
+                set(app, &["keys", command.name], (!keys.trim().is_empty()).then(|| Setting::of_text(keys.trim())))?;
+                if rivals.is_empty() {
+                    Ok(())
+                } else {
+                    app.say(format!("The key was also that of {}; ? shows which has it where.", rivals.join(", ")))
+                }
             },
         ));
     };

@@ -108,10 +108,9 @@ impl Prompt {
     pub fn choosing(self, names: impl Fn(&App) -> Vec<String> + 'static) -> Prompt {
         let first = self.field.text().to_owned();
         self.completing(move |app, typed| {
-            names(app)
-                .into_iter()
-                .filter(|name| typed == first || name.to_lowercase().starts_with(&typed.to_lowercase()))
-                .collect()
+            let (near, others): (Vec<_>, Vec<_>) =
+                names(app).into_iter().partition(|name| name.to_lowercase().starts_with(&typed.to_lowercase()));
+            near.into_iter().chain(others.into_iter().filter(|_| typed == first)).collect()
         })
     }
 
@@ -239,19 +238,17 @@ pub fn ask_to_write(
     name: &str,
     write: impl Fn(&mut App, PathBuf) -> Outcome + 'static,
 ) -> Outcome {
-    let (write, folder) = (Rc::new(write), app.folder.clone());
-    let prompt =
-        Prompt::new(title, name, &format!("A file in {}, or a whole path.", folder.display()), move |app, name| {
-            let (path, write) = (app.folder.join(name), write.clone());
-            match path.exists() {
-                _ if name.is_empty() || path.is_dir() => Err("Name a file.".into()),
-                true => {
-                    app.show(Menu::confirm("The file exists", &path.display().to_string(), "Replace it", move |app| {
-                        write(app, path.clone())
-                    }))
-                }
-                false => write(app, path),
-            }
-        });
+    let (write, folder, usual) = (Rc::new(write), app.folder.clone(), name.to_owned());
+    let help = format!("A file in {}, or a whole path. Empty means {name}.", folder.display());
+    let prompt = Prompt::new(title, "", &help, move |app, name| {
+        let (path, write) = (app.folder.join(if name.is_empty() { &usual } else { name }), write.clone());
+        match path.exists() {
+            _ if path.is_dir() => Err("Name a file.".into()),
+            true => app.show(Menu::confirm("The file exists", &path.display().to_string(), "Replace it", move |app| {
+                write(app, path.clone())
+            })),
+            false => write(app, path),
+        }
+    });
     app.show(prompt.completing(move |_, typed| complete_path(&folder, typed)))
 }

@@ -112,7 +112,7 @@ impl Record {
                 let (tried, at) = (self.tried.clone(), self.cursor.within(columns.len()));
                 let current = app.session()?.design.secrets.hide(&self.row(app)?.cells(at).get(0).into_text());
                 let help = format!(
-                    "A {} to try; it changes nothing outside this window. Empty is NULL, and \"\" is the empty string.",
+                    "A value of type {} to try; it changes nothing outside this window. Empty is NULL, and \"\" is the empty string.",
                     column.ty
                 );
                 app.show(Prompt::new(&format!("IN.{}", column.name), &current, &help, move |app, text| {

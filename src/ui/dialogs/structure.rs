@@ -6,7 +6,7 @@ use super::{Dialog, Flow, Prompt, stay};
 use crate::{
     engine::Part,
     flow::Block,
-    model::{Column, Declared, Link, MappedFrom, REJECTS_PORT, Setting, Shape},
+    model::{Column, Declared, Link, Mapped, MappedFrom, REJECTS_PORT, Setting, Shape, Type},
     ui::{
         App, Outcome,
         canvas::{Canvas, line, padded},
@@ -108,6 +108,37 @@ fn retype(app: &mut App, part: &Part, side: Side, column: Column) -> Outcome {
     })
 }
 
+/// Changes the columns that arrive by an inlet, or that leave by a port. Either is the mapping of a link.
+fn remap(app: &mut App, part: &Part, side: Side, change: &dyn Fn(&mut Vec<Mapped>)) -> Outcome {
+    let (own, design) = (link(part, side), app.session()?.design.clone());
+    let mut links = edits::all_links(&app.session()?.root.clone()?);
+    links.retain(|(place, _, link)| {
+        link.source() == own.source() && (matches!(side, Side::Port(_)) || place.owner.as_ref() == Some(&part.name))
+    });
+    let port = design
+        .position(&own.component)
+        .and_then(|at| design.parts[at].ports.iter().find(|(port, _)| *port == own.port)?.1.clone());
+    let port = port
+        .filter(|_| !links.is_empty())
+        .ok_or("Columns are added and removed on the links that leave a port. Link it first.")?;
+    app.edit(&format!("change the columns of {}", own.source()), |root| {
+        links.into_iter().try_for_each(|(place, at, link)| {
+            let mut map = link.mapped(&port);
+            change(&mut map);
+            edits::relink(root, &place, at, Some(Link { map: Some(map), ..link }))
+        })
+    })?;
+    told(app, side)
+}
+
+fn told(app: &mut App, side: Side) -> Outcome {
+    app.say(if matches!(side, Side::Port(_)) {
+        "Changed for all that read this port; their IN shows it."
+    } else {
+        "Changed on the link."
+    })
+}
+
 impl Structure {
     fn part(&self, app: &App) -> Option<Part> {
         app.session.as_ref()?.part_named(&self.component).cloned()
@@ -143,14 +174,34 @@ impl Dialog for Structure {
                         Side::Inlet(at) => edits::rename_arriving(root, &design, &part, at, &old, new),
                         Side::Port(at) => edits::rename_column(root, &design, &part, at, &old, new),
                     })?;
-                    app.say(format!("From here on, {old} is {new}."))
+                    told(app, side)
                 },
             )),
-            (Action::AddItem | Action::DeleteItem | Action::MoveUp | Action::MoveDown, _) => Err(format!(
-                "Columns are added, removed and ordered on a link: {} on the component that reads it.",
-                app.key_for(Action::Mapping)
-            )
-            .into()),
+            (Action::DeleteItem, Some((side, Some(column)))) => {
+                remap(app, &part, side, &|map| map.retain(|mapped| mapped.name != column.name))
+            }
+            (Action::AddItem, Some((side, before))) => {
+                let help = "It is NULL until a rule or a mapping fills it.";
+                app.show(Prompt::new("Name of the new column", "", help, move |app, name| {
+                    let (part, before) = (part.clone(), before.clone());
+                    edits::ask_type(
+                        app,
+                        &Declared { column: Column::new(name, Type::Text), format: None },
+                        move |app, Declared { column, .. }| {
+                            remap(app, &part, side, &|map| {
+                                let at = map.iter().position(|mapped| {
+                                    before.as_ref().is_some_and(|before| before.name == mapped.name)
+                                });
+                                map.retain(|mapped| mapped.name != column.name);
+                                map.insert(
+                                    at.map_or(0, |at| at + 1).min(map.len()),
+                                    Mapped { name: column.name.clone(), from: MappedFrom::Nothing(column.ty) },
+                                );
+                            })
+                        },
+                    )
+                }))
+            }
             _ => {
                 self.cursor.go(action, rows.len());
                 Ok(())
@@ -159,7 +210,14 @@ impl Dialog for Structure {
     }
 
     fn hints(&self, _: &App) -> Vec<(Action, &'static str)> {
-        vec![(Action::Back, "done"), (Action::Open, "type"), (Action::RenameItem, ""), (Action::UndoItem, "")]
+        vec![
+            (Action::Back, "done"),
+            (Action::Open, "type"),
+            (Action::RenameItem, ""),
+            (Action::AddItem, ""),
+            (Action::DeleteItem, ""),
+            (Action::UndoItem, ""),
+        ]
     }
 
     fn draw(&self, app: &App, canvas: &mut Canvas) {
@@ -180,6 +238,19 @@ impl Dialog for Structure {
                     Role::Strong,
                 );
             };
+            let leaving =
+                app.session.iter().flat_map(|session| &session.design.parts).flat_map(|reader| &reader.inlets);
+            let maps = leaving
+                .filter(|inlet| matches!(side, Side::Port(_)) && inlet.link.source() == link.source())
+                .filter_map(|inlet| inlet.link.map.as_ref());
+            let name = match maps
+                .map(|map| map.iter().find(|mapped| mapped.from == MappedFrom::Column(column.name.clone())))
+                .next()
+            {
+                Some(None) => format!("{} (left behind)", column.name),
+                Some(Some(mapped)) if mapped.name != column.name => format!("{} → {}", column.name, mapped.name),
+                _ => column.name.clone(),
+            };
             let value =
                 match link.map.iter().flatten().find(|mapped| mapped.name == column.name).map(|mapped| &mapped.from) {
                     Some(MappedFrom::Nothing(_)) => "NULL".into(),
@@ -187,7 +258,7 @@ impl Dialog for Structure {
                     None => self.samples.value(&link, &column.name, app),
                 };
             vec![
-                (format!("  {}", padded(&column.name, 24)), Role::Text),
+                (format!("  {}", padded(&name, 28)), Role::Text),
                 (padded(&column.ty.to_string(), 16), Role::Quiet),
                 (value, Role::Text),
             ]

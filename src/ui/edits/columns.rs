@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     engine::{Design, Part},
-    model::{Columns, Link, Mapped, MappedFrom, Node, REJECTS_PORT, Setting, Shape},
+    model::{Columns, Link, MappedFrom, Node, REJECTS_PORT, Setting, Shape},
     ui::{Outcome, editor::rename_field},
 };
 
@@ -24,15 +24,6 @@ struct Renaming<'a> {
 fn check_free(columns: Option<&Columns>, old: &str, new: &str) -> Outcome {
     let other = columns.and_then(|columns| columns.position_in_any_case(new).filter(|at| columns[*at].name != old));
     if new.is_empty() || other.is_some() { Err(format!("The name `{new}` is empty or taken.").into()) } else { Ok(()) }
-}
-
-/// A link that passes these columns, with one of them under another name.
-fn mapping(link: &Link, columns: &Columns, from: &str, to: &str) -> Link {
-    let mapped = |name: &str| Mapped {
-        name: if name == from { to } else { name }.to_owned(),
-        from: MappedFrom::Column(name.to_owned()),
-    };
-    Link { map: Some(columns.names().map(mapped).collect()), ..link.clone() }
 }
 
 /// Renames a column of a component's output. One that a calculator makes is renamed in its rules. Any other keeps its
@@ -89,10 +80,7 @@ impl<'a> Renaming<'a> {
     }
 
     fn on_link(&mut self, place: &Place, at: usize, link: &Link, columns: Option<&Columns>) -> Outcome {
-        let mut link = match (&link.map, columns) {
-            (None, Some(columns)) => mapping(link, columns, self.old, self.new),
-            _ => link.clone(),
-        };
+        let mut link = Link { map: columns.map(|columns| link.mapped(columns)).or(link.map.clone()), ..link.clone() };
         link.map
             .iter_mut()
             .flatten()
@@ -170,7 +158,7 @@ impl<'a> Renaming<'a> {
             };
             let is_table = reader.kind.is_some_and(|kind| kind.with_shape(Shape::Table).is_some());
             if let Some(columns) = reader.inlets[inlet].columns.as_ref().filter(|_| is_table && link.map.is_none()) {
-                link = mapping(&link, columns, self.old, self.old);
+                link.map = Some(link.mapped(columns));
             }
             link.map
                 .iter_mut()

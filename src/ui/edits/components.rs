@@ -37,9 +37,12 @@ fn put_new(root: &mut Setting, name: &str, kind: &'static Kind, feed: Option<Lin
 }
 
 /// The port that a component added after `part` reads: the first that nothing reads yet. After a sink it is such a port
-/// of the component before it.
+/// of the component before it. Where a step has just shown a reject, it is the rejects port.
 fn free_port(app: &App, part: &Part) -> Option<Link> {
     let session = app.session.as_ref()?;
+    if session.scene.as_ref().is_some_and(|scene| scene.failure(&part.name).is_some()) {
+        return Some(Link::new(&part.name, REJECTS_PORT));
+    }
     let is_sink = part.kind.is_some_and(|kind| kind.family == Family::Sink);
     let from = if is_sink { session.part_named(&part.inlets.first()?.link.component)? } else { part };
     let taken = all_links(session.root.as_ref().ok()?);
@@ -59,6 +62,22 @@ pub fn add(app: &mut App, kind: &'static Kind) -> Outcome {
     let feed = app.selected().ok().filter(|_| app.preferences.flag("auto_link")).and_then(|part| free_port(app, &part));
     app.edit(&format!("add {name}"), |root| put_new(root, &name, kind, feed).map(drop))?;
     introduce(app, name)
+}
+
+/// Adds a source that is to feed a property of another component.
+pub fn add_feeder(app: &mut App, place: Place) -> Outcome {
+    app.show(Menu::new(
+        "A new source",
+        kind_items().filter(|(.., kind)| kind.family == Family::Source),
+        move |app, kind| {
+            let name = free_name(app, kind.name)?;
+            app.edit(&format!("add {name}"), |root| {
+                let port = put_new(root, &name, kind, None)?;
+                set_links(root, &place, &[super::links_of(root, &place), vec![port]].concat())
+            })?;
+            introduce(app, name)
+        },
+    ))
 }
 
 pub fn choose_and_add(app: &mut App) -> Outcome {

@@ -49,6 +49,7 @@ pub fn edit_main(app: &mut App) -> Outcome {
 fn ask_then(app: &mut App, place: &Place, then: Then) -> Outcome {
     let (place, current) = (place.clone(), place.get(app));
     match place.property.shape {
+        _ if current.as_ref().is_some_and(super::is_encrypted) => super::encrypt(app, place.path()),
         Shape::Input => ask_port(app, &place, move |app| then(app)),
         Shape::Lua | Shape::Sql if current.as_ref().is_none_or(|value| value.secret().is_none()) => {
             dialogs::edit_code(app, place.path(), None)

@@ -88,13 +88,26 @@ pub fn ask_port(app: &mut App, place: &Place, then: impl Fn(&mut App) -> Outcome
     let others =
         design.parts.iter().filter(|other| !feeds(&design, place.owner.as_deref().unwrap_or_default(), &other.name));
     let item = |part: &Part, link: Link| (link.source(), part.kind.map_or("", |kind| kind.name).to_owned(), link);
-    let mut items: Vec<_> = others.flat_map(|part| ports(part).map(move |link| item(part, link))).collect();
-    items.sort_by_key(|(.., link)| link.port == crate::model::REJECTS_PORT);
-    if items.is_empty() {
-        return Err(format!("Nothing could feed {} yet. Add a source first.", place.title()).into());
-    }
-    app.show(Menu::new(&format!("Rows for {}", place.title()), items, move |app, link| {
-        link_to(app, &place, link).and_then(|()| then(app))
+    let items: Vec<_> = others.flat_map(|part| ports(part).map(move |link| item(part, link))).collect();
+
+    let fresh = ("a new source…".to_owned(), String::new(), None);
+    let mut items: Vec<_> = items.into_iter().map(|(name, about, link)| (name, about, Some(link))).collect();
+    // What feeds the component already is seldom what its other input wants.
+    let is_feeding = |link: &Link| {
+        design.parts.iter().any(|own| {
+            Some(&own.name) == place.owner.as_ref()
+                && own.inlets.iter().any(|inlet| {
+                    inlet.property != place.property.name && feeds(&design, &link.component, &inlet.link.component)
+                })
+        })
+    };
+    items.push(fresh);
+    items.sort_by_key(|(.., link)| {
+        link.as_ref().is_some_and(|link| is_feeding(link) || link.port == crate::model::REJECTS_PORT)
+    });
+    app.show(Menu::new(&format!("Rows for {}", place.title()), items, move |app, link| match link {
+        Some(link) => link_to(app, &place, link).and_then(|()| then(app)),
+        None => super::components::add_feeder(app, place.clone()),
     }))
 }
 

@@ -12,13 +12,18 @@ pub use columns::{rename_arriving, rename_column};
 pub use components::{add, add_port, remove_port, rename_port};
 pub use entries::rename_entry;
 pub use forms::{ask, ask_type, switch_evaluation};
-pub use links::{ask_port, links_of, relink};
+pub use links::{all_links, ask_port, links_of, relink};
 pub use place::Place;
-pub use secrets::{encrypt, shown_value};
+pub use secrets::{encrypt, is_encrypted, shown_value};
 
 use super::{App, Outcome, commands::Action, dialogs, panes::Pane};
 
 pub fn act(app: &mut App, action: Action) -> Outcome {
+    if [Action::Connect, Action::Disconnect, Action::Rename, Action::AddPort, Action::RemovePort, Action::Edit]
+        .contains(&action)
+    {
+        app.require_lock()?;
+    }
     match action {
         Action::Edit => forms::edit_main(app),
         Action::Add => components::choose_and_add(app),

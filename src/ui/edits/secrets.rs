@@ -5,6 +5,10 @@ use crate::{
     ui::{App, Outcome, dialogs::Prompt},
 };
 
+pub fn is_encrypted(setting: &Setting) -> bool {
+    matches!(setting.secret(), Some(Secret::Stored(_)))
+}
+
 pub fn shown_value(setting: &Setting) -> String {
     match setting.secret() {
         Some(Secret::Stored(_)) => "•••••• (encrypted)".into(),
@@ -32,10 +36,13 @@ pub fn encrypt(app: &mut App, path: Vec<String>) -> Outcome {
     let help = "The project keeps only a name for it. If it stood in the text, the project's revisions lose it too.";
     let prompt =
         Prompt::new(&format!("Encrypt {name}"), &shown.clone().unwrap_or_default(), help, move |app, value| {
+            if value.is_empty() {
+                return Err("Type the value. Esc leaves it as it is.".into());
+            }
             let stored = app.repository.add_secret(&format!("{}.{name}", app.session()?.document.name), value)?;
             let secret = Setting::table([("secret", Setting::of_text(&stored))]);
             app.edit(&format!("encrypt {name}"), |root| root.put_within(&path, Some(secret.clone())))?;
-            let Some(plain) = plain.as_ref().filter(|_| shown.as_deref() == Some(value) && !value.is_empty()) else {
+            let Some(plain) = plain.as_ref().filter(|_| shown.as_deref() == Some(value)) else {
                 return Ok(());
             };
             let cleared = |text: &str| {
@@ -47,6 +54,8 @@ pub fn encrypt(app: &mut App, path: Vec<String>) -> Outcome {
             session.history.undo.iter_mut().for_each(|(text, _)| *text = cleared(text).unwrap_or(std::mem::take(text)));
             let now = session.document.text.clone();
             app.replace_text(&format!("encrypt {name}"), cleared(&now).unwrap_or(now))?;
+            let session = app.session_mut()?;
+            session.history.undo.retain(|(text, _)| *text != session.document.text);
             Ok(app.repository.rewrite_revisions(&app.session()?.document, cleared)?)
         });
     app.show(prompt.masked())

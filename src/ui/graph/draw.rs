@@ -23,8 +23,8 @@ const LONGEST_NAME: usize = 20;
 pub struct Looks<'a> {
     /// By part: its sign, the sign's role, and its name.
     pub parts: Vec<(&'static str, Role, &'a str)>,
-    /// The label of the links from a part's port.
-    pub label: &'a dyn Fn(usize, usize) -> String,
+    /// The label of the links from a part's port to a property of another.
+    pub label: &'a dyn Fn(usize, usize, &str) -> String,
     pub selected: Option<usize>,
 }
 
@@ -87,7 +87,8 @@ impl Sheet<'_, '_> {
 impl Graph {
     pub fn draw(&self, canvas: &mut Canvas, area: Rect, looks: &Looks) {
         let names: Vec<String> = looks.parts.iter().map(|(.., name)| clipped(name, LONGEST_NAME)).collect();
-        let labels: Vec<String> = self.edges.iter().map(|edge| (looks.label)(edge.from, edge.port)).collect();
+        let labels: Vec<String> =
+            self.edges.iter().map(|edge| (looks.label)(edge.from, edge.port, edge.property)).collect();
         let mut columns = vec![Column::default(); self.spots.iter().map(|spot| spot.column + 1).max().unwrap_or(0)];
         let (mut fans, mut joins) = (vec![0; self.spots.len()], vec![0; self.spots.len()]);
         for (at, spot) in self.spots.iter().enumerate() {

@@ -21,6 +21,7 @@ struct Edge {
     from: usize,
     port: usize,
     to: usize,
+    property: &'static str,
     /// The first link into a component carries it along on its own lane. The others join it from theirs.
     is_first: bool,
     lane: usize,
@@ -47,14 +48,21 @@ impl Graph {
             design.order.iter().copied().chain((0..count).filter(|at| !design.order.contains(at))).collect();
         let mut is_placed = vec![false; count];
         for to in order.iter().copied() {
-            for (number, from) in design.parts[to]
+            for (number, (from, property)) in design.parts[to]
                 .inlets
                 .iter()
-                .filter_map(|inlet| inlet.from)
-                .filter(|from| is_placed[from.part])
+                .filter_map(|inlet| Some((inlet.from?, inlet.property)))
+                .filter(|(from, _)| is_placed[from.part])
                 .enumerate()
             {
-                graph.edges.push(Edge { from: from.part, port: from.port, to, is_first: number == 0, lane: 0 });
+                graph.edges.push(Edge {
+                    from: from.part,
+                    port: from.port,
+                    to,
+                    property,
+                    is_first: number == 0,
+                    lane: 0,
+                });
                 graph.spots[to].column = graph.spots[to].column.max(graph.spots[from.part].column + 1);
             }
             is_placed[to] = true;

@@ -167,7 +167,7 @@ pub fn draw(app: &App, canvas: &mut Canvas, area: Rect) {
             _ => (sign, role),
         }
     };
-    let label = |at: usize, port: usize| {
+    let label = |at: usize, port: usize, property: &str| {
         let (part, name) = (&design.parts[at], &design.parts[at].ports[port].0);
         let count = match &app.running {
             Some(running) => {
@@ -175,8 +175,11 @@ pub fn draw(app: &App, canvas: &mut Canvas, area: Rect) {
             }
             None => scene.and_then(|scene| scene.passed(&part.name, port)).map(thousands),
         };
-        let words: Vec<&str> =
-            Some(name.as_str()).filter(|name| *name != MAIN_PORT).into_iter().chain(count.as_deref()).collect();
+        let words: Vec<&str> = [name, property]
+            .into_iter()
+            .filter(|word| *word != MAIN_PORT && !word.starts_with("input"))
+            .chain(count.as_deref())
+            .collect();
         if words.is_empty() { "─".into() } else { format!("{:─^3}", words.join(" ")) }
     };
     let parts = design.parts.iter().map(|part| (looks(part).0, looks(part).1, part.name.as_str())).collect();

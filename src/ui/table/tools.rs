@@ -29,6 +29,12 @@ fn matching(sheet: &Sheet, column: usize, text: &str, cancel: &Cancel) -> Outcom
         _ if ["<", ">", "==", "~="].iter().any(|operator| text.starts_with(operator)) => {
             format!("IN[{:?}] {text}", sheet.columns[column].name)
         }
+        _ if sheet.columns.names().any(|name| {
+            text.strip_prefix(name).is_some_and(|rest| rest.trim_start().starts_with(['<', '>', '=', '~']))
+        }) =>
+        {
+            format!("IN.{text}")
+        }
         _ if text.contains("IN.") || text.contains("IN[") => text.to_owned(),
         _ => return Ok(all.filter(|row| has_text(sheet, *row as usize, column, &lower)).collect()),
     };

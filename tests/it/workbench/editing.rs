@@ -97,11 +97,11 @@ fn a_table_is_mapped_by_name_by_order_and_by_hand() {
     place.database("test.db").execute_batch("CREATE TABLE kept (label TEXT, N INTEGER)").unwrap();
     let mut seat = Seat::at(&place, Some("p.toml"));
     seat.press("a `db-sink` enter enter `te` tab enter `k` tab enter").shows("kept has no column `t`");
-    seat.press("m Y enter");
-    assert!(place.read("p.toml").contains("map = { label = { type = \"text\" }, N = \"n\" }"));
+    seat.press("m").shows("its default").press("N");
+    assert!(place.read("p.toml").contains("map = { N = \"n\" }"));
     seat.press("B");
     assert!(place.read("p.toml").contains("map = { label = \"n\", N = \"t\" }"));
-    seat.press("X N enter `t` enter esc R enter").shows("Wrote out.csv, table kept in test.db");
+    seat.press("X Y enter j enter `t` enter esc R enter").shows("Wrote out.csv, table kept in test.db");
     assert_eq!(place.ask("test.db", "SELECT group_concat(label || N) FROM kept"), "a1,b2");
 }
 
@@ -127,13 +127,22 @@ fn a_file_changed_outside_is_reloaded_and_never_overwritten() {
     place.write("p.toml", &PROJECT.replace("rate   = 2", "rate   = 3"));
     seat.press("enter");
     assert_eq!(place.read("p.toml"), PROJECT.replace("rate   = 2", "rate   = 3").replace("'out.csv'", "\"b.csv\""));
+    seat.press("g l e `-- mine`");
+    place.write("p.toml", &PROJECT.replace("-- first", "-- theirs"));
+    seat.press("ctrl-s").shows("Changed elsewhere").press("enter");
+    assert!(place.read("p.toml").contains("-- theirs"));
+    seat.press("e").shows("-- mine");
 }
 
 #[test]
 fn an_encrypted_value_works_and_is_in_no_revision_or_file() {
     let place = Place::with(&[]);
     let mut seat = Seat::at(&place, None);
-    seat.press("G enter = j j enter enter ctrl-u `hunter2` enter * enter").shows("(encrypted)").press("esc u");
+    seat.press("G enter = j j enter enter ctrl-u `hunter2` enter * enter")
+        .shows("(encrypted)")
+        .press("* enter")
+        .shows("Type the value")
+        .press("esc esc");
     assert!(stored(&place, "parameters").contains("status = { secret = \"parameters.status\" }"));
     let site = place.site();
     assert!(!std::fs::read(&site.repository).unwrap().windows(7).any(|window| window == b"hunter2"));
@@ -205,4 +214,16 @@ fn a_table_is_searched_sorted_filtered_and_exported() {
         .shows("From in.csv line 4");
     seat.press("esc 0 f `> 2` enter > W enter");
     assert_eq!(place.read("rows.csv"), "n,t\n10,NULL\n3,\"\"\n");
+}
+
+#[test]
+fn a_union_shows_whichever_input_it_took_last_and_columns_are_added_and_removed() {
+    let place = Place::with(&[]);
+    let mut seat = Seat::at(&place, None);
+    seat.press("G k enter l t t t t").shows("IN web · 30 rows").shows("OUT all · 30 rows");
+    seat.press("v d").shows("id (left behind)").press("a `extra` enter ctrl-u `date` enter");
+    assert!(
+        stored(&place, "appending")
+            .contains("map = { extra = { type = \"date\" }, product = \"product\", qty = \"qty\"")
+    );
 }
