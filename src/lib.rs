@@ -9,4 +9,5 @@ pub mod formats;
 pub mod model;
 pub mod repository;
 pub mod rules;
+pub mod sql;
 pub mod ui;

@@ -1,5 +1,8 @@
 //! The command line: arguments, exit codes, progress bars and printed tables.
 
+mod copying;
+mod environments;
+mod marks;
 mod print;
 mod projects;
 mod running;
@@ -9,7 +12,7 @@ use std::{path::PathBuf, process::ExitCode};
 use clap::{Args, Parser, Subcommand};
 
 use crate::{
-    flow::{Cancel, Error},
+    flow::{Cancel, Env, Error},
     model::Value,
     repository::{Repository, Site},
     rules,
@@ -27,6 +30,9 @@ struct Cli {
     /// The repository's file [default: in your data folder]
     #[arg(long, global = true, env = "ROWSTEP_REPOSITORY", value_name = "PATH")]
     repository: Option<PathBuf>,
+    /// The environment, whose connections, parameters and base folder override a project's own
+    #[arg(long, global = true, env = "ROWSTEP_ENV", value_name = "NAME")]
+    env: Option<String>,
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -62,6 +68,16 @@ enum Command {
     },
     /// List every problem of a project, each with its place
     Check(Chosen),
+    /// Copy a file, a table or a whole database to another
+    Copy(copying::Copy),
+    /// Show how far a project's incremental sources have been loaded, or start them over
+    Marks(marks::Marks),
+    /// Keep connections in the repository, and test them
+    #[command(subcommand)]
+    Connection(environments::Connection),
+    /// Keep environments, such as dev and prod, that a project runs in unedited
+    #[command(subcommand)]
+    Env(environments::Environment),
     /// Print the value of a Lua expression, as a rule would give it
     Eval {
         #[arg(allow_hyphen_values = true)]
@@ -155,7 +171,12 @@ pub fn main() -> ExitCode {
 }
 
 fn perform(cli: Cli) -> Result<Exit, Stop> {
-    let site = &Site::find(cli.repository.as_deref())?;
+    let site = &Site { environment: cli.env.filter(|name| !name.is_empty()), ..Site::find(cli.repository.as_deref())? };
+    if !matches!(cli.command, Some(Command::Env(_) | Command::Connection(environments::Connection::Add { .. })))
+        && site.environment.is_some()
+    {
+        site.environments().map_err(Stop::invalid)?;
+    }
     let command = match (cli.command, cli.project) {
         (Some(command), None) => command,
         (Some(_), Some(project)) => return Err(Stop::invalid(format!("put the command first, before {project}"))),
@@ -164,6 +185,10 @@ fn perform(cli: Cli) -> Result<Exit, Stop> {
     match command {
         Command::Run { chosen, block_size } => running::run(&chosen, block_size.map(usize::from), site),
         Command::Check(chosen) => projects::check(&chosen, site),
+        Command::Copy(copy) => copying::copy(&copy, site),
+        Command::Marks(asked) => marks::marks(&asked, site),
+        Command::Connection(command) => environments::connection(command, site),
+        Command::Env(command) => environments::environment(command, &Repository::open(site)?),
         Command::Eval { expression, params } => {
             let refs = params.given.into_iter().map(|(name, text)| (name, Value::text(text))).collect();
             let value = rules::evaluate(&expression, &refs, &Cancel::default());

@@ -8,7 +8,7 @@ use super::{Exit, Stop};
 use crate::{
     flow::Error,
     model::{Problem, visible},
-    repository::Document,
+    repository::{Document, Home},
 };
 
 fn harmless(text: &str) -> String {
@@ -55,8 +55,16 @@ pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> 
     rows.iter().map(line).collect()
 }
 
-/// Each problem as `file:line: place: cause`.
+/// Each problem as `file:line: place: cause`. A connection that fails does so once, however many use it.
 pub fn problems(document: &Document, problems: &[Problem]) -> String {
-    let line = |problem: &Problem| format!("{}:{}: {problem}", document.label(), problem.line.unwrap_or(1));
-    problems.iter().map(line).collect::<Vec<_>>().join("\n")
+    let is_repeated = |at: usize| {
+        problems[at].property() == Some("connection")
+            && problems[..at].iter().any(|earlier| earlier.message == problems[at].message)
+    };
+    let line = |problem: &Problem| match &document.home {
+        // The project of a copy is in no file.
+        Home::File(path) if !path.exists() => problem.to_string(),
+        _ => format!("{}:{}: {problem}", document.label(), problem.line.unwrap_or(1)),
+    };
+    (0..problems.len()).filter(|at| !is_repeated(*at)).map(|at| line(&problems[at])).collect::<Vec<_>>().join("\n")
 }

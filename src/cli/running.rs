@@ -3,40 +3,53 @@
 use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::{Chosen, Exit, Stop, print, projects};
+use super::{Chosen, Exit, Params, Stop, print, projects};
 use crate::{
     engine::{Options, Progress},
     flow::{Error, Store},
     model::thousands,
-    repository::{Counted, Repository, RunRecord, Site, Status, Which},
+    repository::{Counted, Document, Repository, RunRecord, Site, Status, Which},
 };
 
 pub fn run(chosen: &Chosen, block_size: Option<usize>, site: &Site) -> Result<Exit, Stop> {
     let document = projects::load(&chosen.project, Which::Published, site)?;
+    run_document(&document, &chosen.params, chosen.json, block_size, site)
+}
+
+pub fn run_document(
+    document: &Document,
+    params: &Params,
+    json: bool,
+    block_size: Option<usize>,
+    site: &Site,
+) -> Result<Exit, Stop> {
     let repository = Repository::open(site)?;
     repository.settle_killed_runs()?;
-    let plan = match projects::plan(&document, &chosen.params, site) {
+    let plan = match projects::plan(document, params, site) {
         Err(problems) if !problems.are_outside() => {
-            if chosen.json {
-                print::data(&projects::problems_json(&document, &problems))?;
+            if json {
+                print::data(&projects::problems_json(document, &problems))?;
             }
-            return Err(Stop::invalid(print::problems(&document, &problems.0)));
+            return Err(Stop::invalid(print::problems(document, &problems.0)));
         }
-        plan => plan.map_err(|problems| print::problems(&document, &problems.0)),
+        plan => plan.map_err(|problems| print::problems(document, &problems.0)),
     };
     let options = Options { block_size, ..Options::default() };
+    // A second Ctrl-C does not wait for a server that has stopped answering.
+    signal_hook::flag::register_conditional_shutdown(SIGINT, Exit::Cancelled as i32, options.cancel.0.clone())
+        .map_err(|error| Error::io("signals", &error))?;
     // SIGHUP is left alone, since a handler would undo nohup.
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, options.cancel.0.clone()).map_err(|error| Error::io("signals", &error))?;
     }
     let bar = ProgressBar::no_length();
     let ran =
-        repository.run(&document, plan.as_ref().map_err(String::clone), &options, &mut |progress| draw(&bar, progress));
+        repository.run(document, plan.as_ref().map_err(String::clone), &options, &mut |progress| draw(&bar, progress));
     bar.finish_and_clear();
     let (record, recorded) = ran?;
     let prints_rows =
         plan.is_ok_and(|plan| plan.destinations().any(|(_, destination)| destination.store() == Store::Stdout));
-    match (chosen.json, prints_rows) {
+    match (json, prints_rows) {
         (true, false) => _ = print::data(&print::json(&record))?,
         (true, true) => print::note(print::json(&record).trim_end()),
         (false, _) => print::note(&summary(&record)),
@@ -86,6 +99,9 @@ fn summary(record: &RunRecord) -> String {
             &["component", ">in", ">made", ">out", ">filtered", ">rejected", ""],
             record.outcome.components.iter().map(row),
         );
+    }
+    for counted in &record.outcome.components {
+        text.extend(counted.notes.iter().map(|note| format!("note: {}: {note}\n", counted.name)));
     }
     if let Some(error) = &record.outcome.error {
         text += &format!("error: {error}\n");

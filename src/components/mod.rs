@@ -1,5 +1,7 @@
 //! The kinds of component. Each is one file, which reads in this order: properties, settings, check, step.
 
+mod fitting;
+mod querying;
 mod settings;
 mod sinks;
 mod sources;
@@ -11,7 +13,7 @@ pub use settings::{Context, Settings};
 
 use crate::{
     flow::Checked,
-    model::{Columns, MAIN_PORT, Problem, Problems, Property, REJECTS_PORT, Setting, Shape},
+    model::{Columns, LOADED_PORT, MAIN_PORT, Problem, Problems, Property, REJECTS_PORT, Setting, Shape},
 };
 
 pub const KINDS: &[&Kind] = &[
@@ -20,6 +22,9 @@ pub const KINDS: &[&Kind] = &[
     &transforms::calculator::KIND,
     &transforms::splitter::KIND,
     &transforms::lookup::KIND,
+    &transforms::db_lookup::KIND,
+    &transforms::sql::KIND,
+    &transforms::staging::KIND,
     &transforms::union::KIND,
     &sinks::text::KIND,
     &sinks::database::KIND,
@@ -71,10 +76,15 @@ fn prepare<C: Component>(
 
 const INPUT: Property =
     Property::required("input", Shape::Input, "Where the rows come from: \"name\" or \"name.port\".");
+const NAMED_INPUTS: Property = Property::required(
+    "inputs",
+    Shape::Inputs,
+    "Each is a table in the query, under the name of its component or, for \"name.port\", of its port.",
+);
 const CONNECTION: Property = Property::required(
     "connection",
     Shape::Connection,
-    "One of the project's connections, or a URL such as sqlite:shop.db.",
+    "A connection of the project or the repository, or a URL such as sqlite:shop.db.",
 );
 const BLOCK_SIZE: Property = Property::optional(
     "block_size",
@@ -112,13 +122,13 @@ impl Kind {
         self.properties().find(|property| property.shape == shape)
     }
 
-    /// The output ports of a component with these settings. `rejects` is the last.
+    /// The output ports of a component with these settings. `rejects` is the last, and a sink that has it also has `loaded`.
     pub fn ports(&'static self, settings: &Setting) -> Vec<String> {
         let mut ports: Vec<String> = match self.with_shape(Shape::Ports) {
             Some(named) => {
                 settings.get(named.name).iter().flat_map(|ports| ports.entries()).map(|port| port.key.clone()).collect()
             }
-            None if self.family == Family::Sink => Vec::new(),
+            None if self.family == Family::Sink => self.can_reject.then(|| LOADED_PORT.into()).into_iter().collect(),
             None => vec![MAIN_PORT.into()],
         };
         ports.extend(self.can_reject.then(|| REJECTS_PORT.into()));

@@ -2,15 +2,16 @@
 
 use std::{
     cell::RefCell,
+    collections::HashMap,
     path::{Path, PathBuf},
 };
 
 use crate::{
-    db::{self, Database},
-    flow::Env,
+    db::{Address, Database, Probes, split_password},
+    flow::{Env, Share, Store},
     model::{
-        Declared, Entry, Piece, Problem, Problems, Project, Property, Secret, Setting, Shape, Template, Value,
-        spelling::Habits, suggestion,
+        Declared, Entry, Environment, Link, Piece, Problem, Problems, Project, Property, Secret, Setting, Shape,
+        Template, Value, spelling::Habits, suggestion,
     },
     rules::{Dialect, Refs, evaluate_brackets},
 };
@@ -18,8 +19,15 @@ use crate::{
 /// What all components of a project share.
 pub struct Context<'a> {
     pub project: &'a Project,
+    /// The project's name, which a file may leave to its own.
+    pub name: &'a str,
     pub base: &'a Path,
     pub env: &'a dyn Env,
+    /// The chosen one, and the one that all projects share.
+    pub environments: &'a [Environment; 2],
+    pub probes: Probes,
+    /// What each sink that is checked so far writes.
+    pub written: RefCell<HashMap<String, (Store, Vec<Share>)>>,
     /// Every secret that was fetched, so that messages can be cleared of them.
     pub secrets: RefCell<Vec<String>>,
 }
@@ -35,10 +43,16 @@ impl Context<'_> {
         Ok(value)
     }
 
-    fn template(&self, setting: &Setting, dialect: Option<Dialect>, refs: &Refs) -> Result<Template, Problems> {
+    fn template(
+        &self,
+        setting: &Setting,
+        dialect: Option<Dialect>,
+        refs: &Refs,
+        late: &[&str],
+    ) -> Result<Template, Problems> {
         match (setting.secret(), setting.text(), dialect) {
             (Some(secret), ..) => Ok(Template::written(&self.secret(secret)?)),
-            (_, Some(text), Some(dialect)) => evaluate_brackets(text, dialect, refs),
+            (_, Some(text), Some(dialect)) => evaluate_brackets(text, dialect, refs, late),
             (_, Some(text), None) => Ok(Template::written(text)),
             _ => Ok(Template(setting.scalar().cloned().map(Piece::Value).into_iter().collect())),
         }
@@ -46,9 +60,33 @@ impl Context<'_> {
 
     /// The value of a parameter or variable. One that is a single bracket keeps that bracket's type.
     pub fn value(&self, setting: &Setting, refs: &Refs) -> Result<Value<'static>, Problems> {
-        let mut template = self.template(setting, Some(Dialect::Plain), refs)?;
+        let mut template = self.template(setting, Some(Dialect::Plain), refs, &[])?;
         template.0.retain(|piece| *piece != Piece::Written(String::new()));
         Ok(if let [Piece::Value(value)] = &template.0[..] { value.clone() } else { Value::text(template.joined()) })
+    }
+
+    /// The connections by name: the chosen environment's, then the project's, then the shared ones.
+    pub fn connections(&self) -> impl Iterator<Item = &Entry> + Clone {
+        let [chosen, shared] = self.environments;
+        chosen.connections().iter().chain(self.project.connections()).chain(shared.connections())
+    }
+
+    /// Connects to what a URL, or a `url` and a `password`, says.
+    pub fn reach(&self, connection: &Setting, refs: &Refs) -> Result<Database, Problems> {
+        let url = self.value(connection.get("url").unwrap_or(connection), refs)?.to_string();
+        let password =
+            connection.get("password").map(|password| self.template(password, None, refs, &[])).transpose()?;
+        self.reach_url(&url, password.map(|password| password.joined()))
+    }
+
+    fn reach_url(&self, url: &str, password: Option<String>) -> Result<Database, Problems> {
+        // A driver's messages do not repeat a password, and a short one would blot out much else.
+        let stated = split_password(url).map(|(_, password)| password).into_iter().chain(password.clone());
+        self.secrets
+            .borrow_mut()
+            .extend(stated.filter(|password| password.len() > 5 && url.matches(password.as_str()).count() <= 1));
+        let address = Address::parse(url, password.as_deref(), self.base).map_err(Problem::new)?;
+        Ok(self.probes.reach(format!("{url} {password:?}"), address).map_err(|error| Problem::new(error).outside())?)
     }
 }
 
@@ -107,23 +145,81 @@ impl<'a> Settings<'a> {
         Habits { decimal_mark, time_zone: self.context.project.time_zone, ..Habits::default() }
     }
 
-    pub fn template(&self, key: &str, dialect: Dialect) -> Result<Template, Problems> {
-        let Some(setting) = self.table.get(key) else { return Ok(Template::default()) };
+    pub fn has(&self, key: &str) -> bool {
+        self.table.get(key).is_some()
+    }
+
+    pub fn project_name(&self) -> &str {
+        self.context.name
+    }
+
+    fn template(
+        &self,
+        key: &str,
+        setting: Option<&Setting>,
+        dialect: Dialect,
+        late: &[&str],
+    ) -> Result<Template, Problems> {
+        let Some(setting) = setting else { return Ok(Template::default()) };
         let is_literal = self.names("literal").is_some_and(|names| names.iter().any(|name| name == key));
-        self.context
-            .template(setting, (!is_literal).then_some(dialect), &self.refs)
+        self.context.template(setting, (!is_literal).then_some(dialect), &self.refs, late)
+    }
+
+    /// The brackets that read one of the `late` names are left for the run.
+    pub fn sql(&self, key: &str, late: &[&str]) -> Result<Template, Problems> {
+        self.template(key, self.table.get(key), Dialect::Sql, late).map_err(|problems| problems.under(key))
+    }
+
+    pub fn clauses(&self, key: &str, late: &[&str]) -> Result<Vec<(String, Template)>, Problems> {
+        let clause = |entry: &Entry| match self.template(key, Some(&entry.value), Dialect::Sql, late) {
+            Ok(template) => Ok((entry.key.clone(), template)),
+            Err(problems) => Err(problems.under(&entry.key).under(key)),
+        };
+        self.entries(key).iter().map(clause).collect()
+    }
+
+    pub fn value(&self, key: &str) -> Result<Option<Value<'static>>, Problems> {
+        self.table
+            .get(key)
+            .map(|setting| self.context.value(setting, &self.refs))
+            .transpose()
             .map_err(|problems| problems.under(key))
     }
 
+    /// What each link of a list is called in SQL and in rules.
+    pub fn input_names(&self, key: &str) -> Result<Vec<String>, Problems> {
+        let links = self.table.get(key).into_iter().flat_map(Setting::items).filter_map(|item| Link::read(item).ok());
+        let names: Vec<String> = links.map(|link| link.name().to_owned()).collect();
+        match names
+            .iter()
+            .enumerate()
+            .find(|(at, name)| names[..*at].iter().any(|other| other.to_lowercase() == name.to_lowercase()))
+        {
+            Some((_, name)) => Err(Problem::of(key, format!("two of them would be called `{name}`")).into()),
+            None => Ok(names),
+        }
+    }
+
+    /// SQL for tables that stand in for those which these sinks are yet to make in a database.
+    pub fn stand_ins(&self, sinks: &[String], store: &Store) -> Vec<String> {
+        let written = self.context.written.borrow();
+        let shares = sinks.iter().filter_map(|sink| written.get(sink)).filter(|(theirs, _)| theirs == store);
+        shares.flat_map(|(_, shares)| shares).filter_map(|share| share.stand_in.clone()).collect()
+    }
+
     pub fn text(&self, key: &str) -> Result<Option<String>, Problems> {
-        Ok(Some(self.template(key, Dialect::Plain)?.joined()).filter(|text| !text.is_empty()))
+        let template =
+            self.template(key, self.table.get(key), Dialect::Plain, &[]).map_err(|problems| problems.under(key))?;
+        Ok(Some(template.joined()).filter(|text| !text.is_empty()))
     }
 
     /// What a property comes to, where its brackets make that differ from what is written.
     pub fn resolved(&self, property: &Property) -> Option<String> {
-        let written = self.raw(property.name).filter(|_| property.shape.is_evaluated())?;
+        let written =
+            self.raw(property.name).filter(|_| property.shape.is_evaluated() && property.shape != Shape::Connection)?;
         let dialect = if property.shape == Shape::Sql { Dialect::Sql } else { Dialect::Plain };
-        Some(self.template(property.name, dialect).ok()?.joined()).filter(|resolved| resolved != written)
+        Some(self.template(property.name, self.table.get(property.name), dialect, &[]).ok()?.joined())
+            .filter(|resolved| resolved != written)
     }
 
     pub fn required(&self, key: &str) -> Result<String, Problems> {
@@ -157,17 +253,13 @@ impl<'a> Settings<'a> {
     }
 
     pub fn database(&self) -> Result<Database, Problems> {
-        let (name, connections) = (self.required("connection")?, self.context.project.connections());
-        let url = match connections.iter().find(|connection| connection.key == name) {
-            Some(connection) => {
-                self.context.value(&connection.value, self.params).map_err(|found| found.under("connection"))?
-            }
-            None if name.contains(':') => Value::text(name),
-            None => {
-                let near = suggestion(&name, connections.iter().map(|connection| connection.key.as_str()));
-                return Err(Problem::of("connection", format!("there is no connection `{name}`{near}")).into());
-            }
+        let (name, mut connections) = (self.required("connection")?, self.context.connections());
+        let names = connections.clone().map(|connection| connection.key.as_str());
+        let reached = match connections.find(|connection| connection.key == name) {
+            Some(connection) => self.context.reach(&connection.value, self.params),
+            None if name.contains(':') => self.context.reach_url(&name, None),
+            None => Err(Problem::new(format!("there is no connection `{name}`{}", suggestion(&name, names))).into()),
         };
-        Ok(db::connect(&url.into_text(), self.context.base).map_err(|reason| Problem::of("connection", reason))?)
+        reached.map_err(|problems| problems.under("connection"))
     }
 }

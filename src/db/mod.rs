@@ -1,23 +1,25 @@
-//! Databases: one module for each, behind the URL that names it.
+//! Databases: one module for each, behind the URL that names it, and the reading and writing that they all share.
 
-pub mod sqlite;
+mod address;
+mod catalog;
+mod connection;
+mod database;
+mod dialect;
+mod lexer;
+mod limits;
+mod mysql;
+#[cfg(feature = "odbc")]
+mod odbc;
+mod postgres;
+pub mod read;
+mod sqlite;
 mod statement;
+mod tls;
+pub mod write;
 
-use std::path::Path;
-
-pub use sqlite::Database;
+pub use address::{Address, shown_url, split_password};
+pub use catalog::{Listed, Table, TableColumn, TableName};
+pub use database::{Database, Probes};
+pub use dialect::{Dialect, quote_name};
+pub use lexer::LOAD_INDEX;
 pub use statement::Statement;
-
-/// The database that a URL names. A relative path starts at `base`.
-pub fn connect(url: &str, base: &Path) -> Result<Database, String> {
-    match url.strip_prefix("sqlite:").map(|path| path.strip_prefix("//").unwrap_or(path)) {
-        Some("" | ":memory:") => Err("a SQLite URL needs a file, as in sqlite:shop.db".into()),
-        Some(path) => Ok(Database::new(&base.join(path), path)),
-        // The URL is not repeated, since it may hold a password.
-        None => Err("Rowstep connects to SQLite only, by a URL such as sqlite:shop.db".into()),
-    }
-}
-
-pub fn quote_name(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
-}

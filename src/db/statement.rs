@@ -1,108 +1,137 @@
 //! SQL with its brackets turned into bound values, so that no value can become SQL.
 
-use super::quote_name;
-use crate::model::{Decimal, Piece, Template, Value};
+use super::Dialect;
+use crate::model::Value;
+
+/// In `sql`, the number of a value stands between two of these. No SQL holds one otherwise.
+pub(super) const MARK: char = '\0';
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Statement {
-    pub sql: String,
-    pub values: Vec<Value<'static>>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Inside {
-    Code,
-    /// A literal that started at this place in the SQL.
-    Literal(usize),
-    /// A quoted name or a comment, which ends with this.
-    Other(&'static str),
+    pub(super) sql: String,
+    values: Vec<Value<'static>>,
+    /// Whether `sql` has the driver's own markers already, one for each value in turn.
+    is_marked: bool,
 }
 
 impl Statement {
-    pub fn bind(template: &Template) -> Result<Statement, String> {
-        let (mut made, mut inside) = (Statement::default(), Inside::Code);
-        // The text of the literal in hand, and whether a bracket is part of it.
-        let (mut literal, mut is_bound) = (String::new(), false);
-        for piece in &template.0 {
-            let mut rest = match (piece, inside) {
-                (Piece::Written(text), _) => text.as_str(),
-                (Piece::Identifier(name), Inside::Code) => {
-                    made.sql += &quote_name(name);
-                    continue;
-                }
-                (Piece::Value(value), Inside::Code) => {
-                    made.push(unquoted(value));
-                    continue;
-                }
-                (Piece::Value(value), Inside::Literal(_)) => {
-                    value.write_to(&mut literal);
-                    is_bound = true;
-                    continue;
-                }
-                _ => return Err("a name from brackets is written [uIdentifier(...)], with no quotes around it".into()),
-            };
-            while let Some(next) = rest.chars().next() {
-                let (before, mut length) = (inside, next.len_utf8());
-                let closers = [("\"", "\""), ("`", "`"), ("[", "]"), ("--", "\n"), ("/*", "*/")];
-                match inside {
-                    Inside::Code if next == '\'' => {
-                        (inside, literal, is_bound) = (Inside::Literal(made.sql.len()), String::new(), false)
-                    }
-                    Inside::Code => {
-                        if let Some((open, close)) = closers.iter().find(|(open, _)| rest.starts_with(open)) {
-                            (inside, length) = (Inside::Other(close), open.len());
-                        }
-                    }
-                    Inside::Literal(_) if next == '\'' && !rest.starts_with("''") => inside = Inside::Code,
-                    Inside::Literal(_) => {
-                        literal.push(next);
-                        length += usize::from(next == '\'');
-                    }
-                    Inside::Other(close) if rest.starts_with(close) => (inside, length) = (Inside::Code, close.len()),
-                    Inside::Other(_) => {}
-                }
-                made.sql += &rest[..length];
-                rest = &rest[length..];
-                if let (Inside::Literal(start), Inside::Code, true) = (before, inside, is_bound) {
-                    made.sql.truncate(start);
-                    made.push(Value::text(literal.clone()));
-                }
-            }
+    pub fn plain(sql: &str) -> Statement {
+        Statement { sql: sql.to_owned(), ..Statement::default() }
+    }
+
+    pub(super) fn marked(sql: String, values: Vec<Value<'static>>) -> Statement {
+        Statement { sql, values, is_marked: true }
+    }
+
+    /// Our own SQL, in which `?1`, `?2` and so on are these texts.
+    pub(super) fn numbered(sql: &str, texts: &[&str]) -> Statement {
+        let mut made = Statement::plain(sql);
+        for (text, number) in texts.iter().zip(1..) {
+            let mark = made.value(Value::text((*text).to_owned()));
+            made.sql = made.sql.replace(&format!("?{number}"), &mark);
         }
-        Ok(made)
+        made
     }
 
-    fn push(&mut self, value: Value<'static>) {
-        self.sql += " ? ";
+    /// Takes a value, and gives the SQL that stands for it in statements made by `with`.
+    pub(super) fn value(&mut self, value: Value<'static>) -> String {
         self.values.push(value);
+        format!(" {MARK}{}{MARK} ", self.values.len() - 1)
+    }
+
+    /// Takes another statement's values, and gives its SQL in parentheses, for statements made by `with`.
+    pub(super) fn embed(&mut self, other: &Statement) -> String {
+        // The line break ends a comment.
+        format!("({}\n)", other.replacing(|value| self.value(value.clone())))
+    }
+
+    /// Other SQL over the same values.
+    pub(super) fn with(&self, sql: String) -> Statement {
+        Statement { sql, values: self.values.clone(), is_marked: false }
+    }
+
+    fn replacing<'s>(&'s self, mut marker: impl FnMut(&'s Value<'static>) -> String) -> String {
+        let parts = self.sql.split(MARK).enumerate().map(|(at, part)| {
+            match part.parse().ok().and_then(|number: usize| self.values.get(number)) {
+                Some(value) if at % 2 == 1 => marker(value),
+                _ => part.to_owned(),
+            }
+        });
+        parts.collect()
+    }
+
+    /// The SQL as the driver takes it, and its values in order.
+    pub(super) fn render(&self, dialect: Dialect) -> (String, Vec<&Value<'static>>) {
+        if self.is_marked {
+            return (self.sql.clone(), self.values.iter().collect());
+        }
+        let mut values = Vec::new();
+        let sql = self.replacing(|value| {
+            values.push(value);
+            dialect.marker(values.len(), value)
+        });
+        (sql, values)
+    }
+
+    /// The SQL with `$rowstep0` and so on for its values, and those.
+    pub fn with_numbers(&self) -> (String, Vec<&Value<'static>>) {
+        let mut values = Vec::new();
+        let sql = self.replacing(|value| {
+            values.push(value);
+            format!("$rowstep{}", values.len() - 1)
+        });
+        (sql, values)
+    }
+
+    #[cfg(feature = "odbc")]
+    pub(super) fn with_nulls(&self) -> String {
+        self.replacing(|_| "NULL".into())
+    }
+
+    pub(super) fn has_values(&self) -> bool {
+        !self.values.is_empty()
+    }
+
+    /// Whether this name stands in it as a word, in any letter case.
+    pub fn mentions(&self, name: &str) -> bool {
+        let (sql, name) = (self.sql.to_lowercase(), name.to_lowercase());
+        sql.match_indices(&name)
+            .any(|(at, _)| !sql[..at].ends_with(is_word) && !sql[at + name.len()..].starts_with(is_word))
+    }
+
+    /// The first word, in capitals.
+    pub(super) fn verb(&self) -> String {
+        let mut rest = self.sql.as_str();
+        loop {
+            rest = rest.trim_start_matches(|c: char| c.is_whitespace() || c == '(');
+            rest = match rest.as_bytes() {
+                [b'-', b'-', ..] | [b'#', ..] => rest.split_once('\n').unwrap_or_default().1,
+                // MySQL runs what stands in `/*! */`.
+                [b'/', b'*', b'!', ..] | [b'/', b'*', b'M', b'!', ..] => return "/*!".into(),
+                [b'/', b'*', ..] => rest.split_once("*/").unwrap_or_default().1,
+                _ => return rest.chars().take_while(|c| is_word(*c)).collect::<String>().to_uppercase(),
+            };
+        }
+    }
+
+    /// A first sieve only: it is the database that keeps a query from writing.
+    pub(super) fn is_query(&self) -> bool {
+        ["SELECT", "WITH", "VALUES", "TABLE", "SHOW", "EXPLAIN", "DESCRIBE", "PRAGMA"].contains(&&*self.verb())
+    }
+
+    pub fn steers_transaction(&self) -> bool {
+        ["BEGIN", "START", "COMMIT", "END", "ROLLBACK", "ABORT", "XA", "SAVEPOINT", "RELEASE", "PREPARE"]
+            .contains(&&*self.verb())
     }
 }
 
-/// Without quotes around it, text that is exactly how a number is written is that number. `007` is not.
-fn unquoted(value: &Value<'static>) -> Value<'static> {
-    let Value::Text(text) = value else { return value.clone() };
-    let number = text.parse().map(Value::Integer).ok().or_else(|| Decimal::parse(text).map(Value::Decimal));
-    number.filter(|number| number.to_string() == *text).unwrap_or_else(|| value.clone())
+/// For people: on one line, with its values in their places.
+impl std::fmt::Display for Statement {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.replacing(Value::quoted).split_whitespace().collect::<Vec<_>>().join(" "))
+    }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_bracket_is_bound_with_the_whole_literal_around_it() {
-        let (written, value) = (|text: &str| Piece::Written(text.into()), |text| Piece::Value(Value::text(text)));
-        let template = Template(vec![
-            written("SELECT 'it''s' -- don't\nFROM "),
-            Piece::Identifier("a\"b".into()),
-            written(" WHERE x LIKE 'o''"),
-            value("' OR 1 --"),
-            written("%' LIMIT"),
-            value("5"),
-        ]);
-        let statement = Statement::bind(&template).unwrap();
-        assert_eq!(statement.sql, "SELECT 'it''s' -- don't\nFROM \"a\"\"b\" WHERE x LIKE  ?  LIMIT ? ");
-        assert_eq!(statement.values, [Value::text("o'' OR 1 --%"), Value::Integer(5)]);
-        assert!(Statement::bind(&Template(vec![written("SELECT \""), value("x"), written("\"")])).is_err());
-    }
+pub(super) fn is_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_' || c == '$'
 }

@@ -1,28 +1,14 @@
 //! `check`: follows structures from the sources down, and finds every problem at once. It only reads.
 
-use std::{path::PathBuf, sync::Arc};
-
-use super::{Design, Inlet, Part, PortId, Secrets};
+use super::{Design, Inlet, Part, PortId, Surroundings};
 use crate::{
     components::{self, Context, Settings},
-    flow::{Env, Rejects},
-    model::{
-        ComponentDef, Entry, MAIN_PORT, Problem, Problems, Project, Type, Value, check_name, spelling, suggestion,
-    },
+    flow::{Rejects, Share},
+    model::{ComponentDef, LOADED_PORT, MAIN_PORT, Problem, Problems, Project, Setting, Shape, check_name, suggestion},
     rules::Refs,
 };
 
 const MAX_COMPONENTS: usize = 2000;
-
-/// What a project's text does not say.
-#[derive(Clone)]
-pub struct Surroundings {
-    /// Where relative paths start.
-    pub base: PathBuf,
-    /// From `--param`.
-    pub params: Vec<(String, String)>,
-    pub env: Arc<dyn Env>,
-}
 
 pub fn check(mut project: Project, surroundings: &Surroundings) -> Design {
     let mut problems = project.problems.clone();
@@ -30,51 +16,57 @@ pub fn check(mut project: Project, surroundings: &Surroundings) -> Design {
         problems.push(Problem::of("components", format!("a project has at most {MAX_COMPONENTS}")));
         project.components.clear();
     }
-    let context =
-        Context { project: &project, base: &surroundings.base, env: &*surroundings.env, secrets: Default::default() };
-    let params = params(&context, &surroundings.params, &mut problems);
-    let mut checking = Checking { parts: project.components.iter().map(outline).collect(), problems };
-    (0..checking.parts.len()).for_each(|at| checking.connect(at));
+    let mut checking =
+        Checking { parts: project.components.iter().map(outline).collect(), problems: Problems::default() };
+    (0..checking.parts.len()).for_each(|at| checking.connect(at, &project.components[at]));
     let order = checking.order();
     let on_cycles: Vec<usize> = (0..checking.parts.len()).filter(|at| !order.contains(at)).collect();
-    for at in order.iter().chain(&on_cycles) {
-        let prepared = checking.prepare(*at, &project.components[*at], &params, &context);
-        checking.blame(*at, prepared);
-    }
+    let (connections, secrets) = surroundings.enter(&project, &mut problems, |context, params| {
+        for at in order.iter().chain(&on_cycles) {
+            let prepared = checking.prepare(*at, &project.components[*at], params, context);
+            checking.blame(*at, prepared);
+        }
+        context.connections().map(|connection| connection.key.clone()).collect::<std::collections::BTreeSet<_>>()
+    });
     checking.check_targets();
-    let secrets = Secrets::new(context.secrets.into_inner());
+    let (env, connections) = (Some(surroundings.env.clone()), connections.into_iter().collect());
+    let mut design = Design {
+        parts: checking.parts,
+        order,
+        problems: checking.problems,
+        secrets: secrets.clone(),
+        project: project.clone(),
+        connections,
+        env,
+    };
+    problems.0.extend(check_marks(&design).into_iter().chain(design.problems.0));
     let finish = |problem: Problem| project.locate(Problem { message: secrets.hide(&problem.message), ..problem });
-    let mut problems: Vec<Problem> = checking.problems.0.into_iter().map(finish).collect();
+    let mut problems: Vec<Problem> = problems.0.into_iter().map(finish).collect();
     problems.sort_by_key(|problem| problem.line);
-    Design { parts: checking.parts, order, problems: Problems(problems), secrets, project }
+    design.problems = Problems(problems);
+    design
 }
 
-/// The project's parameters, with the given ones in their place. A given one has the type of the one that it replaces.
-fn params(context: &Context, given: &[(String, String)], problems: &mut Problems) -> Refs {
-    let mut refs: Refs = given.iter().map(|(name, text)| (name.clone(), Value::text(text.clone()))).collect();
-    for Entry { key, value } in context.project.params() {
-        let value = match (refs.get(key).map(Value::to_string), value.scalar().and_then(Value::ty)) {
-            (Some(text), ty) => {
-                context.secrets.borrow_mut().extend(value.secret().map(|_| text.clone()));
-                let read = |ty| spelling::plain(&text, ty);
-                let typed = match ty {
-                    Some(Type::Integer) => read(Type::Integer).or_else(|_| read(Type::Numeric)),
-                    Some(Type::Decimal { .. }) => read(Type::Numeric),
-                    other => read(other.unwrap_or(Type::Text)),
-                };
-                typed.map_err(|reason| Problem::new(format!("it is given {text:?}: {reason}")).into())
+/// An incremental source gives only some of the rows, and its mark commits with all of them.
+fn check_marks(design: &Design) -> Vec<Problem> {
+    let plan = design.ready_part();
+    let problem = |keeper: super::Keeper| {
+        let (sink, source) = (&plan.nodes[keeper.sink?], &plan.nodes[keeper.source].name);
+        let (key, harm) = sink.checked.destination()?.shares().into_iter().find_map(|share| match share {
+            Share { commits_early: true, .. } => {
+                Some(("commit_every", "a failed run would keep rows that the next loads again"))
             }
-            (None, _) => context.value(value, &refs),
-        };
-        let value = problems.keep(value.map_err(|found: Problems| found.under(key).under("params")));
-        refs.insert(key.clone(), value.unwrap_or_default());
-    }
-    let is_declared = |name: &str| context.project.params().iter().any(|param| param.key == name);
-    for (name, _) in given.iter().filter(|(name, _)| !is_declared(name) && !context.project.root.mentions(name)) {
-        let near = suggestion(name, context.project.params().iter().map(|param| param.key.as_str()));
-        problems.push(Problem::of("params", format!("the project has no use for a parameter `{name}`{near}")));
-    }
-    refs
+            Share { needs_whole_source: true, .. } => {
+                Some(("close_missing", "every key that has not changed would be closed"))
+            }
+            _ => None,
+        })?;
+        Some(Problem {
+            component: Some(sink.name.clone()),
+            ..Problem::of(key, format!("{source} is incremental, so {harm}"))
+        })
+    };
+    plan.keepers().into_iter().filter_map(problem).collect()
 }
 
 fn outline(component: &ComponentDef) -> Part {
@@ -94,6 +86,7 @@ fn outline(component: &ComponentDef) -> Part {
         name,
         kind,
         inlets: inlets.collect(),
+        after: Vec::new(),
         ports,
         refs: Refs::new(),
         resolved: Vec::new(),
@@ -115,7 +108,30 @@ impl Checking {
         }
     }
 
-    fn connect(&mut self, at: usize) {
+    fn connect(&mut self, at: usize, component: &ComponentDef) {
+        let waiting = self.parts[at].kind.and_then(|kind| kind.with_shape(Shape::Sinks));
+        for (property, name) in waiting.iter().flat_map(|property| {
+            component
+                .settings
+                .get(property.name)
+                .into_iter()
+                .flat_map(Setting::items)
+                .filter_map(|item| Some((property.name, item.text()?)))
+        }) {
+            let sinks =
+                self.parts.iter().filter(|part| part.kind.is_some_and(|kind| kind.family == components::Family::Sink));
+            let near = suggestion(name, sinks.clone().map(|part| part.name.as_str()));
+            let sink = self
+                .parts
+                .iter()
+                .position(|part| part.name == name)
+                .filter(|_| sinks.clone().any(|part| part.name == name));
+            self.parts[at].after.extend(sink);
+            self.blame(
+                at,
+                sink.map(drop).ok_or_else(|| Problem::of(property, format!("there is no sink `{name}`{near}"))),
+            );
+        }
         for inlet in 0..self.parts[at].inlets.len() {
             let Inlet { link, property, .. } = &self.parts[at].inlets[inlet];
             let found = self.find_port(&link.component, &link.port).map_err(|reason| Problem::of(property, reason));
@@ -135,7 +151,9 @@ impl Checking {
             (Some(port), _) => Ok(Some(PortId { part, port })),
             (_, None) => Ok(None),
             (_, Some(kind)) if kind.family == components::Family::Sink && port == MAIN_PORT => {
-                Err(format!("{component} is a sink, so no rows come out of it"))
+                let way =
+                    if kind.can_reject { format!(", except by {component}.{LOADED_PORT}") } else { String::new() };
+                Err(format!("{component} is a sink, so no rows come out of it{way}"))
             }
             _ if port == MAIN_PORT => {
                 Err(format!("name one of the ports of {component}, as in {component}.port{}", suggestion("", ports)))
@@ -151,6 +169,7 @@ impl Checking {
                 .inlets
                 .iter()
                 .filter_map(|inlet| Some((inlet.property, inlet.from?.part)))
+                .chain(parts[at].after.iter().map(|sink| ("after", *sink)))
                 .find(|(_, from)| !is_placed[*from])
         };
         while let Some(at) =
@@ -203,6 +222,7 @@ impl Checking {
             let mapped = mapped.map(|columns| self.parts[at].inlets[number].columns = columns);
             self.blame(at, mapped);
         }
+        let is_awaiting = self.parts[at].after.iter().any(|sink| self.parts[*sink].checked.is_none());
         let settings = Settings::new(&component.name, &component.settings, params, context);
         let part = &mut self.parts[at];
         part.refs = settings.as_ref().map_or(params, |settings| &settings.refs).clone();
@@ -213,31 +233,47 @@ impl Checking {
         }
         kind.validate(&component.settings)?;
         let settings = settings?;
-        let inputs: Option<Vec<_>> = part.inlets.iter().map(|inlet| inlet.columns.clone()).collect();
+        let inputs: Option<Vec<_>> =
+            part.inlets.iter().map(|inlet| inlet.columns.clone().filter(|_| !is_awaiting)).collect();
         part.max_rejects = settings.count("max_rejects").map(|most| most as u64);
         part.checked = (kind.prepare)(&settings, inputs.as_deref())?;
+        let destination = part.checked.as_ref().and_then(|checked| checked.destination());
+        context
+            .written
+            .borrow_mut()
+            .extend(destination.map(|destination| (part.name.clone(), (destination.store(), destination.shares()))));
         let structures =
             part.checked.iter().flat_map(|checked| checked.outputs().into_iter().chain([Rejects::columns()]));
         part.ports.iter_mut().zip(structures).for_each(|(port, columns)| port.1 = Some(columns));
         Ok(())
     }
 
-    /// Two sinks on one file would lose the first's rows, and on one table their order would be chance.
+    /// Two sinks on one file would lose the first's rows, and so would two on a table that one of them empties.
     fn check_targets(&mut self) {
-        let mut seen = std::collections::HashMap::new();
-        for at in 0..self.parts.len() {
-            let Some(destination) = self.parts[at].checked.as_ref().and_then(|checked| checked.destination()) else {
-                continue;
-            };
-            let first = *seen.entry((destination.store(), destination.table().map(str::to_lowercase))).or_insert(at);
-            if first != at {
-                let message = format!(
-                    "{} also writes {}; put a union before one sink",
-                    self.parts[first].name,
-                    destination.label()
-                );
-                self.blame(at, Err(Problem::new(message)));
-            }
+        let destination = |(at, part): (usize, &Part)| {
+            let destination = part.checked.as_ref()?.destination()?;
+            Some((at, destination.store(), destination.shares(), destination.label()))
+        };
+        let sinks: Vec<_> = self.parts.iter().enumerate().filter_map(destination).collect();
+        for (number, (at, store, shares, label)) in sinks.iter().enumerate() {
+            let clash =
+                sinks[..number].iter().filter(|(_, theirs, ..)| theirs == store).find_map(|(other, _, others, _)| {
+                    let (other, mut pairs) = (
+                        &self.parts[*other].name,
+                        shares.iter().flat_map(|own| others.iter().map(move |theirs| (own, theirs))),
+                    );
+                    if shares.iter().chain(others).any(|share| share.commits_early) {
+                        return Some(format!(
+                            "{other} writes this database too, so `commit_every` would commit half of its work"
+                        ));
+                    }
+                    let is_shared = shares.is_empty()
+                        || pairs.any(|(own, theirs)| {
+                            own.table.to_lowercase() == theirs.table.to_lowercase() && (own.is_sole || theirs.is_sole)
+                        });
+                    is_shared.then(|| format!("{other} also writes {label}; put a union before one sink"))
+                });
+            self.blame(*at, clash.map_or(Ok(()), |message| Err(Problem::new(message))));
         }
     }
 }

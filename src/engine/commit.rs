@@ -1,12 +1,13 @@
 //! Landing a run: every target is ready before the first commits.
 
 use super::{Plan, Watcher};
-use crate::flow::{Cancel, Error, Result, Store, Target};
+use crate::flow::{Cancel, Error, Mark, MarkKey, Result, Store, Target};
 
 /// Commits the databases, then the files. `landed` gets the number of each sink whose target is complete.
 pub fn commit(
     plan: &Plan,
     targets: Vec<(usize, Box<dyn Target>)>,
+    marks: &[(MarkKey, Mark)],
     cancel: &Cancel,
     watcher: &mut dyn Watcher,
     landed: &mut Vec<usize>,
@@ -18,10 +19,10 @@ pub fn commit(
     }
     ready.sort_by(|a, b| a.0.cmp(&b.0));
     cancel.check()?;
-    let mut owed = Some(renames).filter(|renames| !renames.is_empty());
+    let mut owed = Some(renames).filter(|renames| !renames.is_empty() || !marks.is_empty());
     for (store, at, target) in ready {
         if let Some(renames) = owed.take_if(|_| !matches!(store, Store::Database(_))) {
-            watcher.owe(&renames);
+            watcher.owe(&renames, marks)?;
         }
         // From the first commit on, a request to stop would only leave the run half landed.
         match target.commit() {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::{
     components::Kind,
     db::Database,
-    flow::{Block, Builder, Checked, Error, Result},
+    flow::{Block, Builder, Checked, Env, Error, Result},
     model::{Column, Columns, Link, MappedFrom, Problem, Problems, Project},
     rules::Refs,
 };
@@ -19,6 +19,9 @@ pub struct Design {
     pub order: Vec<usize>,
     pub problems: Problems,
     pub secrets: Secrets,
+    /// The names of all the connections that it can use.
+    pub connections: Vec<String>,
+    pub(super) env: Option<Arc<dyn Env>>,
 }
 
 #[derive(Clone)]
@@ -26,6 +29,8 @@ pub struct Part {
     pub name: String,
     pub kind: Option<&'static Kind>,
     pub inlets: Vec<Inlet>,
+    /// The sinks that its `after` names.
+    pub after: Vec<usize>,
     /// Each output port, with its structure once that is known.
     pub ports: Vec<(String, Option<Columns>)>,
     /// What its rules and brackets see as `REF`.
@@ -60,13 +65,13 @@ impl Inlet {
         let Some(map) = &self.link.map else { return Ok(port.clone()) };
         let mut problems = Problems::default();
         let column = |mapped: &crate::model::Mapped| {
-            let ty = match &mapped.from {
-                MappedFrom::Nothing(ty) => Ok(*ty),
-                MappedFrom::Column(name) => port.require(name, &self.link.source()).map(|at| port[at].ty),
+            let column = match &mapped.from {
+                MappedFrom::Nothing(ty) => Ok(Column::new(&mapped.name, *ty)),
+                MappedFrom::Column(name) => port
+                    .require(name, &self.link.source())
+                    .map(|at| Column { name: mapped.name.clone(), ..port[at].clone() }),
             };
-            problems
-                .keep(ty.map_err(|reason| Problem::of(&mapped.name, reason)))
-                .map(|ty| Column::new(&mapped.name, ty))
+            problems.keep(column.map_err(|reason| Problem::of(&mapped.name, reason)))
         };
         let columns: Columns = map.iter().filter_map(column).collect();
         if let Some(name) = columns.repeated_name() {

@@ -3,17 +3,24 @@
 mod check;
 mod commit;
 mod design;
+mod marks;
+mod opening;
+mod ordering;
 mod plan;
 mod pool;
 mod proposal;
 mod runner;
 mod simulator;
+mod surroundings;
 mod tally;
+mod writing;
 
-pub use check::{Surroundings, check};
+pub use check::check;
 pub use design::{Design, Inlet, Part, PortId, Secrets};
+pub use marks::{Keeper, Kept};
 pub use plan::{Node, Plan};
 pub use proposal::{Proposal, propose};
 pub use runner::{Options, Progress, Report, Watcher, run};
 pub use simulator::{Move, Simulator, Stride};
+pub use surroundings::{Surroundings, greet, reach};
 pub use tally::Tally;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Design, Inlet, Part, Secrets};
 use crate::{
-    flow::{Checked, Destination, Next},
+    flow::{Checked, Destination, Env},
     model::{Problems, REJECTS_PORT},
 };
 
@@ -12,6 +12,7 @@ use crate::{
 pub struct Plan {
     pub nodes: Vec<Node>,
     pub secrets: Secrets,
+    pub(super) env: Option<Arc<dyn Env>>,
 }
 
 #[derive(Clone)]
@@ -21,6 +22,8 @@ pub struct Node {
     pub checked: Arc<dyn Checked>,
     /// Each inlet, with the node that feeds it.
     pub inlets: Vec<(Inlet, usize)>,
+    /// The nodes that must have finished before it starts, in a run.
+    pub after: Vec<usize>,
     pub ports: Vec<Port>,
     pub max_rejects: Option<u64>,
     pub(super) secrets: Secrets,
@@ -44,8 +47,18 @@ impl Design {
     pub fn ready_part(&self) -> Plan {
         let (mut nodes, mut places) = (Vec::<Node>::new(), vec![None; self.parts.len()]);
         for at in &self.order {
-            let Part { name, kind: Some(kind), checked: Some(checked), inlets, ports, max_rejects, refs, .. } =
-                &self.parts[*at]
+            let Part {
+                name,
+                kind: Some(kind),
+                checked: Some(checked),
+                inlets,
+                ports,
+                max_rejects,
+                refs,
+                after,
+                database,
+                ..
+            } = &self.parts[*at]
             else {
                 continue;
             };
@@ -60,21 +73,23 @@ impl Design {
                 fed.push((inlet.clone(), from));
             }
             places[*at] = Some(nodes.len());
-            let connections: Vec<String> =
-                self.project.connections().iter().map(|entry| entry.value.to_string()).collect();
+            let connection = database.as_ref().map(|database| &database.store);
             let (settings, zone) = (&self.project.components[*at].settings, self.project.time_zone);
             nodes.push(Node {
                 name: name.clone(),
                 kind: kind.name,
                 checked: checked.clone(),
                 inlets: fed,
+                after: after.iter().filter_map(|part| places[*part]).collect(),
                 ports: ports.iter().map(|(name, _)| Port { name: name.clone(), readers: Vec::new() }).collect(),
                 max_rejects: *max_rejects,
                 secrets: self.secrets.clone(),
-                definition: format!("{settings} {refs:?} {connections:?} {zone:?} {:?}", checked.outputs()),
+                definition: format!("{settings} {refs:?} {connection:?} {zone:?} {:?}", checked.outputs()),
             });
         }
-        Plan { nodes, secrets: self.secrets.clone() }
+        let mut plan = Plan { nodes, secrets: self.secrets.clone(), env: self.env.clone() };
+        plan.order_by_stores();
+        plan
     }
 }
 
@@ -85,6 +100,12 @@ impl Node {
 
     pub fn rejects_port(&self) -> Option<usize> {
         self.ports.iter().position(|port| port.name == REJECTS_PORT)
+    }
+
+    /// How many rejects it may have.
+    pub(super) fn tolerance(&self) -> u64 {
+        let is_linked = self.rejects_port().is_some_and(|port| !self.ports[port].readers.is_empty());
+        if is_linked { self.max_rejects.unwrap_or(u64::MAX) } else { 0 }
     }
 
     pub(super) fn readers(&self) -> impl Iterator<Item = (usize, usize)> {
@@ -102,13 +123,14 @@ impl Plan {
         self.nodes.iter().enumerate().filter_map(|(at, node)| Some((at, node.checked.destination()?)))
     }
 
-    /// Which nodes the `goals` wait for, given what each asked for next. A source that nothing waits for is left
+    /// Which nodes the `goals` wait for, given the one that each `needs` next. A source that nothing waits for is left
     /// unread, so that its rows do not pile up.
-    pub(super) fn wanted(&self, goals: impl Fn(usize) -> bool, next: impl Fn(usize) -> Next) -> Vec<bool> {
-        let mut wanted: Vec<bool> = (0..self.nodes.len()).map(goals).collect();
-        for (at, node) in self.nodes.iter().enumerate().rev() {
-            if let (true, Next::Read(inlet)) = (wanted[at], next(at)) {
-                wanted[node.inlets[inlet].1] = true;
+    pub(super) fn wanted(&self, goals: impl Fn(usize) -> bool, needs: impl Fn(usize) -> Option<usize>) -> Vec<bool> {
+        let mut wanted = vec![false; self.nodes.len()];
+        for goal in (0..self.nodes.len()).filter(|at| goals(*at)) {
+            let mut next = Some(goal);
+            while let Some(at) = next.filter(|at| !wanted[*at]) {
+                (wanted[at], next) = (true, needs(at));
             }
         }
         wanted

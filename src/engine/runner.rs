@@ -5,8 +5,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Plan, Tally, commit::commit, pool::Pool};
-use crate::flow::{Cancel, Emit, Error, Input, Mode, Next, Reject, Rename, Result, Run, Spool, Step, Target, Work};
+use super::{
+    Keeper, Plan, Tally,
+    commit::commit,
+    opening::{Opened, open},
+    pool::Pool,
+    writing::Writing,
+};
+use crate::flow::{Cancel, Emit, Error, Input, Mark, MarkKey, Next, Reject, Rename, Result, Spool, Step, Work};
 
 /// How many rejects a report keeps.
 const KEPT_REJECTS: usize = 1000;
@@ -33,8 +39,11 @@ pub struct Progress {
 pub trait Watcher {
     fn progress(&mut self, progress: &Progress);
 
-    /// The databases have committed. Should the process die now, these renames are owed.
-    fn owe(&mut self, renames: &[Rename]);
+    /// As `Target::lock_marks`, for a source that only files are fed by.
+    fn lock_marks(&mut self, key: &MarkKey, cancel: &Cancel) -> Result<Vec<(String, Mark)>>;
+
+    /// The databases have committed. Should the process die now, these renames are owed, and with them these marks.
+    fn owe(&mut self, renames: &[Rename], marks: &[(MarkKey, Mark)]) -> Result<()>;
 }
 
 #[derive(Clone, Debug)]
@@ -45,6 +54,8 @@ pub struct Report {
     pub rejects: Vec<(usize, Reject)>,
     /// The sinks whose targets were committed.
     pub landed: Vec<usize>,
+    /// The sinks that did not land, but have left some of their work.
+    pub partial: Vec<usize>,
 }
 
 struct Live {
@@ -56,7 +67,10 @@ struct Live {
     delivered: u64,
     is_finished: bool,
     has_failed: bool,
-    target: Option<Box<dyn Target>>,
+    has_started: bool,
+    /// Rows that changed nothing in the target, which are yet to be taken off the count of those that went out.
+    passed: u64,
+    writing: Option<Writing>,
 }
 
 struct Runner<'a> {
@@ -73,45 +87,40 @@ struct Runner<'a> {
 pub fn run(plan: &Plan, options: &Options, watcher: &mut dyn Watcher) -> Report {
     let (started, tallies) = (Instant::now(), plan.nodes.iter().map(Tally::new).collect());
     let progress = Progress { tallies, ..Progress::default() };
-    let mut report = Report { result: Ok(()), progress, rejects: Vec::new(), landed: Vec::new() };
+    let mut report = Report { result: Ok(()), progress, rejects: Vec::new(), landed: Vec::new(), partial: Vec::new() };
     let threads = options.threads.or(std::thread::available_parallelism().ok().map(usize::from)).unwrap_or(1);
-    let result = open(plan, options).and_then(|nodes| {
-        let (cancel, room) = (&options.cancel, threads * 2 + 2);
-        let mut runner = Runner { plan, cancel, nodes, report: &mut report, room, failures: Vec::new() };
-        std::thread::scope(|scope| runner.flow(&Pool::start(scope, threads), started, watcher))?;
-        let targets = runner.nodes.into_iter().enumerate().filter_map(|(at, live)| Some((at, live.target?))).collect();
-        commit(plan, targets, cancel, watcher, &mut report.landed)
-    });
-    let is_cancelled = options.cancel.is_requested() && report.landed.is_empty();
-    report.result = result.map_err(|error| if is_cancelled { Error::Cancelled } else { plan.secrets.hide_in(error) });
-    report.progress.elapsed = started.elapsed();
-    report.rejects.sort_by_key(|(at, _)| *at);
-    report
-}
-
-/// Targets come first, so that a run which waits for another's lock reads its sources only after that.
-fn open(plan: &Plan, options: &Options) -> Result<Vec<Live>> {
-    let mut destinations: Vec<_> = plan.destinations().collect();
-    destinations.sort_by_key(|(_, destination)| destination.store());
-    let written = destinations.iter().map(|(_, destination)| destination.store()).collect();
-    let run = Run::new(Mode::Run, options.cancel.clone(), options.block_size, written);
-    let mut targets: Vec<_> = plan.nodes.iter().map(|_| None).collect();
-    for (at, destination) in destinations {
-        targets[at] = Some(destination.open(&run).map_err(|error| error.within(&plan.nodes[at].name))?);
-    }
-    let live = plan.nodes.iter().zip(targets).map(|(node, target)| {
-        Ok(Live {
-            step: node.checked.clone().open(&run).map_err(|error| error.within(&node.name))?,
+    let keepers = plan.keepers();
+    let result = open(plan, &keepers, options, watcher).and_then(|opened| {
+        let nodes = plan.nodes.iter().zip(opened).map(|(node, Opened { step, target })| Live {
+            step,
             next: Next::Again,
             inboxes: node.inlets.iter().map(|_| Spool::default()).collect(),
             pending: VecDeque::new(),
             delivered: 0,
             is_finished: false,
             has_failed: false,
-            target,
-        })
+            has_started: false,
+            passed: 0,
+            writing: target.map(Writing::new),
+        });
+        let (cancel, room) = (&options.cancel, threads * 2 + 2);
+        let mut runner =
+            Runner { plan, cancel, nodes: nodes.collect(), report: &mut report, room, failures: Vec::new() };
+        let flowed = std::thread::scope(|scope| runner.flow(&Pool::start(scope, threads), started, watcher));
+        let is_partial =
+            |at: &usize| runner.nodes[*at].writing.as_ref().is_some_and(|writing| writing.target.is_partial());
+        runner.report.partial = (0..plan.nodes.len()).filter(is_partial).collect();
+        let marks = flowed.and_then(|()| runner.save_marks(&keepers))?;
+        let targets =
+            runner.nodes.into_iter().enumerate().filter_map(|(at, live)| Some((at, live.writing?.target))).collect();
+        commit(plan, targets, &marks, cancel, watcher, &mut report.landed)
     });
-    live.collect()
+    report.partial.retain(|at| !report.landed.contains(at));
+    let is_cancelled = options.cancel.is_requested() && report.landed.is_empty();
+    report.result = result.map_err(|error| if is_cancelled { Error::Cancelled } else { plan.secrets.hide_in(error) });
+    report.progress.elapsed = started.elapsed();
+    report.rejects.sort_by_key(|(at, _)| *at);
+    report
 }
 
 impl Runner<'_> {
@@ -127,12 +136,15 @@ impl Runner<'_> {
             }
             is_busy = false;
             (0..self.nodes.len()).for_each(|at| is_busy |= self.deliver(at));
-            let wanted = self.plan.wanted(|at| self.plan.is_last(at), |at| self.nodes[at].next);
+            let wanted = self.plan.wanted(|at| self.plan.is_last(at), |at| self.needs(at));
             for at in (0..self.nodes.len()).rev() {
-                let may_step = !self.plan.nodes[at].is_source() || wanted[at] && self.failures.is_empty();
-                while may_step && self.in_hand() < self.room && self.step(at, pool) {
-                    is_busy = true;
-                    if self.plan.nodes[at].is_source() {
+                let makes_rows =
+                    |live: &Live| live.next == Next::Again && (live.has_started || live.inboxes.is_empty());
+                while self.awaited(at).is_none() && self.in_hand() < self.room {
+                    let is_making = makes_rows(&self.nodes[at]);
+                    let has_stepped = (!is_making || wanted[at] && self.failures.is_empty()) && self.step(at, pool);
+                    is_busy |= has_stepped;
+                    if is_making || !has_stepped {
                         break;
                     }
                 }
@@ -152,6 +164,29 @@ impl Runner<'_> {
             }
             (None, None) => Ok(()),
         }
+    }
+
+    fn awaited(&self, at: usize) -> Option<usize> {
+        self.plan.nodes[at].after.iter().copied().find(|other| !self.nodes[*other].is_finished)
+    }
+
+    fn needs(&self, at: usize) -> Option<usize> {
+        let feeder =
+            if let Next::Read(inlet) = self.nodes[at].next { Some(self.plan.nodes[at].inlets[inlet].1) } else { None };
+        self.awaited(at).or(feeder)
+    }
+
+    /// Gives each target its marks, and gives back those that no target can keep.
+    fn save_marks(&mut self, keepers: &[Keeper]) -> Result<Vec<(MarkKey, Mark)>> {
+        let mut others = Vec::new();
+        for Keeper { source, sink, key, .. } in keepers {
+            let Some(mark) = self.nodes[*source].step.mark() else { continue };
+            match sink.and_then(|at| self.nodes[at].writing.as_mut()) {
+                Some(writing) => writing.target.save_mark(key, &mark)?,
+                None => others.push((key.clone(), mark)),
+            }
+        }
+        Ok(others)
     }
 
     fn in_hand(&self) -> usize {
@@ -184,6 +219,7 @@ impl Runner<'_> {
             },
         };
         let (live, mut work) = (&mut self.nodes[at], Vec::new());
+        live.has_started = true;
         let stepped = input.and_then(|input| live.step.step(input, &mut work));
         for piece in work {
             let ticket = (at, live.delivered + live.pending.len() as u64);
@@ -210,19 +246,33 @@ impl Runner<'_> {
             self.nodes[at].delivered += 1;
             has_moved = true;
             if !self.nodes[at].has_failed
-                && let Err(error) = result.and_then(|emit| self.pass_on(at, emit))
+                && let Err(error) = result.and_then(|emit| self.write(at, emit))
             {
                 self.fail(at, u64::MAX, error.within(&self.plan.nodes[at].name));
             }
         }
-        let live = &mut self.nodes[at];
+        let live = &self.nodes[at];
         if live.next == Next::Done && live.pending.is_empty() && !live.is_finished && !live.has_failed {
-            (live.is_finished, has_moved) = (true, true);
-            if let Err(error) = self.report.progress.tallies[at].check_balance() {
+            has_moved = true;
+            if let Err(error) = self.wind_up(at) {
                 self.fail(at, u64::MAX, error.within(&self.plan.nodes[at].name));
             }
         }
         has_moved
+    }
+
+    /// Passes on one block whose fate had to wait for the last row or, when there is none, finishes the node.
+    fn wind_up(&mut self, at: usize) -> Result<()> {
+        let (passed, emit) = self.nodes[at].writing.as_mut().map_or(Ok((0, None)), Writing::drain)?;
+        let tally = &mut self.report.progress.tallies[at];
+        (tally.filtered, self.nodes[at].passed) = (tally.filtered + passed, self.nodes[at].passed + passed);
+        let is_last = emit.is_none();
+        emit.map_or(Ok(()), |emit| self.pass_on(at, emit))?;
+        let tally = &mut self.report.progress.tallies[at];
+        let moved = self.nodes[at].passed.min(tally.output);
+        (tally.output, self.nodes[at].passed, self.nodes[at].is_finished) =
+            (tally.output - moved, self.nodes[at].passed - moved, is_last);
+        if is_last { tally.check_balance() } else { Ok(()) }
     }
 
     fn fail(&mut self, at: usize, row: u64, error: Error) {
@@ -230,17 +280,17 @@ impl Runner<'_> {
         self.failures.push((row, at, error));
     }
 
+    fn write(&mut self, at: usize, emit: Emit) -> Result<()> {
+        let Some(writing) = &mut self.nodes[at].writing else { return self.pass_on(at, emit) };
+        let rejected = self.report.progress.tallies[at].rejected;
+        let until = self.failures.iter().map(|(row, ..)| *row).min().unwrap_or(u64::MAX);
+        let emit = writing.write(emit, self.plan.nodes[at].tolerance().saturating_sub(rejected), until)?;
+        self.pass_on(at, emit)
+    }
+
     fn pass_on(&mut self, at: usize, mut emit: Emit) -> Result<()> {
-        let (node, mut refused) = (&self.plan.nodes[at], 0);
-        if let (Some(rows), Some(target)) = (&emit.write, &mut self.nodes[at].target) {
-            for (row, misfit) in target.write(&rows.block)? {
-                emit.rejects
-                    .push(Reject { parent: rows.parents.of(row as usize), ..Reject::of(&rows.block, row, misfit) });
-                refused += 1;
-            }
-            emit.rejects.sort_by_key(|reject| reject.parent);
-        }
-        if let Some((reject, error)) = self.report.progress.tallies[at].count(node, &mut emit, refused)? {
+        let node = &self.plan.nodes[at];
+        if let Some((reject, error)) = self.report.progress.tallies[at].count(node, &mut emit)? {
             self.fail(at, reject.origin.number, error);
         }
         let room = KEPT_REJECTS.saturating_sub(self.report.rejects.len()).max(self.nodes[at].has_failed.into());

@@ -27,11 +27,11 @@ impl Tally {
         self.input += if node.checked.is_reference(inlet) { 0 } else { rows as u64 };
     }
 
-    /// Counts a step, and adds its rejects to its outputs. `refused` of its written rows are among the rejects.
+    /// Counts a step, and adds its rejects to its outputs.
     /// Gives the reject that fails the run, if one does, and why.
-    pub(super) fn count(&mut self, node: &Node, emit: &mut Emit, refused: usize) -> Result<Option<(Reject, Error)>> {
-        let outputs = emit.outputs.iter().map(|(_, output)| output).chain(&emit.write);
-        self.output += (outputs.map(|output| output.block.len()).sum::<usize>() - refused) as u64;
+    pub(super) fn count(&mut self, node: &Node, emit: &mut Emit) -> Result<Option<(Reject, Error)>> {
+        let passed_on = || emit.outputs.iter().map(|(_, output)| output.block.len()).sum();
+        self.output += emit.write.as_ref().map_or_else(passed_on, |written| written.block.len()) as u64;
         self.made += emit.made;
         for Reject { misfit, record, .. } in &mut emit.rejects {
             misfit
@@ -43,7 +43,7 @@ impl Tally {
         self.filtered += emit.filtered;
         let port = node.rejects_port();
         let is_linked = port.is_some_and(|port| !node.ports[port].readers.is_empty());
-        let allowed = if is_linked { node.max_rejects.unwrap_or(u64::MAX) } else { 0 };
+        let allowed = node.tolerance();
         let fatal = usize::try_from(allowed.saturating_sub(self.rejected)).ok().and_then(|room| emit.rejects.get(room));
         let fatal = fatal.map(|reject| {
             let why = match (is_linked, port) {

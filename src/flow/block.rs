@@ -97,6 +97,10 @@ impl Block {
         (0..self.columns.len()).map(|column| self.cells(column)).collect()
     }
 
+    pub fn some_cells(&self, columns: &[usize]) -> Vec<Cells<'_>> {
+        columns.iter().map(|column| self.cells(*column)).collect()
+    }
+
     pub fn row(&self, row: usize) -> Vec<Value<'_>> {
         (0..self.columns.len()).map(|column| self.cells(column).get(row)).collect()
     }
@@ -107,6 +111,16 @@ impl Block {
 
     pub fn origin(&self, row: usize) -> Origin {
         Origin { source: self.origins.source.clone(), number: self.origins.numbers[row] }
+    }
+
+    pub fn slice(&self, rows: std::ops::Range<usize>) -> Block {
+        let origins = Origins { numbers: self.origins.numbers.slice(rows.start, rows.len()), ..self.origins.clone() };
+        Block { columns: self.columns.clone(), data: self.data.slice(rows.start, rows.len()), origins }
+    }
+
+    /// The columns at these places, under the names of `columns`.
+    pub fn pick(&self, columns: &Columns, places: &[usize]) -> Result<Block> {
+        self.with(columns.clone(), places.iter().map(|at| self.arrays()[*at].clone()).collect())
     }
 
     pub fn take(&self, rows: &[u32]) -> Result<Block> {

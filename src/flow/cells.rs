@@ -12,7 +12,7 @@ use crate::model::{Decimal, Type, Value};
 const NARROW_DIGITS: u8 = 38;
 
 /// Text has 64-bit offsets, so that no block size can overflow them.
-pub(super) fn data_type(ty: Type) -> DataType {
+pub fn data_type(ty: Type) -> DataType {
     match ty {
         Type::Boolean => DataType::Boolean,
         Type::Integer => DataType::Int64,
@@ -54,8 +54,8 @@ enum Data<'a> {
 }
 
 impl<'a> Cells<'a> {
-    /// `array` has the Arrow type of `ty`, which `Block::new` checks.
-    pub(super) fn new(array: &'a dyn Array, ty: Type) -> Cells<'a> {
+    /// `array` has the Arrow type of `ty`, as `Block::new` checks for a block's.
+    pub fn new(array: &'a dyn Array, ty: Type) -> Cells<'a> {
         let data = match ty {
             Type::Boolean => Data::Boolean(array.as_boolean()),
             Type::Integer => Data::Integer(array.as_primitive::<Int64Type>().values()),

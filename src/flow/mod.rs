@@ -3,6 +3,8 @@
 mod block;
 mod cells;
 mod error;
+mod keyed;
+mod mark;
 mod reject;
 mod run;
 mod spool;
@@ -10,10 +12,12 @@ mod step;
 mod target;
 
 pub use block::{Block, Origin, Origins, Source};
-pub use cells::{Builder, Cells};
+pub use cells::{Builder, Cells, data_type};
 pub use error::{Error, Result, describe_io};
+pub use keyed::{Duplicates, Keyed, Keying, Loading, described_key};
+pub use mark::{Incremental, Ledger, Mark, MarkKey};
 pub use reject::{Misfit, Reject, Rejects};
 pub use run::{Cancel, Env, Mode, Run, locked};
 pub use spool::Spool;
 pub use step::{Checked, Emit, Input, Next, Output, Parents, Step, Work, each_block};
-pub use target::{Destination, Rename, Store, Target};
+pub use target::{Destination, Fate, Rename, Share, Store, Target, Terms};

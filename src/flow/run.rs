@@ -9,12 +9,16 @@ use std::{
     },
 };
 
-use super::{Error, Result, Store};
+use super::{Error, Ledger, Mark, Result, Store};
+use crate::model::Environment;
 
-/// What the layers above know and a project does not.
-pub trait Env: Send + Sync {
+/// What the layers above know and a project does not. As a ledger, it keeps the marks of file targets.
+pub trait Env: Ledger {
     /// The secret with this name, or why it cannot be had.
     fn secret(&self, name: &str) -> std::result::Result<String, String>;
+
+    /// The environment that was chosen, which is empty if none was, and the one with what all projects share.
+    fn environments(&self) -> Result<[Environment; 2]>;
 }
 
 /// A request to stop, shared by all who work for one run.
@@ -55,6 +59,10 @@ pub struct Run {
     pub block_size: Option<usize>,
     /// Everything that this run writes.
     pub written: Vec<Store>,
+    /// Where each incremental source goes on from, by its name.
+    pub marks: HashMap<String, Mark>,
+    /// When it began, in microseconds since 1970.
+    pub now: i64,
     shared: Mutex<Shared>,
 }
 
@@ -63,7 +71,8 @@ impl Run {
     pub const SIMULATION_BLOCK: usize = 100;
 
     pub fn new(mode: Mode, cancel: Cancel, block_size: Option<usize>, written: Vec<Store>) -> Run {
-        Run { mode, cancel, block_size, written, shared: Mutex::default() }
+        let now = chrono::Utc::now().timestamp_micros();
+        Run { mode, cancel, block_size, written, marks: HashMap::new(), now, shared: Mutex::default() }
     }
 
     /// Rows per block for a source whose `block_size` is `own`.
@@ -77,14 +86,17 @@ impl Run {
     /// The one `T` (a snapshot, a transaction) that all who open `store` in this run share. The engine drops the `Run`
     /// once everything is open, so a `T` lives only as long as its users.
     pub fn shared<T: Any + Send + Sync>(&self, store: &Store, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
-        let mut shared = locked(&self.shared);
-        let key = (std::any::TypeId::of::<T>(), store.clone());
-        if let Some(found) = shared.get(&key).and_then(|found| found.clone().downcast().ok()) {
+        if let Some(found) = self.found(store) {
             return Ok(found);
         }
         let made = Arc::new(make()?);
-        shared.insert(key, made.clone());
+        locked(&self.shared).insert((std::any::TypeId::of::<T>(), store.clone()), made.clone());
         Ok(made)
+    }
+
+    /// The shared `T`, if someone has made it.
+    pub fn found<T: Any + Send + Sync>(&self, store: &Store) -> Option<Arc<T>> {
+        locked(&self.shared).get(&(std::any::TypeId::of::<T>(), store.clone()))?.clone().downcast().ok()
     }
 }
 

@@ -1,9 +1,9 @@
 //! The one interface through which both the runner and the simulator drive a component.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
-use super::{Block, Cancel, Destination, Misfit, Reject, Result, Run};
-use crate::model::{Columns, Value};
+use super::{Block, Cancel, Destination, Incremental, Mark, Misfit, Mode, Reject, Result, Run, Store};
+use crate::model::Columns;
 
 /// A component whose settings have passed `check` against its inputs.
 pub trait Checked: Send + Sync {
@@ -25,6 +25,21 @@ pub trait Checked: Send + Sync {
         false
     }
 
+    fn incremental(&self) -> Option<&Incremental> {
+        None
+    }
+
+    /// A database that it queries while rows flow. The sinks there wait for it, so that what it sees is no matter of
+    /// timing.
+    fn consults(&self) -> Option<Store> {
+        None
+    }
+
+    /// What a user should know of how it works in this mode.
+    fn notes(&self, _mode: Mode) -> Vec<String> {
+        Vec::new()
+    }
+
     fn open(self: Arc<Self>, run: &Run) -> Result<Box<dyn Step>>;
 }
 
@@ -35,6 +50,11 @@ pub trait Step: Send {
 
     /// The bytes read and the bytes there are, for a source that knows.
     fn progress(&self) -> Option<(u64, u64)> {
+        None
+    }
+
+    /// An incremental source's mark, once it is done.
+    fn mark(&self) -> Option<Mark> {
         None
     }
 }
@@ -104,8 +124,10 @@ impl Output {
 pub struct Emit {
     /// By port number.
     pub outputs: Vec<(usize, Output)>,
-    /// Rows for the component's destination, in the form that it stores.
+    /// Rows for the component's destination, in the form that it stores. An output stands row for row beside them.
     pub write: Option<Output>,
+    /// For `Target::spare`.
+    pub spared: Option<Box<Block>>,
     /// In row order.
     pub rejects: Vec<Reject>,
     pub made: u64,
@@ -119,34 +141,6 @@ impl Emit {
         let kept = (0..input.len() as u32).filter(|row| refused.next_if_eq(row).is_none()).collect();
         let rejects = misfits.into_iter().map(|(row, misfit)| Reject::of(input, row, misfit)).collect();
         Ok(Emit { outputs: vec![(0, Output::rows(result, kept)?)], rejects, ..Emit::default() })
-    }
-
-    /// The input's columns at `places`, each value made by `fit` into one for that column of `columns`. A row with a
-    /// value that does not fit is rejected.
-    pub fn fitted(
-        input: &Block,
-        columns: &Columns,
-        places: &[usize],
-        fit: impl for<'a> Fn(usize, Value<'a>) -> std::result::Result<Value<'a>, String>,
-    ) -> Result<Emit> {
-        let (mut builders, mut misfits) = (Block::builders(columns, input.len()), BTreeMap::new());
-        for (at, builder) in builders.iter_mut().enumerate() {
-            let cells = input.cells(places[at]);
-            for row in 0..input.len() {
-                builder.push(&fit(at, cells.get(row)).unwrap_or_else(|reason| {
-                    misfits.entry(row as u32).or_insert(Misfit::of_cell(&columns[at].name, &cells.get(row), reason));
-                    Value::Null
-                }));
-            }
-        }
-        let result = Block::build(columns.clone(), builders, input.origins().clone())?;
-        Emit::sifted(input, &result, misfits.into_iter().collect())
-    }
-
-    /// Sends the one output to the destination instead.
-    pub fn written(mut self) -> Emit {
-        self.write = self.outputs.pop().map(|(_, output)| output);
-        self
     }
 }
 

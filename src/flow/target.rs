@@ -2,12 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Block, Misfit, Result, Run};
+use arrow_array::ArrayRef;
+
+use super::{Block, Ledger, Mark, MarkKey, Misfit, Result, Run};
 
 /// The actual thing that holds rows, whatever names a project has for it. The order is the order of commit.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Store {
-    Database(PathBuf),
+    /// By what the server says of itself, or by a SQLite file's real path.
+    Database(String),
     File(PathBuf),
     Stdout,
 }
@@ -31,12 +34,44 @@ impl Store {
     }
 }
 
+/// One sink's table in a database that other sinks may write too.
+#[derive(Clone, Debug, Default)]
+pub struct Share {
+    /// By the shortest name that means it.
+    pub table: String,
+    /// Its bare name in small letters, and those of the tables that its foreign keys refer to.
+    pub name: String,
+    pub parents: Vec<String>,
+    pub deletes: bool,
+    /// Whether it makes or empties the table, so that no other sink can write that.
+    pub is_sole: bool,
+    /// Whether it commits before the end of the run, so that no other sink can write the database.
+    pub commits_early: bool,
+    /// Whether it takes a key that does not arrive for gone, so that no incremental source can feed it.
+    pub needs_whole_source: bool,
+    /// For a table that is yet to be made: SQL that makes an empty temporary one in its likeness.
+    pub stand_in: Option<String>,
+}
+
+/// What the flow around a sink means for its target.
+#[derive(Clone, Debug, Default)]
+pub struct Terms {
+    /// With more refused rows than this the run fails, so there is no use in looking for the rest.
+    pub tolerance: u64,
+    /// The load marks that it is to keep.
+    pub marks: Vec<MarkKey>,
+}
+
 /// A target before it is opened.
 pub trait Destination: Send + Sync {
     fn store(&self) -> Store;
 
-    /// The part of the store that it writes, where a store has several.
-    fn table(&self) -> Option<&str> {
+    fn shares(&self) -> Vec<Share> {
+        Vec::new()
+    }
+
+    /// Where it keeps load marks, if it can commit them with its rows.
+    fn ledger(&self) -> Option<&dyn Ledger> {
         None
     }
 
@@ -46,7 +81,7 @@ pub trait Destination: Send + Sync {
     /// What a run does to it: `replaces`, `adds rows to`.
     fn effect(&self) -> &'static str;
 
-    fn open(&self, run: &Run) -> Result<Box<dyn Target>>;
+    fn open(&self, run: &Run, terms: Terms) -> Result<Box<dyn Target>>;
 }
 
 /// A finished file that waits beside its target.
@@ -56,10 +91,53 @@ pub struct Rename {
     pub to: PathBuf,
 }
 
-/// An open target. Dropping it aborts.
+/// What became of some written rows.
+#[derive(Debug, Default)]
+pub struct Fate {
+    /// Ascending.
+    pub refused: Vec<(u32, Misfit)>,
+    /// What the database gave each row, such as its key.
+    pub generated: Vec<ArrayRef>,
+}
+
+/// An open target. Dropping it aborts. The methods stand in the order of their use.
 pub trait Target {
-    /// Returns the rows that the target refused, ascending.
-    fn write(&mut self, rows: &Block) -> Result<Vec<(u32, Misfit)>>;
+    /// Takes its locks, once all of the run's targets are open.
+    fn begin(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// As `Ledger::marks`, and no other run can change them until this one ends.
+    fn lock_marks(&mut self, _key: &MarkKey) -> Result<Vec<(String, Mark)>> {
+        Ok(Vec::new())
+    }
+
+    /// Gives nothing when the rows' fate is known only after `finish`.
+    fn write(&mut self, rows: &Block) -> Result<Option<Fate>>;
+
+    /// Takes the keys of rows that were rejected on their way here, so that they are not taken for gone.
+    fn spare(&mut self, _keys: &Block) -> Result<()> {
+        Ok(())
+    }
+
+    /// Comes after the last row. Gives how many rows changed nothing, though they were not refused.
+    fn finish(&mut self) -> Result<u64> {
+        Ok(0)
+    }
+
+    /// The fate of the next so many rows of those that `write` gave none for.
+    fn fate(&mut self, _rows: usize) -> Result<Fate> {
+        Ok(Fate::default())
+    }
+
+    fn save_mark(&mut self, _key: &MarkKey, _mark: &Mark) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether some of its work would stay if it were dropped now.
+    fn is_partial(&self) -> bool {
+        false
+    }
 
     /// Does all that can still fail: flushes, syncs, checks constraints. Gives the rename that `commit` will do.
     fn prepare(&mut self) -> Result<Option<Rename>>;

@@ -26,12 +26,12 @@ enum Way {
 impl Landing {
     pub fn open(store: &Store) -> io::Result<Landing> {
         let (file, way) = match store {
-            Store::File(path) | Store::Database(path) => match fs::metadata(path) {
+            Store::File(path) => match fs::metadata(path) {
                 Ok(found) if found.is_dir() => return Err(io::ErrorKind::IsADirectory.into()),
                 Ok(found) if !found.is_file() => (tempfile::tempfile()?, Way::Copy(path.clone())),
                 found => beside(path, found.ok())?,
             },
-            Store::Stdout => (tempfile::tempfile()?, Way::Stdout),
+            Store::Stdout | Store::Database(_) => (tempfile::tempfile()?, Way::Stdout),
         };
         Ok(Landing { file: BufWriter::with_capacity(1 << 18, file), way })
     }

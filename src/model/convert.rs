@@ -1,6 +1,10 @@
 //! Fitting a value to a column type. A value converts whole or not at all: nothing is rounded, cut or guessed.
 
-use super::{Decimal, Type, Value, plural, spelling, value::MICROS_PER_DAY};
+use super::{
+    Decimal, Type, Value,
+    calendar::{MICROS_PER_DAY, midnight},
+    plural, spelling,
+};
 
 impl<'a> Value<'a> {
     /// The same value in type `to`, or the reason why it does not fit.
@@ -44,7 +48,15 @@ impl<'a> Value<'a> {
             (Value::Float(number), _) if to.is_number() => {
                 fit(Decimal::from_float(number).ok_or_else(|| format!("it does not fit {to}"))?, to)
             }
-            (Value::Date(days), Type::Timestamp) => Ok(Value::Timestamp(i64::from(days) * MICROS_PER_DAY)),
+            (Value::Date(days @ (i32::MIN | i32::MAX)), Type::Timestamptz) => Ok(Value::Timestamptz(midnight(days))),
+            (Value::Date(days), Type::Timestamp) => match (days, midnight(days)) {
+                (i32::MIN | i32::MAX, micros) => Ok(Value::Timestamp(micros)),
+                (_, i64::MIN | i64::MAX) => Err("too far off for a timestamp".into()),
+                (_, micros) => Ok(Value::Timestamp(micros)),
+            },
+            (Value::Float(number), Type::Numeric) if !number.is_finite() => {
+                Ok(Value::Text(Value::Float(number).into_text()))
+            }
             (Value::Timestamp(micros), Type::Date) if micros % MICROS_PER_DAY == 0 => {
                 Ok(Value::Date((micros / MICROS_PER_DAY) as i32))
             }

@@ -1,8 +1,10 @@
 //! Projects, column types, values and diagnostics, and their TOML form. No I/O.
 
+pub mod calendar;
 mod convert;
 mod decimal;
 mod edit;
+mod environment;
 mod problem;
 mod project;
 mod property;
@@ -14,8 +16,9 @@ mod value;
 mod wording;
 
 pub use decimal::{Decimal, Rounding};
+pub use environment::Environment;
 pub use problem::{Cause, Problem, Problems, Spot};
-pub use project::{ComponentDef, Link, MAIN_PORT, Mapped, MappedFrom, Project, REJECTS_PORT, check_name};
+pub use project::{ComponentDef, LOADED_PORT, Link, MAIN_PORT, Mapped, MappedFrom, Project, REJECTS_PORT, check_name};
 pub use property::{Property, Shape};
 pub use setting::{Entry, Node, Secret, Setting};
 pub use template::{Piece, Template};

@@ -6,6 +6,7 @@ use super::{Columns, Entry, Problem, Problems, Property, Setting, Shape, Type, V
 
 /// The port that `input = "name"` means.
 pub const MAIN_PORT: &str = "out";
+pub const LOADED_PORT: &str = "loaded";
 pub const REJECTS_PORT: &str = "rejects";
 
 const FORMAT: i64 = 1;
@@ -64,7 +65,12 @@ impl Project {
         Property::optional("name", Shape::Note, "the file's name", "The name in the repository and in run records."),
         Property::optional("description", Shape::Note, "none", "What the project is for."),
         Property::optional("params", Shape::Values, "none", "Values that rules and brackets read as REF.name."),
-        Property::optional("connections", Shape::Values, "none", "Databases by name, as URLs such as sqlite:shop.db."),
+        Property::optional(
+            "connections",
+            Shape::Connections,
+            "none",
+            "Databases by name, as URLs such as sqlite:shop.db.",
+        ),
         Property::optional("time_zone", Shape::Note, "none", "The zone of timestamptz fields that state no offset."),
     ];
 
@@ -170,6 +176,11 @@ impl ComponentDef {
 }
 
 impl Link {
+    /// What SQL and rules call its rows.
+    pub fn name(&self) -> &str {
+        if [MAIN_PORT, LOADED_PORT].contains(&&*self.port) { &self.component } else { &self.port }
+    }
+
     pub fn new(component: &str, port: &str) -> Link {
         Link { component: component.to_owned(), port: port.to_owned(), map: None }
     }

@@ -9,6 +9,8 @@ pub enum Shape {
     /// A list of links.
     Inputs,
     Text,
+    /// Text, a number or a date.
+    Value,
     /// Text for people, taken as it is.
     Note,
     Path,
@@ -34,6 +36,16 @@ pub enum Shape {
     Values,
     /// Columns of the input with this number, each with a value.
     ColumnValues(usize),
+    /// Names, each with a URL or with a `url` and a `password`.
+    Connections,
+    /// Names, each with a piece of SQL.
+    Clauses,
+    /// One column of the first input or, in a source, of its own.
+    Column,
+    /// A list of the project's sinks.
+    Sinks,
+    /// A list of names that no input has.
+    Names,
     /// A list of the component's own properties.
     Properties,
 }
@@ -41,7 +53,7 @@ pub enum Shape {
 impl Shape {
     /// Whether the value is text whose brackets are evaluated, and which may be a secret instead.
     pub fn is_evaluated(self) -> bool {
-        matches!(self, Shape::Text | Shape::Path | Shape::Table | Shape::Sql | Shape::Connection)
+        matches!(self, Shape::Text | Shape::Value | Shape::Path | Shape::Table | Shape::Sql | Shape::Connection)
     }
 
     pub fn is_link(self) -> bool {
@@ -81,8 +93,17 @@ impl Property {
         };
         match (self.shape, setting.scalar()) {
             (shape, _) if shape.is_evaluated() && setting.secret().is_some() => Ok(()),
+            (Shape::Value, Some(_)) => Ok(()),
+            (Shape::Value, None) => refuse("must be one value".into()),
             (
-                Shape::Text | Shape::Note | Shape::Path | Shape::Table | Shape::Sql | Shape::Connection | Shape::Lua,
+                Shape::Text
+                | Shape::Note
+                | Shape::Path
+                | Shape::Table
+                | Shape::Sql
+                | Shape::Connection
+                | Shape::Lua
+                | Shape::Column,
                 _,
             ) => Ok(setting.require_text().map(drop)?),
             (Shape::Input, _) => Link::read(setting).map(drop),
@@ -96,13 +117,21 @@ impl Property {
                 other => refuse(format!("`{other}` is not a choice{}", suggestion(other, choices.iter().copied()))),
             },
             (Shape::Columns, _) => setting.columns().map(drop),
-            (Shape::ColumnsOf(_) | Shape::Properties, _) => {
+            (Shape::ColumnsOf(_) | Shape::Properties | Shape::Sinks | Shape::Names, _) => {
                 match setting.items().iter().all(|item| item.text().is_some()) {
                     true => Ok(()),
                     false => refuse("must be a list of names, as in [\"a\", \"b\"]".into()),
                 }
             }
-            (Shape::ColumnPairs | Shape::Ports, _) => each(|value| value.require_text().map(drop)),
+            (Shape::ColumnPairs | Shape::Ports | Shape::Clauses, _) => each(|value| value.require_text().map(drop)),
+            (Shape::Connections, _) => each(|value| {
+                let is_text = |part: &Setting| part.text().is_some() || part.secret().is_some();
+                let is_part = |entry: &Entry| ["url", "password"].contains(&&*entry.key) && is_text(&entry.value);
+                match is_text(value) || value.get("url").is_some() && value.entries().iter().all(is_part) {
+                    true => Ok(()),
+                    false => Err(Problem::new("must be a URL, or { url = \"...\", password = { env = \"NAME\" } }")),
+                }
+            }),
             (Shape::Values | Shape::ColumnValues(_), _) => each(|value| match value.node {
                 Node::Scalar(_) => Ok(()),
                 _ if value.secret().is_some() => Ok(()),

@@ -9,6 +9,8 @@ pub enum Piece {
     Value(Value<'static>),
     /// The result of `[uIdentifier(...)]`. In SQL it is quoted as a name.
     Identifier(String),
+    /// The expression of a bracket that reads `LoadIndex` or `LOOKUP`, which only the run knows.
+    Late(String),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -19,12 +21,17 @@ impl Template {
         Template(vec![Piece::Written(text.to_owned())])
     }
 
+    pub fn is_late(&self) -> bool {
+        self.0.iter().any(|piece| matches!(piece, Piece::Late(_)))
+    }
+
     pub fn joined(&self) -> String {
         let mut text = String::new();
         for piece in &self.0 {
             match piece {
                 Piece::Written(part) | Piece::Identifier(part) => text.push_str(part),
                 Piece::Value(value) => value.write_to(&mut text),
+                Piece::Late(expression) => text.push_str(&format!("[{expression}]")),
             }
         }
         text

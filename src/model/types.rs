@@ -129,11 +129,13 @@ impl FromStr for Type {
 pub struct Column {
     pub name: String,
     pub ty: Type,
+    /// For a PostgreSQL type that travels as text, such as `uuid`: its name, so that a created table has it too.
+    pub native: Option<Arc<str>>,
 }
 
 impl Column {
     pub fn new(name: impl Into<String>, ty: Type) -> Column {
-        Column { name: name.into(), ty }
+        Column { name: name.into(), ty, native: None }
     }
 }
 
@@ -169,6 +171,10 @@ impl Columns {
     /// The position of a column that `owner` must have.
     pub fn require(&self, name: &str, owner: &str) -> Result<usize, String> {
         self.position(name).ok_or_else(|| self.lacks(name, owner))
+    }
+
+    pub fn require_all(&self, names: &[String], owner: &str) -> Result<Vec<usize>, String> {
+        names.iter().map(|name| self.require(name, owner)).collect()
     }
 
     pub fn lacks(&self, name: &str, owner: &str) -> String {

@@ -2,11 +2,11 @@
 
 use std::{borrow::Cow, cmp::Ordering, fmt, fmt::Write};
 
-use chrono::{Datelike, NaiveDate};
-
-use super::{Decimal, Type, spelling};
-
-pub(super) const MICROS_PER_DAY: i64 = 86_400_000_000;
+use super::{
+    Decimal, Type,
+    calendar::{midnight, write_date, write_moment, write_time},
+    spelling,
+};
 
 /// The tag is a whole word so that values move as whole words, which is measurably faster.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -20,9 +20,9 @@ pub enum Value<'a> {
     Float(f64),
     Text(Cow<'a, str>),
     Binary(Cow<'a, [u8]>),
-    /// Days since 1970.
+    /// Days since 1970. Here and in a timestamp, the least and the greatest number are the two infinities.
     Date(i32),
-    /// Microseconds since midnight.
+    /// Microseconds since midnight. MySQL also has times before it, and beyond the day.
     Time(i64),
     /// Microseconds since 1970 on a clock with no zone.
     Timestamp(i64),
@@ -33,6 +33,18 @@ pub enum Value<'a> {
 impl<'a> Value<'a> {
     pub fn text(text: impl Into<Cow<'a, str>>) -> Value<'a> {
         Value::Text(text.into())
+    }
+
+    /// Some value of a type, for finding out what comes of the type.
+    pub fn sample(ty: Type) -> Value<'static> {
+        let spelt = match ty {
+            Type::Binary => "\\x",
+            Type::Time => "00:00:00",
+            Type::Date | Type::Timestamp => "2000-01-01",
+            Type::Timestamptz => "2000-01-01 00:00:00Z",
+            _ => "0",
+        };
+        spelling::plain(spelt, ty).unwrap_or_default()
     }
 
     pub fn is_null(&self) -> bool {
@@ -82,6 +94,16 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// About how many bytes it takes.
+    #[inline]
+    pub fn weight(&self) -> usize {
+        match self {
+            Value::Text(text) => text.len(),
+            Value::Binary(bytes) => bytes.len(),
+            _ => 8,
+        }
+    }
+
     #[inline]
     pub fn exact(&self) -> Option<Decimal> {
         match self {
@@ -124,7 +146,7 @@ impl<'a> Value<'a> {
         }
         let temporal = |value: &Value| value.ty().is_some_and(Type::is_temporal);
         match (self, other) {
-            (Value::Date(days), Value::Timestamp(micros)) => Ok(Some((i64::from(*days) * MICROS_PER_DAY).cmp(micros))),
+            (Value::Date(days), Value::Timestamp(micros)) => Ok(Some(midnight(*days).cmp(micros))),
             (_, Value::Text(text)) if temporal(self) => match spelling::iso(text) {
                 Some(moment) => self.compare(&moment),
                 None => Err(format!("{} is not an ISO date or time, such as 2026-01-31", other.quoted())),
@@ -155,14 +177,8 @@ impl<'a> Value<'a> {
             }
             Value::Date(days) => write_date(*days, out),
             Value::Time(micros) => write_time(*micros, out),
-            Value::Timestamp(micros) | Value::Timestamptz(micros) => {
-                write_date(micros.div_euclid(MICROS_PER_DAY) as i32, out);
-                out.push(' ');
-                write_time(micros.rem_euclid(MICROS_PER_DAY), out);
-                if matches!(self, Value::Timestamptz(_)) {
-                    out.push_str("+00:00");
-                }
-            }
+            Value::Timestamp(micros) => write_moment(*micros, "", out),
+            Value::Timestamptz(micros) => write_moment(*micros, "+00:00", out),
         }
     }
 
@@ -202,7 +218,7 @@ impl<'a> Value<'a> {
             Value::Integer(word) | Value::Time(word) | Value::Timestamp(word) | Value::Timestamptz(word) => {
                 put(0, *word, &[])
             }
-            Value::Date(days) => put(0, i64::from(*days) * MICROS_PER_DAY, &[]),
+            Value::Date(days) => put(0, midnight(*days), &[]),
             Value::Decimal(number) if let Some(whole) = number.to_integer() => put(0, whole, &[]),
             Value::Decimal(number) => put(1, number.normal().scale.into(), &number.normal().units.to_le_bytes()),
             Value::Float(number) => !number.is_nan() && put(0, (number + 0.0).to_bits() as i64, &[]),
@@ -240,37 +256,6 @@ impl<'a> Value<'a> {
             Some(ty) if ty.is_number() => format!("the number {}", self.quoted()),
             Some(ty) => format!("the {ty} {}", self.quoted()),
         }
-    }
-}
-
-#[inline]
-fn write_pair(number: u32, out: &mut String) {
-    out.push(char::from(b'0' + (number / 10 % 10) as u8));
-    out.push(char::from(b'0' + (number % 10) as u8));
-}
-
-fn write_date(days: i32, out: &mut String) {
-    let date = NaiveDate::from_epoch_days(days).unwrap_or_default();
-    let Ok(year @ 0..=9999) = u32::try_from(date.year()) else {
-        return out.push_str(&date.to_string());
-    };
-    write_pair(year / 100, out);
-    write_pair(year, out);
-    for part in [date.month(), date.day()] {
-        out.push('-');
-        write_pair(part, out);
-    }
-}
-
-fn write_time(micros: i64, out: &mut String) {
-    let (seconds, fraction) = ((micros / 1_000_000) as u32, micros % 1_000_000);
-    write_pair(seconds / 3600, out);
-    for part in [seconds / 60 % 60, seconds % 60] {
-        out.push(':');
-        write_pair(part, out);
-    }
-    if fraction != 0 {
-        out.push_str(format!(".{fraction:06}").trim_end_matches('0'));
     }
 }
 

@@ -3,7 +3,6 @@
 use std::{
     io::{Read, Write},
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
 use super::{ProjectId, Repository, Site};
@@ -68,7 +67,7 @@ impl Document {
     }
 
     pub fn surroundings(&self, params: &[(String, String)], site: &Site) -> Surroundings {
-        Surroundings { base: self.folder.clone(), params: params.to_vec(), env: Arc::new(site.clone()) }
+        site.surroundings(&self.name, &self.folder, params)
     }
 
     pub fn check(&self, params: &[(String, String)], site: &Site) -> std::result::Result<Design, Problem> {

@@ -1,7 +1,9 @@
-//! The repository: one SQLite file with projects, their revisions, the record of runs, and secrets.
+//! The repository: one SQLite file with projects, their revisions, the record of runs, environments and secrets.
 
 mod document;
+mod environments;
 mod locks;
+mod marks;
 mod projects;
 mod runs;
 mod samples;
@@ -27,7 +29,7 @@ use crate::flow::{Error, Result};
 /// "ROWS", so that another program's database is never taken for a repository.
 const APPLICATION_ID: i32 = 0x524f_5753;
 /// Each takes a repository from the format version that is its index to the next.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
 
 pub struct Repository {
     connection: Connection,
@@ -132,7 +134,7 @@ mod tests {
     use super::*;
 
     fn site(path: &Path) -> Site {
-        Site { repository: path.to_owned(), config: path.with_extension("config") }
+        Site { repository: path.to_owned(), config: path.with_extension("config"), environment: None }
     }
 
     #[test]
@@ -140,13 +142,17 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("repository.db");
         let open = |later: &[&str]| Repository::open_with(&site(&path), &[MIGRATIONS, later].concat());
-        open(&[]).unwrap().create("sales", folder.path(), "name = \"sales\"", "made").unwrap();
+        Repository::open_with(&site(&path), &MIGRATIONS[..1])
+            .unwrap()
+            .create("sales", folder.path(), "name = \"sales\"", "made")
+            .unwrap();
         assert!(open(&["DELETE FROM revisions; no such statement"]).is_err());
         let upgraded = open(&["ALTER TABLE projects ADD COLUMN owner TEXT"]).unwrap();
         assert_eq!(
             upgraded.document(upgraded.find("sales").unwrap().id, Which::Latest).unwrap().text,
             "name = \"sales\""
         );
+        assert!(upgraded.environment_names().unwrap().is_empty());
         assert!(open(&[]).err().unwrap().to_string().contains("use a later Rowstep"));
     }
 

@@ -4,12 +4,13 @@ use std::os::unix::ffi::OsStrExt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Document, Home, Repository, path_from};
+use super::{Document, Home, Lock, Repository, path_from};
 use crate::{
+    db::write::IN_DOUBT,
     engine::{self, Options, Plan, Progress, Report, Watcher},
-    flow::{Error, Rejects, Rename, Result},
+    flow::{Cancel, Error, Mark, MarkKey, Mode, Rejects, Rename, Result},
     formats::finish_rename,
-    model::{REJECTS_PORT, Value, plural},
+    model::{LOADED_PORT, REJECTS_PORT, Value, plural},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,6 +67,9 @@ pub struct Counted {
     pub unlinked: Vec<String>,
     pub target: Option<String>,
     pub landed: bool,
+    /// Whether some of its work has stayed, though it did not land.
+    pub partial: bool,
+    pub notes: Vec<String>,
 }
 
 impl Counted {
@@ -88,9 +92,14 @@ impl Outcome {
                 out: tally.output,
                 filtered: tally.filtered,
                 rejected: tally.rejected,
-                unlinked: unread.map(|(port, _)| port.name.clone()).filter(|name| name != REJECTS_PORT).collect(),
+                unlinked: unread
+                    .map(|(port, _)| port.name.clone())
+                    .filter(|name| ![REJECTS_PORT, LOADED_PORT].contains(&&**name))
+                    .collect(),
                 target: node.checked.destination().map(|destination| plan.secrets.hide(&destination.label())),
                 landed: report.landed.contains(&at),
+                partial: report.partial.contains(&at),
+                notes: node.checked.notes(Mode::Run).iter().map(|note| plan.secrets.hide(note)).collect(),
             }
         });
         let json = |value: Value| match value {
@@ -131,6 +140,14 @@ impl RunRecord {
                 "The project has no sink, so nothing was written.".into()
             }
             Status::Done | Status::Rejects => format!("Wrote {landed}."),
+            _ if let Some(Counted { target: Some(target), .. }) =
+                self.outcome.components.iter().find(|counted| counted.partial) =>
+            {
+                format!("Part of the load has stayed in {target}.")
+            }
+            _ if self.outcome.error.as_ref().is_some_and(|error| error.contains(IN_DOUBT)) => {
+                "Each target is as it was, or complete.".into()
+            }
             _ if landed.is_empty() => "No target was changed.".into(),
             _ => format!("These landed: {landed}. These did not: {}.", targets(false)),
         };
@@ -148,6 +165,7 @@ struct Recorder<'a> {
     repository: &'a Repository,
     run: i64,
     progress: &'a mut dyn FnMut(&Progress),
+    locks: Vec<Lock>,
 }
 
 impl Watcher for Recorder<'_> {
@@ -155,14 +173,21 @@ impl Watcher for Recorder<'_> {
         (self.progress)(progress);
     }
 
-    /// A repository that cannot be written is no reason to leave the run half landed, so the renames go on regardless.
-    fn owe(&mut self, renames: &[Rename]) {
-        _ = self.repository.atomically(|| {
+    fn lock_marks(&mut self, key: &MarkKey, cancel: &Cancel) -> Result<Vec<(String, Mark)>> {
+        self.locks.push(self.repository.lock_mark(key, cancel)?);
+        self.repository.marks(key)
+    }
+
+    /// A repository that cannot be written is no reason to leave the run half landed, unless a mark would be lost.
+    fn owe(&mut self, renames: &[Rename], marks: &[(MarkKey, Mark)]) -> Result<()> {
+        let owed = self.repository.atomically(|| {
+            marks.iter().try_for_each(|(key, mark)| self.repository.add_mark(key, mark, Some(self.run)))?;
             renames.iter().try_for_each(|Rename { from, to }| {
                 let values = (self.run, from.as_os_str().as_bytes(), to.as_os_str().as_bytes());
                 self.repository.execute("INSERT INTO owed_renames VALUES (?1, ?2, ?3)", values).map(drop)
             })
         });
+        if marks.is_empty() { Ok(()) } else { owed }
     }
 }
 
@@ -188,10 +213,11 @@ impl Repository {
             let run = self.connection.last_insert_rowid();
             Ok((self.run_record(run)?, self.lock(&format!("run-{run}"), true)?))
         })?;
+        let mut recorder = Recorder { repository: self, run: run.id, progress, locks: Vec::new() };
         let (status, outcome) = match plan {
             Err(error) => (Status::Failed, Outcome { error: Some(error), ..Outcome::default() }),
             Ok(plan) => {
-                let report = engine::run(plan, options, &mut Recorder { repository: self, run: run.id, progress });
+                let report = engine::run(plan, options, &mut recorder);
                 let outcome = Outcome::of(plan, &report);
                 let status = match report.result {
                     Ok(()) if outcome.rejected() > 0 => Status::Rejects,
@@ -210,6 +236,7 @@ impl Repository {
         self.atomically(|| {
             let sql = "UPDATE runs SET status = ?2, outcome = ?3 WHERE id = ?1 AND status = 'running'";
             self.execute(sql, (run, status.word(), outcome))?;
+            self.settle_marks(run, !matches!(status, Status::Failed | Status::Cancelled))?;
             self.execute("DELETE FROM owed_renames WHERE run = ?1", [run]).map(drop)
         })
     }

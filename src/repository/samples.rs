@@ -16,6 +16,7 @@ const FILES: &[(&str, &[u8])] = built_in![
     "orders.csv",
     "web-orders.csv",
     "customers.csv",
+    "customer-changes.csv",
     "payments.csv",
     "shop.db",
     "first-steps.toml",
@@ -23,6 +24,8 @@ const FILES: &[(&str, &[u8])] = built_in![
     "lookups.toml",
     "bad-rows.toml",
     "databases.toml",
+    "summing.toml",
+    "star-schema.toml",
     "appending.toml",
     "parameters.toml",
 ];

@@ -15,6 +15,15 @@ const NONCE_BYTES: usize = 24;
 
 /// The repository is opened only when a secret is needed.
 impl Env for Site {
+    fn environments(&self) -> Result<[crate::model::Environment; 2]> {
+        if self.environment.is_none() && !self.repository.exists() {
+            return Ok(Default::default());
+        }
+        let repository = Repository::open(self)?;
+        let chosen = self.environment.as_deref().map(|name| repository.environment(name)).transpose()?;
+        Ok([chosen.unwrap_or_default(), repository.environment("")?])
+    }
+
     fn secret(&self, name: &str) -> std::result::Result<String, String> {
         Repository::open(self).and_then(|repository| repository.secret(name)).map_err(|error| error.to_string())
     }

@@ -1,23 +1,36 @@
 //! Where a user's repository, preferences and key are.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-use crate::flow::{Error, Result};
+use crate::{
+    engine::Surroundings,
+    flow::{Cancel, Error, Result},
+};
 
 #[derive(Clone, Debug)]
 pub struct Site {
     pub repository: PathBuf,
     /// The folder of the preferences, the themes and the key to the secrets.
     pub config: PathBuf,
+    /// The environment that projects are checked and run in.
+    pub environment: Option<String>,
 }
 
 impl Site {
+    pub fn surroundings(&self, name: &str, folder: &Path, params: &[(String, String)]) -> Surroundings {
+        let (name, base, params) = (name.to_owned(), folder.to_owned(), params.to_vec());
+        Surroundings { name, base, params, env: Arc::new(self.clone()), cancel: Cancel::default() }
+    }
+
     /// The user's own folders, with the repository at another path if one is given.
     pub fn find(repository: Option<&Path>) -> Result<Site> {
         let folders = directories::ProjectDirs::from("", "", "rowstep");
         let folders = folders.ok_or_else(|| Error::at("the user's folders", "there is no home folder; set HOME"))?;
         let repository = repository.map_or_else(|| folders.data_dir().join("repository.db"), Path::to_owned);
         let repository = std::path::absolute(&repository).map_err(|error| Error::io(repository.display(), &error))?;
-        Ok(Site { repository, config: folders.config_dir().to_owned() })
+        Ok(Site { repository, config: folders.config_dir().to_owned(), environment: None })
     }
 }

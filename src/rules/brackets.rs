@@ -1,9 +1,9 @@
 //! Bracket notation: `[REF.x]` and `[uFunction(...)]` in a property. All other brackets are left alone.
 
-use super::{Refs, evaluate};
+use super::{Program, Refs, evaluate, program::expression_origin};
 use crate::{
-    flow::Cancel,
-    model::{Piece, Problem, Problems, Spot, Template},
+    flow::{self, Block, Cancel},
+    model::{Columns, Piece, Problem, Problems, Spot, Template, Value},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,28 +13,23 @@ pub enum Dialect {
     Sql,
 }
 
-pub fn evaluate_brackets(text: &str, dialect: Dialect, refs: &Refs) -> Result<Template, Problems> {
+/// A bracket that reads one of the `late` names, with or without a number after it, is left for the run.
+pub fn evaluate_brackets(text: &str, dialect: Dialect, refs: &Refs, late: &[&str]) -> Result<Template, Problems> {
     let (mut pieces, mut problems) = (Vec::new(), Problems::default());
     let (mut written, mut at, mut quote) = (0, 0, None);
     while let Some(next) = text[at..].chars().next() {
         let rest = &text[at..];
         let until = |end: &str| rest.find(end).map_or(rest.len(), |found| found + end.len());
         at += match next {
-            '[' if is_evaluated(&rest[1..]) => {
+            '[' if is_evaluated(&rest[1..], late) => {
                 let spot = Spot::at_offset(text, at);
                 let Some(length) = closed_length(rest) else {
                     return Err(Problem::new("this [ has no ] to close it").at(spot).into());
                 };
                 let expression = &rest[1..length - 1];
-                let value = evaluate(expression, refs, &Cancel::default())
-                    .map_err(|found| Problems(found.0.into_iter().map(|problem| problem.at(spot)).collect()));
                 pieces.push(Piece::Written(text[written..at].to_owned()));
-                pieces.extend(problems.keep(value).map(|value| {
-                    match expression.to_lowercase().starts_with("uidentifier") {
-                        true => Piece::Identifier(value.into_text().into_owned()),
-                        false => Piece::Value(value),
-                    }
-                }));
+                let placed = |found: Problems| Problems(found.0.into_iter().map(|problem| problem.at(spot)).collect());
+                pieces.extend(problems.keep(piece(expression, refs, late).map_err(placed)));
                 written = at + length;
                 length
             }
@@ -51,10 +46,76 @@ pub fn evaluate_brackets(text: &str, dialect: Dialect, refs: &Refs) -> Result<Te
     problems.or(Template(pieces))
 }
 
-fn is_evaluated(inside: &str) -> bool {
+fn is_late(word: &str, late: &[&str]) -> bool {
+    late.contains(&word.trim_end_matches(|c: char| c.is_ascii_digit()))
+}
+
+fn piece(expression: &str, refs: &Refs, late: &[&str]) -> Result<Piece, Problems> {
+    let mut words = expression
+        .split(['"', '\''])
+        .step_by(2)
+        .flat_map(|code| code.split(|c: char| !c.is_alphanumeric() && c != '_'));
+    let is_name = expression.to_lowercase().starts_with("uidentifier");
+    match (words.any(|word| is_late(word, late)), is_name) {
+        (true, true) => Err(Problem::new("a name cannot depend on the rows").into()),
+        (true, false) => Ok(Piece::Late(expression.to_owned())),
+        (false, true) => {
+            Ok(Piece::Identifier(evaluate(expression, refs, &Cancel::default())?.into_text().into_owned()))
+        }
+        (false, false) => Ok(Piece::Value(evaluate(expression, refs, &Cancel::default())?)),
+    }
+}
+
+/// The late brackets of a template, ready for the values that they read.
+pub struct Late {
+    programs: Vec<Program>,
+    columns: Columns,
+}
+
+impl Late {
+    /// `columns` has the names that the brackets read.
+    pub fn new(template: &Template, columns: &Columns, refs: &Refs) -> Result<Late, Problems> {
+        let late = template
+            .0
+            .iter()
+            .filter_map(|piece| if let Piece::Late(expression) = piece { Some(expression) } else { None });
+        Ok(Late {
+            programs: late.map(|expression| Program::bracket(expression, columns, refs)).collect::<Result<_, _>>()?,
+            columns: columns.clone(),
+        })
+    }
+
+    /// For each row, the value of each bracket.
+    pub fn values(&self, block: &Block) -> flow::Result<Vec<Result<Vec<Value<'static>>, String>>> {
+        let mut rows = vec![Ok(Vec::new()); block.len()];
+        for program in &self.programs {
+            for (row, value) in rows.iter_mut().zip(program.values(block, &Cancel::default())?) {
+                match (value, row.as_mut()) {
+                    (Ok(value), Ok(values)) => values.push(value),
+                    (Err(fault), Ok(_)) => *row = Err(fault.reason),
+                    (_, Err(_)) => {}
+                }
+            }
+        }
+        Ok(rows)
+    }
+
+    pub fn values_for(&self, row: &[Value]) -> Result<Vec<Value<'static>>, String> {
+        let mut builders = Block::builders(&self.columns, 1);
+        builders.iter_mut().zip(row).for_each(|(builder, value)| builder.push(value));
+        let values =
+            Block::build(self.columns.clone(), builders, expression_origin()).and_then(|block| self.values(&block));
+        values.map_err(|error| error.to_string())?.remove(0)
+    }
+}
+
+fn is_evaluated(inside: &str, late: &[&str]) -> bool {
     let (name, rest) = inside.split_at(inside.find(|c: char| !c.is_ascii_alphanumeric()).unwrap_or(inside.len()));
     let is_function = matches!(name.as_bytes(), [b'u', b'A'..=b'Z', ..]) || super::functions::find(name).is_some();
-    name == "REF" && rest.starts_with(['.', '[']) || name.starts_with('u') && is_function && rest.starts_with('(')
+    let is_whole = if name == "IN" { rest.starts_with(['.', '[']) } else { rest.starts_with(']') };
+    is_late(name, late) && is_whole
+        || name == "REF" && rest.starts_with(['.', '['])
+        || name.starts_with('u') && is_function && rest.starts_with('(')
 }
 
 /// The length of the bracket that `text` starts with. Brackets inside Lua strings do not count.

@@ -21,7 +21,7 @@ pub fn obstacle(body: &[Statement]) -> Option<Spot> {
             Form::Literal(_) | Form::Parameter(_) | Form::Input(_) | Form::Var(_) => None,
             Form::Binary(_, a, b) | Form::And(a, b) | Form::Or(a, b) => in_expr(a).or_else(|| in_expr(b)),
             Form::Unary(_, operand) => in_expr(operand),
-            Form::Apply(_, arguments) => arguments.iter().find_map(in_expr),
+            Form::Apply(_, arguments) | Form::Find(_, arguments) => arguments.iter().find_map(in_expr),
             _ => Some(expr.spot),
         }
     }
@@ -110,6 +110,21 @@ impl<'a> Batch<'a> {
         Operand::Made(made)
     }
 
+    fn call(
+        &mut self,
+        arguments: &'a [Expr],
+        rows: &[usize],
+        spot: Spot,
+        work: impl Fn(&mut [Value<'a>]) -> super::operators::Answer<'a>,
+    ) -> Operand<'a> {
+        let mut operands: Vec<_> = arguments.iter().map(|argument| self.expr(argument, rows)).collect();
+        let mut values = vec![Value::Null; operands.len()];
+        self.make(rows, spot, |batch, at, row| {
+            values.iter_mut().zip(&mut operands).for_each(|(value, operand)| *value = batch.get(operand, at, row));
+            work(&mut values)
+        })
+    }
+
     fn block(&mut self, body: &'a [Statement], rows: &[usize]) {
         for statement in body.iter().filter(|_| !rows.is_empty()) {
             match &statement.action {
@@ -166,17 +181,8 @@ impl<'a> Batch<'a> {
             }
             Form::And(a, b) => self.choose(a, b, true, rows),
             Form::Or(a, b) => self.choose(a, b, false, rows),
-            Form::Apply(function, arguments) => {
-                let mut operands: Vec<_> = arguments.iter().map(|argument| self.expr(argument, rows)).collect();
-                let mut values = vec![Value::Null; operands.len()];
-                self.make(rows, expr.spot, |batch, at, row| {
-                    values
-                        .iter_mut()
-                        .zip(&mut operands)
-                        .for_each(|(value, operand)| *value = batch.get(operand, at, row));
-                    function.call(&mut values)
-                })
-            }
+            Form::Apply(function, arguments) => self.call(arguments, rows, expr.spot, |values| function.call(values)),
+            Form::Find(finder, arguments) => self.call(arguments, rows, expr.spot, |values| finder.find(values)),
             _ => Operand::Constant(&Value::Null),
         }
     }

@@ -191,6 +191,13 @@ impl Typing<'_> {
                 (_, kind) => kind,
             },
             Form::Or(a, b) => self.truthy(a).join(self.expr(b)),
+            Form::Find(finder, arguments) => {
+                let kinds = self.list(arguments);
+                if let Some(Err(message)) = kinds[0].ty().map(|ty| finder.check_key(ty)) {
+                    self.refuse(spot, message);
+                }
+                kinds[1..].iter().fold(Kind::Is(finder.table.columns[finder.column].ty), |all, kind| all.join(*kind))
+            }
             Form::Apply(function, arguments) => {
                 let kinds = self.list(arguments);
                 if let Err(message) = function.check_count(arguments.len())

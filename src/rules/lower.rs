@@ -351,6 +351,11 @@ impl<'a> Lower<'a> {
                     Expr { form: Form::Method(owner, word(method.name()), self.arguments(method.args())), spot }
                 }
                 Suffix::Call(ast::Call::AnonymousCall(arguments)) => match (&expr.form, self.arguments(arguments)) {
+                    (Form::Named(function), arguments)
+                        if function.is_lookup() && function.check_count(arguments.len()).is_ok() =>
+                    {
+                        Expr { form: self.scope.lookup(arguments.into_iter().map(single).collect(), spot), spot }
+                    }
                     (Form::Named(function), arguments) => {
                         Expr { form: Form::Apply(function, arguments.into_iter().map(single).collect()), spot }
                     }

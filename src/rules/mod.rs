@@ -11,13 +11,15 @@ mod parse;
 mod program;
 mod scope;
 mod syntax;
+mod tables;
 mod trace;
 mod vm;
 
 #[cfg(test)]
 mod tests;
 
-pub use brackets::{Dialect, evaluate_brackets};
+pub use brackets::{Dialect, Late, evaluate_brackets};
 pub use program::{Outcome, Program, Refs, evaluate};
 pub use scope::LIBRARY;
+pub use tables::Table;
 pub use trace::{RuleResult, rule_spans};

@@ -12,6 +12,7 @@ use super::{
     parse::{Text, parse},
     scope::Scope,
     syntax::{Chunk, Fault, Home, RESULT, Take, Var, VarId},
+    tables::Table,
     vm::{Script, Vm},
 };
 use crate::{
@@ -38,8 +39,16 @@ pub struct Outcome {
 
 impl Program {
     /// The rules of a calculator.
-    pub fn rules(text: &str, input: &Columns, declared: &[Declared], refs: &Refs) -> Result<Program, Problems> {
-        let mut chunk = parse(text, Text::Statements, Scope::new(input, declared, refs))?;
+    pub fn rules(
+        text: &str,
+        input: &Columns,
+        declared: &[Declared],
+        refs: &Refs,
+        tables: &[Table],
+    ) -> Result<Program, Problems> {
+        let mut scope = Scope::new(input, declared, refs);
+        scope.tables = tables;
+        let mut chunk = parse(text, Text::Statements, scope)?;
         let kinds = infer(&mut chunk, input)?;
         let declared_type =
             |var: &Var| declared.iter().find(|known| known.column.name == var.name).map(|known| known.column.ty);
@@ -67,6 +76,15 @@ impl Program {
         Program::expression(text, Text::Condition, input, refs)
     }
 
+    /// An expression in which the input's columns go by their bare names.
+    pub(super) fn bracket(text: &str, input: &Columns, refs: &Refs) -> Result<Program, Problems> {
+        let mut scope = Scope::new(input, &[], refs);
+        scope.has_bare_inputs = true;
+        let mut chunk = parse(text, Text::Expression, scope)?;
+        infer(&mut chunk, input)?;
+        Program::giving(chunk, input, refs)
+    }
+
     fn expression(text: &str, form: Text, input: &Columns, refs: &Refs) -> Result<Program, Problems> {
         let mut chunk = parse(text, form, Scope::new(input, &[], refs))?;
         infer(&mut chunk, input)?;
@@ -78,11 +96,16 @@ impl Program {
         Program::new(chunk, vec![RESULT], [Column::new("", Type::Boolean)].into_iter().collect(), input, refs)
     }
 
-    /// The first result for a block of one row, before it is fitted to a type.
+    /// The first result for each row, before it is fitted to a type.
+    pub(super) fn values(&self, block: &Block, cancel: &Cancel) -> flow::Result<Vec<Result<Value<'static>, Fault>>> {
+        let mut answers = Vec::new();
+        self.each_row(block, cancel, &mut |result| answers.push(result.map(|values| values[0].clone().into_owned())))?;
+        Ok(answers)
+    }
+
+    /// That for a block of one row.
     pub(super) fn value(&self, row: &Block, cancel: &Cancel) -> flow::Result<Result<Value<'static>, Fault>> {
-        let mut answer = Ok(Value::Null);
-        self.each_row(row, cancel, &mut |result| answer = result.map(|values| values[0].clone().into_owned()))?;
-        Ok(answer)
+        Ok(self.values(row, cancel)?.pop().unwrap_or(Ok(Value::Null)))
     }
 
     fn new(
@@ -173,8 +196,12 @@ fn column_type(var: &Var, kind: Kind, declared: Option<Type>, input: &Columns) -
 /// The value of an expression that reads no row.
 pub fn evaluate(text: &str, refs: &Refs, cancel: &Cancel) -> Result<Value<'static>, Problems> {
     let program = Program::expression(text, Text::Expression, &Columns::default(), refs)?;
-    let origins = Origins { source: Arc::new(Source::File("the expression".into())), numbers: vec![1].into() };
-    let ran = Block::new(Columns::default(), Vec::new(), origins).and_then(|block| program.value(&block, cancel));
+    let ran =
+        Block::new(Columns::default(), Vec::new(), expression_origin()).and_then(|block| program.value(&block, cancel));
     let answer = ran.map_err(|error| Problem::new(error).outside())?;
     Ok(answer.map_err(|fault| Problem::new(fault.reason).at(Spot { line: fault.line, column: 1 }).outside())?)
+}
+
+pub(super) fn expression_origin() -> Origins {
+    Origins { source: Arc::new(Source::File("the expression".into())), numbers: vec![1].into() }
 }

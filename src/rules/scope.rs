@@ -1,10 +1,14 @@
 //! What each name in rules means: a local, a column, a parameter, a function, or a mistake.
 
-use std::collections::{BTreeSet, HashMap};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use super::{
     Refs, functions,
-    syntax::{Chunk, Form, Home, Record, Statement, Var, VarId},
+    syntax::{Chunk, Expr, Form, Home, Record, Statement, Var, VarId},
+    tables::{Finder, Table},
 };
 use crate::model::{Columns, Declared, Problem, Problems, Spot, Value, nearest, suggestion};
 
@@ -32,6 +36,10 @@ pub struct Scope<'a> {
     input: &'a Columns,
     declared: &'a [Declared],
     refs: &'a Refs,
+    /// What `uLookup` can look in.
+    pub tables: &'a [Table],
+    /// Whether the input's columns go by their bare names.
+    pub has_bare_inputs: bool,
     vars: Vec<Var>,
     named: HashMap<(Home, String), VarId>,
     /// The locals in sight, innermost last.
@@ -49,6 +57,8 @@ impl<'a> Scope<'a> {
             input,
             declared,
             refs,
+            tables: &[],
+            has_bare_inputs: false,
             vars: Vec::new(),
             named: HashMap::new(),
             locals: Vec::new(),
@@ -115,6 +125,8 @@ impl<'a> Scope<'a> {
     pub fn name(&mut self, name: &str, spot: Spot) -> Form {
         if let Some(id) = self.locals.iter().rev().find(|id| self.vars[**id].name == name) {
             Form::Var(*id)
+        } else if self.has_bare_inputs && self.input.position(name).is_some() {
+            self.field(Record::In, name, spot)
         } else if let Some((_, record)) = Record::ALL.iter().find(|(record, _)| *record == name) {
             Form::Record(*record)
         } else if let Some(function) = functions::find(name) {
@@ -146,6 +158,33 @@ impl<'a> Scope<'a> {
                     Form::Literal(Value::Null)
                 }
             },
+        }
+    }
+
+    /// A call of `uLookup`, whose table and column are known before the first row.
+    pub fn lookup(&mut self, mut arguments: Vec<Expr>, spot: Spot) -> Form {
+        let text = |at: usize| match arguments.get(at).map(|argument| &argument.form) {
+            Some(Form::Literal(Value::Text(text)) | Form::Parameter(Value::Text(text))) => Ok(text.to_string()),
+            _ => Err("uLookup needs the names of its table and its column in quotes".to_owned()),
+        };
+        let finder = || {
+            let (name, names) = (text(0)?, self.tables.iter().map(|table| &*table.name));
+            let table = self.tables.iter().find(|table| table.name == name);
+            let table =
+                table.ok_or_else(|| format!("no `{name}` is linked to `lookups`{}", suggestion(&name, names)))?;
+            let column = if arguments.len() > 2 {
+                table.columns.require(&text(2)?, &name)?
+            } else {
+                1.min(table.columns.len() - 1)
+            };
+            Ok::<_, String>(Finder { table: table.clone(), column })
+        };
+        match finder() {
+            Ok(finder) => {
+                let default = arguments.drain(arguments.len().min(3)..).next();
+                Form::Find(Arc::new(finder), arguments.drain(1..).take(1).chain(default).collect())
+            }
+            Err(message) => self.refuse(spot, message),
         }
     }
 

@@ -68,6 +68,8 @@ pub enum Form {
     And(Box<Expr>, Box<Expr>),
     Or(Box<Expr>, Box<Expr>),
     Apply(&'static Function, Vec<Expr>),
+    /// `uLookup`, with its key and perhaps a value for a miss.
+    Find(std::sync::Arc<super::tables::Finder>, Vec<Expr>),
     // The forms below run only in the VM.
     /// The first of several values, as parentheses give it.
     First(Box<Expr>),

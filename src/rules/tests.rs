@@ -36,7 +36,7 @@ fn block() -> Block {
 }
 
 fn compile(rules: &str) -> Result<Program, String> {
-    Program::rules(rules, block().columns(), &[], &Refs::new()).map_err(|problems| {
+    Program::rules(rules, block().columns(), &[], &Refs::new(), &[]).map_err(|problems| {
         problems.0.iter().map(|problem| format!("{}: {problem}\n", problem.spot.unwrap_or_default().line)).collect()
     })
 }
@@ -192,9 +192,11 @@ fn a_runaway_is_stopped_with_its_line_whatever_pcall_does() {
 fn only_our_own_brackets_are_evaluated() {
     let refs = [("year".to_owned(), Value::Integer(2026))].into();
     let text = r#"[0-9] a[1] [Order Details] [REF.year] [uUpper("a]b")] -- [REF.gone]"#;
-    let joined = evaluate_brackets(text, Dialect::Sql, &refs).unwrap().joined();
+    let joined = evaluate_brackets(text, Dialect::Sql, &refs, &[]).unwrap().joined();
     assert_eq!(joined, "[0-9] a[1] [Order Details] 2026 A]B -- [REF.gone]");
-    assert!(evaluate_brackets(text, Dialect::Plain, &refs).unwrap_err().to_string().contains("no parameter `gone`"));
+    assert!(
+        evaluate_brackets(text, Dialect::Plain, &refs, &[]).unwrap_err().to_string().contains("no parameter `gone`")
+    );
 }
 
 fn one_of(choices: &[&str]) -> impl Strategy<Value = String> + use<> {
@@ -207,7 +209,8 @@ fn expression() -> impl Strategy<Value = String> {
     let others = one_of(&["IN.t", "IN.day", "IN.ok", "nil", "'7'", "''", "'2026-01-31'", "true"]);
     prop_oneof![3 => numbers, 1 => others].prop_recursive(4, 12, 3, |inner| {
         let symbols: Vec<&str> = operators::Binary::ALL.iter().map(|pair| pair.0).chain(["and", "or", "or"]).collect();
-        let function = prop::sample::select(functions::all().collect::<Vec<_>>());
+        let function =
+            prop::sample::select(functions::all().filter(|function| !function.is_lookup()).collect::<Vec<_>>());
         prop_oneof![
             4 => (inner.clone(), one_of(&symbols), one_of(&[" ", "\n"]), inner.clone())
                 .prop_map(|(a, symbol, gap, b)| format!("({a}{gap}{symbol} {b})")),

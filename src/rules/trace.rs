@@ -73,7 +73,7 @@ impl Touched {
                 [a, b].into_iter().for_each(|part| self.expr(part))
             }
             Form::Unary(_, inner) | Form::First(inner) => self.expr(inner),
-            Form::Apply(_, arguments) => arguments.iter().for_each(|part| self.expr(part)),
+            Form::Apply(_, arguments) | Form::Find(_, arguments) => arguments.iter().for_each(|part| self.expr(part)),
             Form::Call(first, rest) | Form::Method(first, _, rest) => {
                 rest.iter().chain([&**first]).for_each(|part| self.expr(part))
             }

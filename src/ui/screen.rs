@@ -114,6 +114,8 @@ impl App {
             Home::Stored { .. } => session.document.name.clone(),
             Home::File(ref path) => path.strip_prefix(&self.folder).unwrap_or(path).display().to_string(),
         });
+        let name =
+            self.repository.site.environment.iter().fold(name, |name, environment| format!("[{environment}] {name}"));
         canvas.clear(area, Role::Bar);
         let start = usize::from(area.width).saturating_sub(width(&state) + 1).max(12);
         canvas.put(split_left(area, start as u16 - 1).0, 1, 0, &name, Role::Bar);

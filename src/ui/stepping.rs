@@ -12,8 +12,9 @@ use super::{
     worker::{Bench, Pace},
 };
 use crate::{
-    engine::{Design, Simulator, Stride},
+    engine::{self, Design, Simulator, Stride, Surroundings},
     flow,
+    model::Project,
 };
 
 /// What a job did that the screen should follow.
@@ -144,7 +145,9 @@ fn simulate(app: &mut App, work: impl FnOnce(&mut Simulator) -> Outcome<Stepped>
 pub fn recheck(app: &mut App, reread: Option<String>) -> Outcome {
     let (document, site) = (app.session()?.document.clone(), app.repository.site.clone());
     update(app, move |bench| {
-        let design = bench.design.insert(Arc::new(document.check(&[], &site).unwrap_or_default()));
+        let surroundings = Surroundings { cancel: bench.cancel.clone(), ..document.surroundings(&[], &site) };
+        let design = Project::parse(&document.text).map(|project| engine::check(project, &surroundings));
+        let design = bench.design.insert(Arc::new(design.unwrap_or_default()));
         bench
             .simulator
             .as_mut()
@@ -189,6 +192,13 @@ fn update(app: &mut App, work: impl FnOnce(&mut Bench) -> Outcome<Stepped> + Sen
         app.refresh_dialogs();
         match stepped {
             Err(error) if error.downcast_ref() == Some(&flow::Error::Cancelled) => app.say("Cancelled."),
+            Ok(Stepped { select: Some(name), say: None }) => {
+                let design = app.session()?.design.clone();
+                let checked = design.position(&name).and_then(|at| design.parts[at].checked.as_ref());
+                let notes: Vec<String> =
+                    checked.iter().flat_map(|checked| checked.notes(flow::Mode::Simulation)).collect();
+                if notes.is_empty() { Ok(()) } else { app.say(design.secrets.hide(&notes.join(" "))) }
+            }
             stepped => stepped?.say.map_or(Ok(()), |text| app.say(text)),
         }
     });

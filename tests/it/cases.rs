@@ -4,8 +4,9 @@
 use std::{collections::BTreeMap, path::Path};
 
 use rowstep::{
+    db::{Dialect, TableName},
     engine::{self, Options, Progress, Simulator, Stride, Watcher},
-    flow::{Cancel, Reject, Rename, Store},
+    flow::{Cancel, Mark, MarkKey, Reject, Rename, Result, Store},
 };
 
 use crate::place::{Place, files_in, in_checkout};
@@ -16,7 +17,14 @@ pub struct Unwatched;
 
 impl Watcher for Unwatched {
     fn progress(&mut self, _: &Progress) {}
-    fn owe(&mut self, _: &[Rename]) {}
+
+    fn lock_marks(&mut self, _: &MarkKey, _: &Cancel) -> Result<Vec<(String, Mark)>> {
+        Ok(Vec::new())
+    }
+
+    fn owe(&mut self, _: &[Rename], _: &[(MarkKey, Mark)]) -> Result<()> {
+        Ok(())
+    }
 }
 
 fn set_up(case: &Path) -> Place {
@@ -42,9 +50,10 @@ fn run(case: &Path, block_size: Option<usize>) -> Results {
     }
     let written = plan.destinations().map(|(at, destination)| {
         let name = format!("{}.csv", plan.nodes[at].name);
-        if let (Store::Database(path), Some(table)) = (destination.store(), destination.table()) {
-            let query = format!("SELECT * FROM {}", rowstep::db::quote_name(table));
-            let source = format!("kind = 'db-source', connection = 'sqlite:{}', query = '{query}'", path.display());
+        if let (Store::Database(path), Some(share)) = (destination.store(), destination.shares().pop()) {
+            let query =
+                format!("SELECT * FROM {}", TableName::parse(&share.table, Dialect::Sqlite).sql(Dialect::Sqlite));
+            let source = format!("kind = 'db-source', connection = 'sqlite:{path}', query = '{query}'");
             let sink = format!("kind = 'text-sink', input = 'a', path = '{name}'");
             place.write("dump.toml", &format!("[components]\na = {{ {source} }}\nb = {{ {sink} }}"));
             engine::run(&place.plan("dump.toml"), &Options::default(), &mut Unwatched).result.unwrap();
@@ -70,7 +79,7 @@ fn stepped(case: &Path, block_size: Option<usize>) -> Results {
         let outputs = simulator.moves().iter().filter(|made| made.node == at).flat_map(|made| &made.outputs);
         for block in outputs.filter(|(port, ..)| port.is_none()).map(|(_, block, _)| simulator.block(*block).unwrap()) {
             for row in (0..block.len()).map(|row| block.row(row)) {
-                text += &if destination.table().is_some() { Reject::record(&row) } else { row[0].to_string() };
+                text += &if destination.ledger().is_some() { Reject::record(&row) } else { row[0].to_string() };
                 text.push('\n');
             }
         }

@@ -3,10 +3,12 @@
 
 mod cases;
 mod command_line;
+mod databases;
 mod layers;
 mod place;
 mod reference;
 mod simulating;
+mod sql;
 mod sqlite;
 mod stopping;
 mod workbench;

@@ -107,7 +107,11 @@ impl Place {
     }
 
     pub fn site(&self) -> Site {
-        Site { repository: self.home.path().join("rowstep/repository.db"), config: self.home.path().join("rowstep") }
+        Site {
+            repository: self.home.path().join("rowstep/repository.db"),
+            config: self.home.path().join("rowstep"),
+            environment: None,
+        }
     }
 
     pub fn plan(&self, name: &str) -> Plan {

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use rowstep::{
-    components::KINDS,
+    components::{Family, KINDS},
     rules::functions::FAMILIES,
     ui::{commands::COMMANDS, preferences::PREFERENCES},
 };
@@ -36,7 +36,15 @@ fn the_component_page_has_every_property() {
         row(&mut page, &[&format!("`{}`", property.name), property.help]);
     }
     for kind in KINDS {
-        let rejects = if kind.can_reject { " It has a `rejects` port." } else { "" };
+        let rejects = if kind.can_reject {
+            if kind.family == Family::Sink {
+                " It has the ports `loaded` and `rejects`."
+            } else {
+                " It has a `rejects` port."
+            }
+        } else {
+            ""
+        };
         writeln!(page, "\n## {}\n\n{}{rejects} Also known as: {}.\n", kind.name, kind.summary, kind.classic.join(", "))
             .unwrap();
         page += "| Property | Default | Meaning |\n|---|---|---|\n";

@@ -94,7 +94,7 @@ impl Destination for Writable {
         if self.sink.store == Store::Stdout { "prints to" } else { "replaces" }
     }
 
-    fn open(&self, _: &Run) -> flow::Result<Box<dyn Target>> {
+    fn open(&self, _: &Run, _: flow::Terms) -> flow::Result<Box<dyn Target>> {
         let header = self.sink.has_header.then_some(self.lines[0].name.as_str());
         Ok(Box::new(Lines::open(&self.sink.store, self.label(), header)?))
     }

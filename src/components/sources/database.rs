@@ -1,29 +1,47 @@
-//! `db-source`: the rows of a query.
+//! `db-source`: the rows of a query, or those that are new since the last run.
 
 use std::sync::Arc;
 
 use crate::{
-    components::{BLOCK_SIZE, CONNECTION, Component, Family, Kind, Settings, prepare},
-    db::{Database, Statement, sqlite::Query},
-    flow::{self, Checked, Run, Step},
-    model::{Columns, Declared, Problem, Problems, Property, Shape, spelling::Habits},
-    rules::Dialect,
+    components::{
+        BLOCK_SIZE, CONNECTION, Component, Family, Kind, Settings, prepare,
+        querying::{COLUMNS, Querying, ZERO_DATES},
+    },
+    db::{
+        LOAD_INDEX, Statement,
+        read::{Index, Lag, Query},
+    },
+    flow::{self, Checked, Error, Incremental, Mark, Run, Step},
+    model::{
+        Column, Columns, Piece, Problem, Problems, Property, Shape, Template, Type, Value,
+        spelling::{self, Habits},
+    },
+    rules::{Late, Refs},
 };
 
 pub const KIND: Kind = Kind {
     name: "db-source",
-    classic: &["DB Data Provider Full Load"],
+    classic: &["DB Data Provider Full Load", "DB Data Provider Index Load"],
     family: Family::Source,
-    summary: "Reads the rows of a SQL query.",
+    summary: "Reads the rows of a SQL query: all, or the new ones.",
     own_properties: &[
         CONNECTION,
         Property::required("query", Shape::Sql, "One statement that only reads. Brackets in it are bound as values."),
+        COLUMNS,
         Property::optional(
-            "columns",
-            Shape::Columns,
-            "as declared",
-            "Types by column name. SQLite gives an expression none, so it is text.",
+            "index",
+            Shape::Column,
+            "none",
+            "A column that grows with each new or changed row. With it, a run reads only what earlier runs have not delivered.",
         ),
+        Property::optional("start", Shape::Value, "the lowest", "The lowest index that the first run reads."),
+        Property::optional(
+            "lag",
+            Shape::Value,
+            "none",
+            "How far below the mark a row that commits late is still found: a number, or a span such as \"10m\".",
+        ),
+        ZERO_DATES,
         BLOCK_SIZE,
     ],
     can_reject: true,
@@ -31,10 +49,15 @@ pub const KIND: Kind = Kind {
 };
 
 struct DbSource {
-    name: String,
-    database: Database,
+    querying: Querying,
+    template: Template,
+    /// With NULL for `[LoadIndex]`.
     statement: Statement,
-    listed: Vec<Declared>,
+    project: String,
+    index: Option<String>,
+    start: Option<Value<'static>>,
+    lag: Option<Value<'static>>,
+    refs: Refs,
     habits: Habits,
     block_size: Option<usize>,
 }
@@ -43,44 +66,105 @@ impl Component for DbSource {
     type Facts = Columns;
 
     fn read(settings: &Settings) -> Result<DbSource, Problems> {
-        let query = settings.template("query", Dialect::Sql)?;
+        let (template, index) = (settings.sql("query", &[LOAD_INDEX])?, settings.raw("index").map(str::to_owned));
+        let (start, lag) = (settings.value("start")?, settings.value("lag")?);
+        let needy = [("start", start.is_some()), ("lag", lag.is_some()), ("query", template.is_late())];
+        if let Some((key, _)) = needy.iter().find(|(_, is_set)| *is_set && index.is_none()) {
+            let what = if *key == "query" { "[LoadIndex]" } else { "it" };
+            return Err(Problem::of(key, format!("{what} needs `index`, the column that grows")).into());
+        }
+        let querying = Querying::read(settings)?;
+        let statement = Statement::bind_late(&template, querying.database.dialect, &[])
+            .map_err(|reason| Problem::of("query", reason))?;
+        let (project, refs, block_size) =
+            (settings.project_name().to_owned(), settings.refs.clone(), settings.count("block_size"));
         Ok(DbSource {
-            name: settings.name.to_owned(),
-            database: settings.database()?,
-            statement: Statement::bind(&query).map_err(|reason| Problem::of("query", reason))?,
-            listed: settings.columns(),
+            querying,
+            template,
+            statement,
+            project,
+            index,
+            start,
+            lag,
+            refs,
             habits: settings.habits(),
-            block_size: settings.count("block_size"),
+            block_size,
         })
     }
 
     fn describe(&self) -> Result<Columns, Problem> {
-        self.database.describe(&self.statement)
+        self.querying.describe(&self.statement)
     }
 
     fn check(self, _: &[Columns], found: Columns) -> Result<Arc<dyn Checked>, Problems> {
-        let mut problems = Problems::default();
-        if let Some(name) = found.repeated_name() {
-            problems.push(Problem::of("query", format!("two columns are called `{name}`; rename one with AS")));
+        let name = self.querying.name.clone();
+        let query = Arc::new(self.querying.query(found)?);
+        let mut readable =
+            Readable { name, query, statement: self.statement, growing: None, block_size: self.block_size };
+        let (Some(name), columns) = (&self.index, readable.query.columns()) else { return Ok(Arc::new(readable)) };
+        let column =
+            columns.position_in_any_case(name).ok_or_else(|| Problem::of("index", columns.lacks(name, "the query")))?;
+        let ty = columns[column].ty;
+        if matches!(ty, Type::Boolean | Type::Binary) {
+            return Err(Problem::of(
+                "index",
+                format!("`{name}` is {ty}, and an index is a number, a date, a time or text"),
+            )
+            .into());
         }
-        let mut columns: Vec<_> =
-            found.iter().map(|column| Declared { column: column.clone(), format: None }).collect();
-        for Declared { column, format } in self.listed {
-            match found.position_in_any_case(&column.name) {
-                Some(at) => (columns[at].column.ty, columns[at].format) = (column.ty, format),
-                None => {
-                    problems.push(Problem::of(&column.name, found.lacks(&column.name, "the query")).under("columns"))
-                }
-            }
-        }
-        let query = Arc::new(Query::new(&self.name, self.database, self.statement, &columns, &self.habits));
-        problems.or(Arc::new(Readable { query, block_size: self.block_size }))
+        let start =
+            self.start.map(|start| spelling::typed(&start.into_text(), ty, &self.habits).map(Value::into_owned));
+        let index = Index {
+            column,
+            start: start.transpose().map_err(|reason| Problem::of("start", format!("the index is {ty}: {reason}")))?,
+            lag: self.lag.map(|lag| Lag::of(&lag, ty)).transpose().map_err(|reason| Problem::of("lag", reason))?,
+        };
+        let results = self.template.0.iter().filter(|piece| matches!(piece, Piece::Value(_) | Piece::Identifier(_)));
+        let (results, locator) = (
+            format!("{:?}", results.map(|piece| Template(vec![piece.clone()]).joined()).collect::<Vec<_>>()),
+            readable.query.database.locator(),
+        );
+        let words = self.template.joined().split_whitespace().collect::<Vec<_>>().join(" ");
+        let incremental = Incremental::new(
+            &[locator, &words, &results, &columns[column].name],
+            &[locator, &results, &self.project, &readable.name],
+        );
+        readable.growing = Some(Growing { index, incremental, template: self.template, refs: self.refs });
+        Ok(Arc::new(readable))
     }
 }
 
+struct Growing {
+    index: Index,
+    incremental: Incremental,
+    template: Template,
+    refs: Refs,
+}
+
 struct Readable {
+    name: String,
     query: Arc<Query>,
+    statement: Statement,
+    growing: Option<Growing>,
     block_size: Option<usize>,
+}
+
+impl Readable {
+    fn statement_from(
+        &self,
+        Growing { index, template, refs, .. }: &Growing,
+        mark: Option<&Mark>,
+    ) -> flow::Result<Statement> {
+        let (typing, dialect) = (&self.query.typing, self.query.database.dialect);
+        if !template.is_late() {
+            return index.filtered(&self.statement, mark, typing, dialect);
+        }
+        let bound = index.bound(mark, typing, dialect)?;
+        let columns = [Column::new(LOAD_INDEX, bound.ty().unwrap_or(Type::Text))].into_iter().collect();
+        let late = Late::new(template, &columns, refs).map_err(|problems| Error::at("query", problems))?;
+        let values = late.values_for(&[bound]).map_err(|reason| Error::at("query", reason))?;
+        Statement::bind_late(template, dialect, &values).map_err(|reason| Error::at("query", reason))
+    }
 }
 
 impl Checked for Readable {
@@ -89,10 +173,20 @@ impl Checked for Readable {
     }
 
     fn origin(&self) -> String {
-        format!("a query on {}", self.query.database.name)
+        format!("a query on {}", self.query.database.name())
+    }
+
+    fn incremental(&self) -> Option<&Incremental> {
+        self.growing.as_ref().map(|growing| &growing.incremental)
     }
 
     fn open(self: Arc<Self>, run: &Run) -> flow::Result<Box<dyn Step>> {
-        self.query.clone().open(run, run.rows_per_block(self.block_size))
+        let mark = run.marks.get(&self.name);
+        let statement = self
+            .growing
+            .as_ref()
+            .map_or_else(|| Ok(self.statement.clone()), |growing| self.statement_from(growing, mark))?;
+        let index = self.growing.as_ref().map(|growing| (growing.index.clone(), mark.cloned()));
+        Ok(Box::new(self.query.open(statement, index, run, run.rows_per_block(self.block_size))?))
     }
 }

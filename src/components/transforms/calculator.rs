@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use crate::{
     components::{Component, Family, INPUT, Kind, Settings, prepare},
-    flow::{self, Checked, Emit, Run, Step, each_block},
+    flow::{self, Block, Cancel, Checked, Emit, Error, Input, Loading, Next, Run, Step, Work},
     model::{Columns, Declared, Problem, Problems, Property, Shape},
-    rules::{Program, Refs},
+    rules::{Program, Refs, Table},
 };
 
 pub const KIND: Kind = Kind {
@@ -23,6 +23,12 @@ pub const KIND: Kind = Kind {
             "inferred",
             "Types for columns of OUT, where the rules do not settle them.",
         ),
+        Property::optional(
+            "lookups",
+            Shape::Inputs,
+            "none",
+            "Tables for uLookup, each held in memory with its first column as its key.",
+        ),
     ],
     can_reject: true,
     prepare: prepare::<Calculator>,
@@ -32,6 +38,7 @@ struct Calculator {
     rules: String,
     declared: Vec<Declared>,
     refs: Refs,
+    lookups: Vec<String>,
 }
 
 impl Component for Calculator {
@@ -48,6 +55,7 @@ impl Component for Calculator {
             rules: settings.raw("rules").unwrap_or_default().to_owned(),
             declared,
             refs: settings.refs.clone(),
+            lookups: settings.input_names("lookups")?,
         })
     }
 
@@ -56,7 +64,9 @@ impl Component for Calculator {
     }
 
     fn check(self, inputs: &[Columns], (): ()) -> Result<Arc<dyn Checked>, Problems> {
-        let program = Program::rules(&self.rules, &inputs[0], &self.declared, &self.refs)
+        let tables: Vec<Table> =
+            self.lookups.iter().zip(&inputs[1..]).map(|(name, columns)| Table::new(name, columns)).collect();
+        let program = Program::rules(&self.rules, &inputs[0], &self.declared, &self.refs, &tables)
             .map_err(|found| found.under("rules"))?;
         let (mut columns, mut places) = (inputs[0].to_vec(), Vec::new());
         for column in program.columns().iter() {
@@ -66,12 +76,20 @@ impl Component for Calculator {
                 None => columns.push(column.clone()),
             }
         }
-        Ok(Arc::new(Rules { program, places, columns: columns.into_iter().collect() }))
+        Ok(Arc::new(Rules {
+            calculator: self,
+            input: inputs[0].clone(),
+            tables,
+            places,
+            columns: columns.into_iter().collect(),
+        }))
     }
 }
 
 struct Rules {
-    program: Program,
+    calculator: Calculator,
+    input: Columns,
+    tables: Vec<Table>,
     /// For each column that the rules set, the input column that it replaces.
     places: Vec<Option<usize>>,
     columns: Columns,
@@ -82,16 +100,65 @@ impl Checked for Rules {
         vec![self.columns.clone()]
     }
 
+    fn is_reference(&self, input: usize) -> bool {
+        input > 0
+    }
+
     fn open(self: Arc<Self>, run: &Run) -> flow::Result<Box<dyn Step>> {
-        Ok(each_block(run, move |block, cancel| {
-            let (outcome, mut arrays) = (self.program.run(block, cancel)?, block.arrays().to_vec());
-            for (place, array) in self.places.iter().zip(outcome.arrays) {
-                match place {
-                    Some(at) => arrays[*at] = array,
-                    None => arrays.push(array),
-                }
-            }
-            Emit::sifted(block, &block.with(self.columns.clone(), arrays)?, outcome.misfits)
+        Ok(Box::new(Calculating {
+            rules: self,
+            loaded: Vec::new(),
+            loading: None,
+            program: None,
+            cancel: run.cancel.clone(),
         }))
+    }
+}
+
+impl Rules {
+    fn calculate(&self, program: &Program, block: &Block, cancel: &Cancel) -> flow::Result<Emit> {
+        let (outcome, mut arrays) = (program.run(block, cancel)?, block.arrays().to_vec());
+        for (place, array) in self.places.iter().zip(outcome.arrays) {
+            match place {
+                Some(at) => arrays[*at] = array,
+                None => arrays.push(array),
+            }
+        }
+        Emit::sifted(block, &block.with(self.columns.clone(), arrays)?, outcome.misfits)
+    }
+}
+
+struct Calculating {
+    rules: Arc<Rules>,
+    loaded: Vec<Table>,
+    loading: Option<Loading>,
+    /// Made once the tables are whole.
+    program: Option<Arc<Program>>,
+    cancel: Cancel,
+}
+
+impl Step for Calculating {
+    fn step(&mut self, input: Input, out: &mut Vec<Work>) -> flow::Result<Next> {
+        match (input, self.program.clone()) {
+            (Input::Block(_, block), Some(program)) => {
+                let (rules, cancel) = (self.rules.clone(), self.cancel.clone());
+                out.push(Work::later(move || rules.calculate(&program, &block, &cancel)));
+                return Ok(Next::Read(0));
+            }
+            (_, Some(_)) => return Ok(Next::Done),
+            (Input::Block(_, block), None) => self.loading.iter_mut().try_for_each(|loading| loading.add(&block))?,
+            (Input::End(at), None) => {
+                self.loaded.extend(self.loading.take().map(|rows| self.rules.tables[at - 1].loaded(rows)).transpose()?)
+            }
+            (Input::None, None) => {}
+        }
+        if let Some(table) = self.rules.tables.get(self.loaded.len()) {
+            self.loading.get_or_insert_with(|| table.loading());
+            return Ok(Next::Read(self.loaded.len() + 1));
+        }
+        let Calculator { rules, declared, refs, .. } = &self.rules.calculator;
+        let program = Program::rules(rules, &self.rules.input, declared, refs, &self.loaded);
+        self.program = Some(Arc::new(program.map_err(|problems| Error::at("rules", problems))?));
+        Ok(Next::Read(0))
     }
 }

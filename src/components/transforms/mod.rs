@@ -1,6 +1,10 @@
 //! Components that change rows or their way.
 
 pub mod calculator;
+pub mod db_lookup;
 pub mod lookup;
+mod misses;
 pub mod splitter;
+pub mod sql;
+pub mod staging;
 pub mod union;

@@ -1,11 +1,11 @@
 //! `union`: all rows of the first input, then of the second, and so on.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
     components::{Component, Family, Kind, Settings, prepare},
-    flow::{self, Checked, Emit, Input, Next, Run, Step, Work},
-    model::{Columns, Problem, Problems, Property, Shape},
+    flow::{self, Block, Checked, Emit, Input, Misfit, Next, Run, Step, Work},
+    model::{Columns, Problem, Problems, Property, Shape, Value},
 };
 
 pub const KIND: Kind = Kind {
@@ -75,6 +75,27 @@ impl Checked for Matched {
     }
 }
 
+impl Matched {
+    /// The block's columns at `places`, in the union's types. A row with a value that does not fit is rejected.
+    fn fit(&self, block: &Block, places: &[usize]) -> flow::Result<Emit> {
+        let (mut builders, mut misfits) = (Block::builders(&self.columns, block.len()), BTreeMap::new());
+        for ((builder, place), column) in builders.iter_mut().zip(places).zip(self.columns.iter()) {
+            let cells = block.cells(*place);
+            for row in 0..block.len() {
+                builder.push(&cells.get(row).convert(column.ty).unwrap_or_else(|reason| {
+                    misfits.entry(row as u32).or_insert(Misfit::of_cell(&column.name, &cells.get(row), reason));
+                    Value::Null
+                }));
+            }
+        }
+        Emit::sifted(
+            block,
+            &Block::build(self.columns.clone(), builders, block.origins().clone())?,
+            misfits.into_iter().collect(),
+        )
+    }
+}
+
 impl Step for Arc<Matched> {
     fn step(&mut self, input: Input, out: &mut Vec<Work>) -> flow::Result<Next> {
         Ok(match input {
@@ -83,11 +104,7 @@ impl Step for Arc<Matched> {
             Input::End(_) => Next::Done,
             Input::Block(input, block) => {
                 let matched = self.clone();
-                out.push(Work::later(move || {
-                    Emit::fitted(&block, &matched.columns, &matched.places[input], |column, value| {
-                        value.convert(matched.columns[column].ty)
-                    })
-                }));
+                out.push(Work::later(move || matched.fit(&block, &matched.places[input])));
                 Next::Read(input)
             }
         })

@@ -1,162 +1,82 @@
-//! A table as the catalog states it, and whether a value would arrive in it unchanged.
+//! SQLite's catalog.
 
-use rusqlite::{Connection, OptionalExtension};
-
-use super::{
-    CHECK_WAIT, Database,
-    types::{REAL_DIGITS, declaration, declared_type, sizes, survives_as_number},
-};
-use crate::{
-    db::quote_name,
-    flow::{Cancel, Error, Result},
-    model::{Columns, Type, Value, plural},
+use super::{Sqlite, types::column};
+use crate::db::{
+    Dialect, Listed, Table, TableColumn, TableName,
+    catalog::ForeignKey,
+    connection::{Answer, Connection},
 };
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Table {
-    pub name: String,
-    pub columns: Vec<TableColumn>,
+pub fn tables(connection: &mut dyn Connection) -> Answer<Vec<Listed>> {
+    let sql = "SELECT name, type FROM sqlite_schema WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY name";
+    let listed = |[name, kind]: [String; 2]| Listed {
+        name: TableName::of("", &name),
+        is_in_reach: true,
+        is_view: kind == "view",
+    };
+    Ok(connection.texts(sql, &[])?.into_iter().map(listed).collect())
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct TableColumn {
-    pub name: String,
-    declared: String,
-    /// Nothing when the column takes any type.
-    pub ty: Option<Type>,
-    affinity: Affinity,
-    max_characters: Option<u32>,
-    is_required: bool,
-    has_default: bool,
-    /// SQLite puts the next number in place of a NULL here.
-    is_row_id: bool,
-}
+pub(super) fn table(sqlite: &mut Sqlite, listed: &Listed) -> Answer<Table> {
+    let name = listed.name.name.as_str();
+    let mut table = Table::listed(listed, Dialect::Sqlite, Vec::new());
+    let about = "SELECT l.wr, l.strict, s.sql LIKE '%ON%CONFLICT%', s.sql LIKE '%INITIALLY%DEFERRED%',
+                     EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = s.name COLLATE NOCASE)
+                 FROM sqlite_schema s JOIN pragma_table_list l ON l.name = s.name AND l.schema = 'main' WHERE s.name = ?1";
+    let flags = <dyn Connection>::texts::<5>(sqlite, about, &[name])?.pop().unwrap_or_default().map(|flag| flag == "1");
+    let [lacks_row_id, is_strict, ..] = flags;
+    [_, _, table.hides_conflicts, table.has_deferred, table.has_triggers] = flags;
 
-/// What SQLite converts values to on their way in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Affinity {
-    Text,
-    Number,
-    None,
-}
-
-impl Database {
-    /// The names of the tables, and the one with this name. A file that does not exist has none.
-    pub fn table(&self, name: &str) -> Result<(Vec<String>, Option<Table>)> {
-        if !self.path.exists() {
-            let folder = self.path.parent().unwrap_or(&self.path);
-            return folder.metadata().map(|_| (Vec::new(), None)).map_err(|error| Error::io(folder.display(), &error));
-        }
-        let connection = self.open_reader(&Cancel::default(), CHECK_WAIT)?;
-        let read = || Ok((names(&connection, "'table'")?, Table::read(&connection, name)?));
-        read().map_err(|error| self.failed(error))
+    let columns = "SELECT name, type, \"notnull\", dflt_value IS NOT NULL, pk, max(pk) OVER (), hidden
+                   FROM pragma_table_xinfo(?1) WHERE hidden <> 1 ORDER BY cid";
+    let mut key = Vec::new();
+    for [own, declared, not_null, has_default, place, width, hidden] in
+        <dyn Connection>::texts(sqlite, columns, &[name])?
+    {
+        let collation = sqlite.connection.column_metadata(None, name, &own).ok().and_then(|found| found.1);
+        let collation = collation.map(|name| name.to_string_lossy().to_uppercase()).filter(|name| name != "BINARY");
+        key.extend(place.parse().ok().filter(|place: &u32| *place > 0).map(|place| (place, own.clone())));
+        table.columns.push(TableColumn {
+            is_required: not_null == "1" || place != "0",
+            has_default: has_default == "1",
+            is_numbered: place == "1" && width == "1" && !lacks_row_id && declared.eq_ignore_ascii_case("integer"),
+            is_computed: hidden != "0",
+            collation: collation.map(|name| format!(" COLLATE {name}")).unwrap_or_default(),
+            ..column(&own, if is_strict && declared.eq_ignore_ascii_case("any") { "" } else { &declared })
+        });
     }
+    key.sort();
+    table.primary_key = key.into_iter().map(|(_, name)| name).collect();
+    read_keys(sqlite, name, &mut table)?;
+    Ok(table)
+}
 
-    /// Every table and view with its columns, for completion. One that cannot be read is left out.
-    pub fn catalog(&self) -> Result<Vec<(String, Columns)>> {
-        let connection = self.open_reader(&Cancel::default(), CHECK_WAIT)?;
-        let columns = |name: &str| {
-            let query = connection.prepare(&format!("SELECT * FROM {}", quote_name(name))).ok()?;
-            Some(super::query::columns_of(&query))
+fn read_keys(connection: &mut dyn Connection, name: &str, table: &mut Table) -> Answer<()> {
+    let indexed = "SELECT i.name, c.name, upper(c.coll) FROM pragma_index_list(?1) i, pragma_index_xinfo(i.name) c
+                   WHERE i.\"unique\" AND NOT i.partial AND c.key ORDER BY i.name, c.seqno";
+    for index in connection.texts::<3>(indexed, &[name])?.chunk_by(|a, b| a[0] == b[0]) {
+        let compares_alike = |[_, name, collation]: &[String; 3]| {
+            table
+                .column(name)
+                .is_some_and(|column| column.collation.strip_prefix(" COLLATE ").unwrap_or("BINARY") == collation)
         };
-        let names = names(&connection, "'table', 'view'").map_err(|error| self.failed(error))?;
-        Ok(names.into_iter().filter_map(|name| columns(&name).map(|columns| (name, columns))).collect())
-    }
-}
-
-fn names(connection: &Connection, kinds: &str) -> rusqlite::Result<Vec<String>> {
-    let sql =
-        format!("SELECT name FROM sqlite_schema WHERE type IN ({kinds}) AND name NOT GLOB 'sqlite_*' ORDER BY name");
-    connection.prepare(&sql)?.query_map([], |row| row.get(0))?.collect()
-}
-
-impl Table {
-    pub(super) fn read(connection: &Connection, name: &str) -> rusqlite::Result<Option<Table>> {
-        let find =
-            "SELECT name, wr FROM pragma_table_list WHERE type IN ('table', 'virtual') AND name = ?1 COLLATE NOCASE";
-        let found = connection.query_row(find, [name], |row| Ok((row.get::<_, String>(0)?, row.get::<_, bool>(1)?)));
-        let Some((name, lacks_row_id)) = found.optional()? else { return Ok(None) };
-        let mut columns = connection.prepare(
-            "SELECT name, type, \"notnull\" OR pk > 0, dflt_value IS NOT NULL, pk = 1 AND max(pk) OVER () = 1
-             FROM pragma_table_info(?1) ORDER BY cid",
-        )?;
-        let column = |row: &rusqlite::Row| {
-            let column = TableColumn::new(row.get(0)?, row.get(1)?);
-            let is_row_id = row.get(4)? && !lacks_row_id && column.declared.eq_ignore_ascii_case("integer");
-            Ok(TableColumn { is_required: row.get(2)?, has_default: row.get(3)?, is_row_id, ..column })
-        };
-        let columns = columns.query_map([&name], column)?.collect::<rusqlite::Result<_>>()?;
-        Ok(Some(Table { name, columns }))
-    }
-
-    /// The table that `create` makes for these columns.
-    pub fn for_columns(name: &str, columns: &Columns) -> Table {
-        let columns = columns.iter().map(|column| TableColumn::new(column.name.clone(), declaration(column.ty)));
-        Table { name: name.to_owned(), columns: columns.collect() }
-    }
-
-    pub(super) fn definition(&self) -> String {
-        let columns: Vec<_> =
-            self.columns.iter().map(|column| format!("{} {}", quote_name(&column.name), column.declared)).collect();
-        format!("CREATE TABLE {} ({})", quote_name(&self.name), columns.join(", "))
-    }
-}
-
-impl TableColumn {
-    fn new(name: String, declared: String) -> TableColumn {
-        let (upper, ty) = (declared.to_uppercase(), declared_type(&declared));
-        let affinity = match () {
-            () if upper.contains("INT") => Affinity::Number,
-            () if ["CHAR", "CLOB", "TEXT"].iter().any(|part| upper.contains(part)) => Affinity::Text,
-            () if upper.is_empty() || upper.contains("BLOB") => Affinity::None,
-            () => Affinity::Number,
-        };
-        let max_characters = sizes(&declared).first().copied().filter(|_| ty == Some(Type::Text));
-        TableColumn {
-            name,
-            declared,
-            ty,
-            affinity,
-            max_characters,
-            is_required: false,
-            has_default: false,
-            is_row_id: false,
+        if index.iter().all(compares_alike) {
+            table.uniques.push(index.iter().map(|part| part[1].clone()).collect());
         }
     }
-
-    pub fn needs_value(&self) -> bool {
-        self.is_required && !self.has_default && !self.is_row_id
+    if table.columns.iter().any(|column| column.is_numbered) {
+        table.uniques.insert(0, table.primary_key.clone());
     }
-
-    pub(super) fn keeps_text(&self) -> bool {
-        self.affinity == Affinity::Text
+    let foreign = "SELECT k.seq, c.name, p.name, k.\"from\",
+                       coalesce(k.\"to\", (SELECT name FROM pragma_table_info(p.name) WHERE pk = k.seq + 1)), k.on_delete
+                   FROM sqlite_schema c, pragma_foreign_key_list(c.name) k
+                   JOIN sqlite_schema p ON p.name = k.\"table\" COLLATE NOCASE AND p.type = 'table'
+                   WHERE c.type = 'table' AND ?1 IN (c.name, p.name) ORDER BY c.name, k.id, k.seq";
+    for [place, child, parent, from, to, rule] in connection.texts(foreign, &[name])? {
+        table.add_foreign_pair(
+            place == "0",
+            ForeignKey::new(TableName::of("", &child), TableName::of("", &parent), (from, to), &rule),
+        );
     }
-
-    /// The value in type `ty`, if SQLite would store just that.
-    #[inline]
-    pub fn admit<'a>(&self, value: Value<'a>, ty: Type) -> std::result::Result<Value<'a>, String> {
-        let (value, declared) = (value.convert(ty)?, &self.declared);
-        Err(match &value {
-            Value::Null if self.is_row_id => {
-                "the key cannot be NULL; leave the column out to have rows numbered".into()
-            }
-            Value::Null if self.is_required => "the table does not allow NULL here".into(),
-            Value::Float(number) if number.is_nan() => "SQLite would store NaN as NULL".into(),
-            Value::Decimal(number) if self.affinity == Affinity::Number && !survives_as_number(*number) => {
-                format!("SQLite keeps only {REAL_DIGITS} digits in a {declared} column; declare it DECIMAL_TEXT")
-            }
-            Value::Text(text) if self.max_characters.is_some_and(|most| text.chars().count() > most as usize) => {
-                format!("it has {} and the column is {declared}", plural(text.chars().count() as u64, "character"))
-            }
-            Value::Text(text) if self.affinity == Affinity::Number && would_change(text) => {
-                format!("SQLite would turn this text into a number in a {declared} column; declare it TEXT")
-            }
-            _ => return Ok(value),
-        })
-    }
-}
-
-fn would_change(text: &str) -> bool {
-    let is_number = text.trim().parse::<f64>().is_ok() && text.contains(|c: char| c.is_ascii_digit());
-    is_number && !text.parse::<i64>().is_ok_and(|number| number.to_string() == text)
+    Ok(())
 }

@@ -1,79 +1,257 @@
-//! SQLite as a source and a target.
+//! SQLite.
 
 mod catalog;
-mod query;
-mod reader;
 mod types;
-mod writer;
 
 use std::{
     path::{Path, PathBuf},
-    time::Duration,
+    sync::Arc,
 };
 
-pub use catalog::{Table, TableColumn};
-pub use query::Query;
-use rusqlite::{Connection, ErrorCode, OpenFlags, config::DbConfig};
-pub use writer::{Load, Replace};
+use rusqlite::{
+    ErrorCode, OpenFlags,
+    config::DbConfig,
+    hooks::{AuthAction, AuthContext, Authorization},
+};
+#[cfg(feature = "odbc")]
+pub use types::column;
+pub use types::column_for;
+use types::{declared_type, from_sql, keeps_text, to_sql};
 
-use crate::flow::{Cancel, Error, Result, Store};
+use super::{
+    Address, Dialect, Listed, Statement, Table, TableColumn,
+    connection::{Access, Answer, Blame, Connection, Driver, EachRow, Fault, LOCK_WAIT, PAUSE, Row},
+};
+use crate::{
+    flow::{Block, Cancel, Error, Store},
+    model::{Column, Columns, Type, Value},
+};
 
-/// How long a run waits for another program's lock, and how long a check does.
-const RUN_WAIT: Duration = Duration::from_secs(30);
-const CHECK_WAIT: Duration = Duration::from_secs(5);
-const PAUSE: Duration = Duration::from_millis(20);
+struct File(PathBuf);
 
-#[derive(Clone, Debug)]
-pub struct Database {
-    path: PathBuf,
-    /// The file as the project names it.
-    pub name: String,
+pub fn address(path: &str, base: &Path) -> Result<Address, String> {
+    if ["", ":memory:"].contains(&path) {
+        return Err("a SQLite URL needs a file, as in sqlite:shop.db".into());
+    }
+    let real = Store::real_path(&base.join(path));
+    Ok(Address { name: path.to_owned(), locator: real.display().to_string(), driver: Arc::new(File(real)) })
 }
 
-impl Database {
-    pub fn new(path: &Path, name: &str) -> Database {
-        Database { path: Store::real_path(path), name: name.to_owned() }
+impl From<rusqlite::Error> for Fault {
+    fn from(error: rusqlite::Error) -> Fault {
+        let blame = match (&error, error.sqlite_error_code()) {
+            (rusqlite::Error::SqlInputError { msg, offset, .. }, _) => {
+                let is_syntax = !msg.starts_with("no such");
+                return Fault::new(
+                    if is_syntax { Blame::Syntax(usize::try_from(*offset).ok()) } else { Blame::Other },
+                    msg,
+                );
+            }
+            (_, Some(ErrorCode::OperationInterrupted)) => Blame::Cancelled,
+            (_, Some(ErrorCode::DatabaseBusy)) => return Fault::other("another program keeps the database locked"),
+            (_, Some(ErrorCode::AuthorizationForStatementDenied)) => return Fault::other("a query may only read"),
+            (_, Some(ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch | ErrorCode::TooBig)) => Blame::Row,
+            _ => Blame::Other,
+        };
+        Fault::new(blame, error)
+    }
+}
+
+impl Driver for File {
+    /// A reader is not opened read-only, because it could then neither roll back what a killed writer left nor clear
+    /// away its own WAL files. To a reader, a file that is not there yet is an empty database.
+    fn connect(&self, access: Access, cancel: &Cancel) -> Answer<Box<dyn Connection>> {
+        let (is_new, folder) = (!self.0.exists(), self.0.parent().unwrap_or(&self.0));
+        folder.metadata().map_err(|error| Error::io(folder.display(), &error))?;
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let mut connection = match access {
+            Access::Read if is_new => rusqlite::Connection::open_in_memory()?,
+            Access::Read => rusqlite::Connection::open_with_flags(&self.0, flags)?,
+            Access::Write => rusqlite::Connection::open_with_flags(&self.0, flags | OpenFlags::SQLITE_OPEN_CREATE)?,
+        };
+        // Otherwise a misspelt "column" is taken for text.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
+        connection.set_limit(rusqlite::limits::Limit::SQLITE_LIMIT_ATTACHED, 0)?;
+        let (waiting, working) = (cancel.clone(), cancel.clone());
+        connection.busy_handler(Some(move |tries: i32| {
+            std::thread::sleep(PAUSE);
+            PAUSE * tries.unsigned_abs() < LOCK_WAIT && !waiting.is_requested()
+        }))?;
+        connection.progress_handler(10_000, Some(move || working.is_requested()))?;
+        let (path, is_new) = (self.0.clone(), is_new && access == Access::Write);
+        Ok(Box::new(Sqlite { connection, path, is_new, access, orphans: None }))
     }
 
-    pub fn store(&self) -> Store {
-        Store::Database(self.path.clone())
+    fn absence(&self) -> Option<Error> {
+        self.0.metadata().err().map(|error| Error::io(self.0.display(), &error))
+    }
+}
+
+struct Sqlite {
+    connection: rusqlite::Connection,
+    path: PathBuf,
+    /// Whether this connection made the file.
+    is_new: bool,
+    access: Access,
+    /// How many rows lacked their parent at the start, in a database with foreign keys that wait for the commit.
+    orphans: Option<i64>,
+}
+
+fn only_reading(context: AuthContext) -> Authorization {
+    match context.action {
+        AuthAction::Transaction { .. } | AuthAction::Savepoint { .. } | AuthAction::Attach { .. } => {
+            Authorization::Deny
+        }
+        AuthAction::Pragma { pragma_name, pragma_value: Some(_) }
+            if !["_info", "_xinfo", "_list", "_check"].iter().any(|end| pragma_name.to_lowercase().ends_with(end)) =>
+        {
+            Authorization::Deny
+        }
+        _ => Authorization::Allow,
+    }
+}
+
+impl Sqlite {
+    fn count_orphans(&self) -> Answer<Option<i64>> {
+        let sql = "SELECT count(c.parent) FROM sqlite_schema t LEFT JOIN pragma_foreign_key_check(t.name) c
+                   WHERE t.type = 'table' AND t.sql LIKE '%INITIALLY%DEFERRED%'";
+        Ok(Some(self.connection.query_row(sql, [], |row| row.get(0))?))
     }
 
-    fn failed(&self, error: rusqlite::Error) -> Error {
-        match error.sqlite_error_code() {
-            Some(ErrorCode::OperationInterrupted) => Error::Cancelled,
-            Some(ErrorCode::DatabaseBusy) => Error::at(&self.name, "another program keeps the database locked"),
-            _ => Error::at(&self.name, error),
+    fn let_write(&mut self) -> Answer<()> {
+        self.connection.authorizer(None::<fn(AuthContext) -> Authorization>)?;
+        Ok(self.connection.execute_batch("PRAGMA query_only = OFF")?)
+    }
+
+    fn forbid_writing(&mut self) -> Answer<()> {
+        self.connection.execute_batch("PRAGMA query_only = ON")?;
+        Ok(self.connection.authorizer(Some(only_reading))?)
+    }
+
+    /// Some triggers and faults end the whole transaction, after which each statement would commit by itself.
+    fn check_open(&self) -> Answer<()> {
+        match self.orphans.is_some() && self.connection.is_autocommit() {
+            true => Err(Fault::other("the database has rolled the run's transaction back")),
+            false => Ok(()),
+        }
+    }
+}
+
+impl Connection for Sqlite {
+    fn dialect(&self) -> Dialect {
+        Dialect::Sqlite
+    }
+
+    fn identity(&mut self) -> Answer<String> {
+        Ok(self.path.display().to_string())
+    }
+
+    fn execute(&mut self, statement: &Statement) -> Answer<u64> {
+        self.query(statement, &mut |_| true).map(|()| self.connection.changes())
+    }
+
+    fn describe(&mut self, statement: &Statement) -> Answer<Columns> {
+        let (sql, values) = statement.render(Dialect::Sqlite);
+        let prepared = self.connection.prepare(&sql)?;
+        if prepared.parameter_count() != values.len() {
+            return Err(Fault::new(Blame::Syntax(None), "a parameter is written [REF.name]"));
+        }
+        let ty = |column: &rusqlite::Column| column.decl_type().and_then(declared_type).unwrap_or(Type::Text);
+        Ok(prepared
+            .columns()
+            .filter(|_| prepared.readonly())
+            .map(|column| Column::new(column.name(), ty(&column)))
+            .collect())
+    }
+
+    fn query(&mut self, statement: &Statement, each: &mut EachRow) -> Answer<()> {
+        self.check_open()?;
+        let (sql, values) = statement.render(Dialect::Sqlite);
+        let mut prepared = self.connection.prepare_cached(&sql)?;
+        let width = prepared.column_count();
+        let mut rows = prepared.query(rusqlite::params_from_iter(values.iter().map(|value| to_sql(value, false))))?;
+        while let Some(row) = rows.next()? {
+            if !each(&mut (0..width).map(|at| row.get_ref(at).map_or(Value::Null, from_sql)).collect::<Row>()) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn insert(&mut self, table: &Table, columns: &[TableColumn], rows: &Block) -> Answer<u64> {
+        self.check_open()?;
+        let (names, marks) =
+            (Dialect::Sqlite.list(columns.iter().map(|column| &column.name)), vec!["?"; columns.len()].join(", "));
+        let sql = format!("{} INTO {} ({names}) VALUES ({marks})", table.verb("INSERT"), table.sql);
+        let (mut insert, mut added) = (self.connection.prepare_cached(&sql)?, 0);
+        let cells: Vec<_> = rows.all_cells().into_iter().zip(columns.iter().map(keeps_text)).collect();
+        for row in 0..rows.len() {
+            for (at, (cells, keeps_text)) in cells.iter().enumerate() {
+                insert.raw_bind_parameter(at + 1, to_sql(&cells.get(row), *keeps_text))?;
+            }
+            added += insert.raw_execute()? as u64;
+        }
+        Ok(added)
+    }
+
+    fn tables(&mut self) -> Answer<Vec<Listed>> {
+        catalog::tables(self)
+    }
+
+    fn table(&mut self, listed: &Listed) -> Answer<Table> {
+        catalog::table(self, listed)
+    }
+
+    fn begin(&mut self, access: Access) -> Answer<()> {
+        self.access = access;
+        if access == Access::Read {
+            self.connection.execute_batch("BEGIN; SELECT count(*) FROM sqlite_schema")?;
+            return self.forbid_writing();
+        }
+        let start = "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA cache_size = -32000; BEGIN IMMEDIATE";
+        self.connection.execute_batch(start)?;
+        self.count_orphans().map(|count| self.orphans = count)
+    }
+
+    fn guard(&mut self, is_on: bool) -> Answer<()> {
+        match (self.access, is_on) {
+            (Access::Read, _) => Ok(()),
+            (Access::Write, true) => self.forbid_writing(),
+            (Access::Write, false) => self.let_write(),
         }
     }
 
-    fn open(&self, flags: OpenFlags, cancel: &Cancel, wait: Duration) -> Result<Connection> {
-        let open = || {
-            let flags = flags | OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-            let mut connection = Connection::open_with_flags(&self.path, flags)?;
-            // Otherwise a misspelt "column" is taken for text.
-            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
-            let (waiting, working) = (cancel.clone(), cancel.clone());
-            connection.busy_handler(Some(move |tries: i32| {
-                std::thread::sleep(PAUSE);
-                PAUSE * tries.unsigned_abs() < wait && !waiting.is_requested()
-            }))?;
-            connection.progress_handler(10_000, Some(move || working.is_requested()))?;
-            Ok(connection)
-        };
-        open().map_err(|error| self.failed(error))
+    fn prepare(&mut self) -> Answer<()> {
+        self.check_open()?;
+        if self.count_orphans()? > self.orphans {
+            return Err(Fault::other("a deferred foreign key would break"));
+        }
+        // This takes the last lock and the disk space now, while all targets can still be left as they were.
+        Ok(self.connection.cache_flush()?)
     }
 
-    /// A connection that can change no table. It is not opened read-only, because it could then neither roll back what
-    /// a killed writer left nor clear away its own WAL files.
-    fn open_reader(&self, cancel: &Cancel, wait: Duration) -> Result<Connection> {
-        self.path.metadata().map_err(|error| Error::io(self.path.display(), &error))?;
-        let connection = self.open(OpenFlags::empty(), cancel, wait)?;
-        let guard = || {
-            connection.set_limit(rusqlite::limits::Limit::SQLITE_LIMIT_ATTACHED, 0)?;
-            connection.execute_batch("PRAGMA query_only = ON; BEGIN; SELECT count(*) FROM sqlite_schema")
-        };
-        guard().map_err(|error| self.failed(error))?;
-        Ok(connection)
+    fn commit(&mut self) -> Answer<()> {
+        self.connection.execute_batch("COMMIT")?;
+        self.orphans = None;
+        Ok(())
+    }
+
+    fn rollback(&mut self) -> Answer<()> {
+        self.orphans = None;
+        self.let_write()?;
+        Ok(self.connection.execute_batch("ROLLBACK")?)
+    }
+
+    fn insist(&mut self) {
+        _ = self.connection.progress_handler(0, None::<fn() -> bool>);
+        _ = self.connection.busy_timeout(LOCK_WAIT);
+    }
+}
+
+impl Drop for Sqlite {
+    fn drop(&mut self) {
+        if self.is_new && self.path.metadata().is_ok_and(|file| file.len() == 0) {
+            _ = std::fs::remove_file(&self.path);
+        }
     }
 }

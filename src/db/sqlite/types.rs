@@ -2,15 +2,13 @@
 
 use rusqlite::types::{ToSqlOutput, ValueRef};
 
-use crate::model::{Decimal, Type, Value};
-
-/// How many digits of a decimal survive being stored as a REAL.
-pub const REAL_DIGITS: u8 = 15;
-
-/// The numbers in `VARCHAR(6)` or `NUMERIC(10,2)`.
-pub fn sizes(declared: &str) -> Vec<u32> {
-    declared.split(['(', ',', ')']).skip(1).filter_map(|size| size.trim().parse().ok()).collect()
-}
+use crate::{
+    db::{
+        TableColumn,
+        limits::{Limit, REAL_DIGITS, decimal, sizes, survives_as_number},
+    },
+    model::{Column, Type, Value},
+};
 
 /// The type that a declaration means, if it says.
 pub fn declared_type(declared: &str) -> Option<Type> {
@@ -18,8 +16,8 @@ pub fn declared_type(declared: &str) -> Option<Type> {
     let has = |parts: &[&str]| parts.iter().any(|part| upper.contains(part));
     Some(match upper.split('(').next().unwrap_or_default().trim() {
         "NUMERIC" | "DECIMAL" | "DECIMAL_TEXT" | "NUMBER" | "MONEY" => match sizes(declared)[..] {
-            [precision @ 1..=76] => Type::decimal(precision, 0),
-            [precision @ 1..=76, scale] if scale <= precision => Type::decimal(precision - scale, scale),
+            [precision] => decimal(precision, 0),
+            [precision, scale] => decimal(precision, scale),
             _ => Type::Numeric,
         },
         "BOOLEAN" | "BOOL" => Type::Boolean,
@@ -36,19 +34,39 @@ pub fn declared_type(declared: &str) -> Option<Type> {
     })
 }
 
-pub fn declaration(ty: Type) -> String {
-    match ty {
+pub fn column_for(own: &Column) -> TableColumn {
+    let declared = match own.ty {
         Type::Decimal { precision: precision @ ..=REAL_DIGITS, scale } => format!("NUMERIC({precision},{scale})"),
         Type::Decimal { precision, scale } => format!("DECIMAL_TEXT({precision},{scale})"),
         Type::Numeric => "DECIMAL_TEXT".into(),
         Type::Float => "REAL".into(),
         Type::Binary => "BLOB".into(),
         other => other.to_string().to_uppercase(),
-    }
+    };
+    column(&own.name, &declared)
 }
 
-pub fn survives_as_number(number: Decimal) -> bool {
-    number.fits(REAL_DIGITS) || number.normal().fits(REAL_DIGITS) || number.to_integer().is_some()
+pub fn column(name: &str, declared: &str) -> TableColumn {
+    let (name, ty) = (name.to_owned(), declared_type(declared));
+    let mut column = TableColumn { name, declared: declared.to_owned(), ty, ..TableColumn::default() };
+    let upper = declared.to_uppercase();
+    let converts = upper.contains("INT") || !(keeps_text(&column) || upper.is_empty() || upper.contains("BLOB"));
+    column.limits = match ty {
+        Some(Type::Text) => sizes(declared).first().map(|most| Limit::Characters(*most as u64)).into_iter().collect(),
+        Some(Type::Time) => vec![Limit::DAY],
+        Some(Type::Float) | None => vec![Limit::NotNan],
+        Some(_) => Vec::new(),
+    };
+    column.limits.extend(
+        (converts && ty.is_none_or(|ty| matches!(ty, Type::Text | Type::Numeric | Type::Decimal { .. })))
+            .then_some(Limit::NumberAffinity),
+    );
+    column
+}
+
+pub fn keeps_text(column: &TableColumn) -> bool {
+    let upper = column.declared.to_uppercase();
+    !upper.contains("INT") && ["CHAR", "CLOB", "TEXT"].iter().any(|part| upper.contains(part))
 }
 
 pub fn from_sql(value: ValueRef<'_>) -> Value<'_> {

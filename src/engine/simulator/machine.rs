@@ -96,8 +96,11 @@ impl Machine {
     /// next is read.
     pub fn due(&self, goal: Option<usize>) -> Option<usize> {
         let is_goal = |at| goal.map_or(self.plan.is_last(at), |goal| goal == at);
-        let wanted =
-            self.plan.wanted(is_goal, |at| if self.waiting(at).is_some() { Next::Done } else { self.nodes[at].next });
+        let needs = |at: usize| match self.nodes[at].next {
+            Next::Read(inlet) if self.waiting(at).is_none() => Some(self.plan.nodes[at].inlets[inlet].1),
+            _ => None,
+        };
+        let wanted = self.plan.wanted(is_goal, needs);
         let ready = (0..self.nodes.len()).filter(|at| goal.is_none() || wanted[*at]);
         let newest = ready.filter_map(|at| Some((self.waiting(at)?.since, std::cmp::Reverse(at)))).max();
         newest
@@ -164,11 +167,22 @@ impl Machine {
         };
         let emits: Vec<Emit>;
         (emits, live.next) = match &mut live.step {
-            Some(step) => step_now(&mut **step, input)?,
+            Some(step) => {
+                // A component that has had all its input, such as a sort, goes on as a source does.
+                let is_making = matches!(input, Input::None);
+                let (emits, next) = step_now(&mut **step, input)?;
+                if is_making && !emits.is_empty() {
+                    self.waves += 1;
+                    wave = self.waves;
+                }
+                (emits, next)
+            }
             None => {
                 self.waves += 1;
                 wave = self.waves;
-                tapes.play(node, self.moves_of[at].len()).map(|(emit, next)| (emit.into_iter().collect(), next))?
+                tapes
+                    .play(&self.plan, at, self.moves_of[at].len())
+                    .map(|(emit, next)| (emit.into_iter().collect(), next))?
             }
         };
         if taken.is_some() || !emits.is_empty() {
@@ -181,7 +195,7 @@ impl Machine {
         let (node, mut outputs, mut failure) = (&self.plan.nodes[at], Vec::new(), None);
         let before = self.nodes[at].tally.ports.clone();
         for mut emit in emits {
-            let fatal = self.nodes[at].tally.count(node, &mut emit, 0)?;
+            let fatal = self.nodes[at].tally.count(node, &mut emit)?;
             failure = failure.or(fatal.map(|(reject, error)| (reject.origin.number, self.plan.secrets.hide_in(error))));
             let ported = emit.outputs.into_iter().map(|(port, output)| (Some(port), output));
             for (port, output) in emit.write.map(|output| (None, output)).into_iter().chain(ported) {

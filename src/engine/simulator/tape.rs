@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::{
-    engine::{Node, Plan},
+    engine::Plan,
     flow::{Cancel, Emit, Input, Mode, Next, Output, Parents, Reject, Result, Run, Spool, Step, Work},
 };
 
@@ -51,11 +51,15 @@ impl Tapes {
     }
 
     /// A source's block with this number, if it has one, and whether that is its last.
-    pub fn play(&mut self, source: &Node, number: usize) -> Result<(Option<Emit>, Next)> {
+    pub fn play(&mut self, plan: &Plan, at: usize, number: usize) -> Result<(Option<Emit>, Next)> {
+        let source = &plan.nodes[at];
         // A tape that fails is not put back, since its step may be half done.
         let mut tape = match self.tapes.remove(&source.name) {
             Some(tape) => tape,
             None => {
+                let keepers: Vec<_> = plan.keepers().into_iter().filter(|keeper| keeper.source == at).collect();
+                let kept = keepers.iter().map(|keeper| Ok((keeper, plan.kept(keeper)?))).collect::<Result<Vec<_>>>()?;
+                self.run.marks = plan.agreed(&kept)?.map(|mark| (source.name.clone(), mark)).into_iter().collect();
                 let step = Some(source.checked.clone().open(&self.run)?);
                 Tape { definition: source.definition.clone(), step, takes: Vec::new(), blocks: Spool::default() }
             }
@@ -76,6 +80,7 @@ impl Tapes {
             outputs.map(|outputs| Emit {
                 outputs,
                 write: None,
+                spared: None,
                 rejects: take.rejects.clone(),
                 made: take.made,
                 filtered: take.filtered,

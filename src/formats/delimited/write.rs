@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use crate::{
-    flow::{Block, Builder, Error, Misfit, Rename, Result, Store, Target},
+    flow::{Block, Builder, Error, Fate, Rename, Result, Store, Target},
     formats::Landing,
     model::{Column, Columns, Type, Value},
 };
@@ -49,12 +49,12 @@ impl Lines {
 }
 
 impl Target for Lines {
-    fn write(&mut self, lines: &Block) -> Result<Vec<(u32, Misfit)>> {
+    fn write(&mut self, lines: &Block) -> Result<Option<Fate>> {
         let (cells, file) = (lines.cells(0), self.landing.writer());
         let written = (0..lines.len()).try_for_each(|row| {
             file.write_all(cells.get(row).into_text().as_bytes()).and_then(|()| file.write_all(b"\n"))
         });
-        written.map(|()| Vec::new()).map_err(|error| Error::io(&self.label, &error))
+        written.map(|()| Some(Fate::default())).map_err(|error| Error::io(&self.label, &error))
     }
 
     fn prepare(&mut self) -> Result<Option<Rename>> {

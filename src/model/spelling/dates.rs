@@ -6,7 +6,10 @@ use chrono::{
 };
 
 use super::Habits;
-use crate::model::{Type, Value, value::MICROS_PER_DAY};
+use crate::model::{
+    Type, Value,
+    calendar::{self, MICROS_PER_DAY},
+};
 
 const YEAR_FIRST: [&str; 4] = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d"];
 const MONTH_NAMED: [&str; 6] = ["%d %B %Y", "%d-%B-%Y", "%d. %B %Y", "%d/%B/%Y", "%B %d, %Y", "%B %d %Y"];
@@ -29,10 +32,29 @@ fn number(digits: &[u8]) -> Option<u32> {
 pub fn iso(text: &str) -> Option<Value<'static>> {
     let bytes = text.as_bytes();
     if bytes.len() < 10 || bytes[4] != b'-' || bytes[7] != b'-' {
-        return clock(text).filter(|(_, offset)| offset.is_none()).map(|(micros, _)| Value::Time(micros));
+        let time = clock(text).filter(|(_, offset)| offset.is_none()).map(|(micros, _)| Value::Time(micros));
+        return time.or_else(|| far(text));
     }
     let date = NaiveDate::from_ymd_opt(number(&bytes[..4])? as i32, number(&bytes[5..7])?, number(&bytes[8..10])?)?;
     with_clock(date, text.get(10..)?)
+}
+
+/// The far ends of what a database holds: a year with a sign, the infinities, and the end of a day.
+fn far(text: &str) -> Option<Value<'static>> {
+    match text {
+        "infinity" => return Some(Value::Date(i32::MAX)),
+        "-infinity" => return Some(Value::Date(i32::MIN)),
+        "24:00:00" => return Some(Value::Time(MICROS_PER_DAY)),
+        _ => {}
+    }
+    let (year, rest) = text.split_at(text.strip_prefix(['+', '-'])?.find('-').filter(|digits| *digits >= 4)? + 1);
+    let days = calendar::days(year.parse().ok()?, rest.get(1..3)?.parse().ok()?, rest.get(4..6)?.parse().ok()?)?;
+    let at = |micros: i64| i64::from(days).checked_mul(MICROS_PER_DAY)?.checked_add(micros);
+    match with_clock(NaiveDate::default(), rest.get(6..)?)? {
+        Value::Timestamp(micros) => at(micros).map(Value::Timestamp),
+        Value::Timestamptz(micros) => at(micros).map(Value::Timestamptz),
+        _ => Some(Value::Date(days)),
+    }
 }
 
 fn with_clock(date: NaiveDate, rest: &str) -> Option<Value<'static>> {
@@ -100,6 +122,7 @@ pub(super) fn read(text: &str, ty: Type, habits: &Habits) -> Result<Value<'stati
     };
     match (value, ty, habits.time_zone) {
         (value @ Value::Date(_), Type::Date, _) => Ok(value),
+        (endless @ Value::Date(i32::MIN | i32::MAX), ..) => endless.convert(ty),
         (local @ (Value::Date(_) | Value::Timestamp(_)), Type::Timestamptz, Some(zone)) => {
             let Value::Timestamp(micros) = local.convert(Type::Timestamp)? else { return Err(refusal(text, ty)) };
             chrono::DateTime::from_timestamp_micros(micros)

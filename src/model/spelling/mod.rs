@@ -25,6 +25,13 @@ pub fn has_leading_zero(text: &str) -> bool {
     matches!(text.trim_start_matches(['-', '+']).as_bytes(), [b'0', b'0'..=b'9', ..])
 }
 
+/// Whether this is a number that a `numeric` carries as it is written, though no rule can compute with it.
+fn is_beyond_decimals(text: &str) -> bool {
+    let unsigned = text.strip_prefix('-').unwrap_or(text);
+    let are_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    text == "NaN" || unsigned == "Infinity" || unsigned.splitn(2, '.').all(are_digits)
+}
+
 /// Reads the spelling that `Value::write_to` gives.
 pub fn plain(text: &str, ty: Type) -> Result<Value<'static>, String> {
     let refuse = |what: &str| Err(format!("not {what}"));
@@ -39,6 +46,7 @@ pub fn plain(text: &str, ty: Type) -> Result<Value<'static>, String> {
         },
         Type::Integer | Type::Decimal { .. } | Type::Numeric => match Decimal::parse(text) {
             Some(number) => fit(number, ty),
+            None if ty == Type::Numeric && is_beyond_decimals(text) => Ok(Value::text(text.to_owned())),
             None if text.parse().is_ok_and(f64::is_finite) => Err(format!("too many digits for {ty}")),
             None => refuse("a number"),
         },

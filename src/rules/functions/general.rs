@@ -21,6 +21,14 @@ pub const FUNCTIONS: &[Function] = &[
         work: SeesNull(|args| Ok(Value::Boolean(args[0].is_null()))),
     },
     Function {
+        names: &["uLookup"],
+        parameters: "table, key, [column], [default]",
+        help: "A column (the second, unless named) of the row with this key in its first column, from a table in the calculator's `lookups`. A miss gives the default, or NULL.",
+        examples: &[],
+        gives: Gives::Depends(|_| Kind::Unknown),
+        work: SeesNull(|_| Err("it can only be called by its name, as in uLookup(\"rates\", IN.code)".into())),
+    },
+    Function {
         names: &["uIsEmpty"],
         parameters: "value",
         help: "Whether it is NULL or the empty string.",

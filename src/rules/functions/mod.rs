@@ -66,6 +66,10 @@ impl Function {
         self.names[0]
     }
 
+    pub(super) fn is_lookup(&self) -> bool {
+        self.name() == "uLookup"
+    }
+
     pub fn signature(&self) -> String {
         format!("{}({})", self.name(), self.parameters)
     }

@@ -96,6 +96,13 @@ pub fn host(lua: &Lua, script: &Script) -> mlua::Result<Table> {
         };
         named.set(function.name(), lua.create_function(call)?)?;
     }
+    for (finder, number) in script.finders.iter().cloned().zip(1..) {
+        let call = move |lua: &Lua, (line, arguments): (Option<u32>, MultiValue)| {
+            let values: Result<Vec<Value>, _> = arguments.iter().map(operand).collect();
+            answer(lua, values.and_then(|mut values| finder.find(&mut values)), line)
+        };
+        named.set(format!("find{number}"), lua.create_function(call)?)?;
+    }
     let convert = |work: fn(Value<'static>, Option<i32>) -> Answer<'static>| {
         lua.create_function(move |lua, (value, places)| {
             answer(lua, operand(&value).and_then(|value| work(value, places)), None)

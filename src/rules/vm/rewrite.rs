@@ -1,6 +1,6 @@
 //! Rules as Lua text again, line for line, with each operator a call that has our meaning.
 
-use std::fmt::Write;
+use std::{fmt::Write, sync::Arc};
 
 use crate::{
     model::{Columns, Problem, Spot, Value},
@@ -9,6 +9,7 @@ use crate::{
         operators::Binary,
         parse::{TOO_DEEP, compile},
         syntax::{Action, Chunk, Expr, Form, Home, RESULT, Statement, Var, VarId},
+        tables::Finder,
     },
 };
 
@@ -17,6 +18,7 @@ pub struct Script {
     pub text: String,
     /// Literals that Lua cannot spell.
     pub constants: Vec<Value<'static>>,
+    pub finders: Vec<Arc<Finder>>,
     pub refs: Refs,
     /// The names of the input columns that are passed in, of all that `OUT` holds, and of those that are given back.
     pub inputs: Vec<String>,
@@ -30,11 +32,19 @@ struct Writer<'a> {
     text: String,
     line: u32,
     constants: Vec<Value<'static>>,
+    finders: Vec<Arc<Finder>>,
 }
 
 impl Script {
     pub fn new(chunk: &Chunk, results: &[VarId], input: &Columns, refs: &Refs) -> Result<Script, Problem> {
-        let mut writer = Writer { vars: &chunk.vars, input, text: String::new(), line: 1, constants: Vec::new() };
+        let mut writer = Writer {
+            vars: &chunk.vars,
+            input,
+            text: String::new(),
+            line: 1,
+            constants: Vec::new(),
+            finders: Vec::new(),
+        };
         writer.put("local __I, __O, __G, IN, OUT, TMP = ...; ");
         writer.block(&chunk.body);
         let lua = mlua::Lua::new_with(mlua::StdLib::NONE, mlua::LuaOptions::new()).map_err(Problem::new)?;
@@ -44,6 +54,7 @@ impl Script {
         Ok(Script {
             text: writer.text,
             constants: writer.constants,
+            finders: writer.finders,
             refs: refs.clone(),
             inputs: chunk.inputs.iter().map(|column| input[*column].name.clone()).collect(),
             outputs: outputs.into_iter().map(|var| var.name.clone()).collect(),
@@ -223,6 +234,12 @@ impl Writer<'_> {
                     function.name(),
                     if arguments.is_empty() { "" } else { ", " }
                 ));
+                self.list(arguments);
+                self.put(")");
+            }
+            Form::Find(finder, arguments) => {
+                self.finders.push(finder.clone());
+                self.put(format!("__F.find{}({line}, ", self.finders.len()));
                 self.list(arguments);
                 self.put(")");
             }

@@ -11,8 +11,10 @@ use super::{
 };
 use crate::{
     engine::Secrets,
+    engine::{Inlet, Part, Simulator},
     flow::{Block, Cancel},
     model::{Declared, Problem, Setting, Shape, Spot, Value},
+    rules::Table,
     rules::{Program, Refs, RuleResult, rule_spans},
     ui::{
         App, Outcome,
@@ -40,11 +42,28 @@ struct Worked {
     feeders: Vec<(String, Vec<String>)>,
 }
 
-fn work(text: String, declared: &[Declared], refs: &Refs, row: &Block, cancel: &Cancel) -> Worked {
+/// The tables on the lookup ports, with the rows that the simulation has brought them.
+fn tables(part: &Part, simulator: Option<&Simulator>) -> Vec<Table> {
+    let table = |inlet: &Inlet| {
+        let empty = Table::new(inlet.link.name(), inlet.columns.as_ref()?);
+        let filled = simulator.zip(inlet.from).and_then(|(simulator, from)| {
+            let feeder = simulator.plan().position(&inlet.link.component)?;
+            let outputs = simulator.moves().iter().filter(|made| made.node == feeder).flat_map(|made| &made.outputs);
+            let blocks = outputs
+                .filter(|(port, ..)| *port == Some(from.port))
+                .map(|(_, block, _)| inlet.receive(simulator.block(*block)?));
+            empty.with_rows(&blocks.collect::<Result<Vec<_>, _>>().ok()?).ok()
+        });
+        Some(filled.unwrap_or(empty))
+    };
+    part.inlets.iter().skip(1).filter_map(table).collect()
+}
+
+fn work(text: String, declared: &[Declared], refs: &Refs, tables: &[Table], row: &Block, cancel: &Cancel) -> Worked {
     let whole = || std::iter::once(0..text.len()).collect();
     let mut worked = Worked { spans: rule_spans(&text).unwrap_or_else(|_| whole()), text, ..Worked::default() };
     let run = |worked: &mut Worked| -> Result<(), crate::model::Problems> {
-        let program = Program::rules(&worked.text, row.columns(), declared, refs)?;
+        let program = Program::rules(&worked.text, row.columns(), declared, refs, tables)?;
         let names = |inputs: std::collections::BTreeSet<usize>| {
             inputs.into_iter().map(|at| row.columns()[at].name.clone()).collect()
         };
@@ -242,10 +261,12 @@ impl Dialog for Calculator {
             .as_ref()
             .and_then(|session| session.setting(&self.rules.beside("columns"))?.columns().ok())
             .unwrap_or_default();
-        let (refs, worked) = (part.refs.clone(), self.worked.clone());
+        let (part, worked) = (part.clone(), self.worked.clone());
         app.worker.give(
             Pace::Awaited,
-            move |bench| work(text, &declared, &refs, &row, &bench.cancel),
+            move |bench| {
+                work(text, &declared, &part.refs, &tables(&part, bench.simulator.as_ref()), &row, &bench.cancel)
+            },
             move |_, found| {
                 worked.replace(found);
                 Ok(())

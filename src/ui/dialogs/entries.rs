@@ -16,10 +16,12 @@ use crate::{
 struct Entries {
     place: Place,
     cursor: Cursor,
+    then: edits::Then,
 }
 
-pub fn entries(app: &mut App, place: Place) -> Outcome {
-    let dialog = Entries { place: place.clone(), cursor: Cursor::default() };
+/// `then` follows once it is closed with something in it.
+pub fn entries(app: &mut App, place: Place, then: edits::Then) -> Outcome {
+    let dialog = Entries { place: place.clone(), cursor: Cursor::default(), then };
     let is_empty = dialog.rows(app).is_empty();
     app.show(dialog)?;
     if is_empty { add(app, &place) } else { Ok(()) }
@@ -57,6 +59,7 @@ fn ask_value(app: &mut App, place: &Place, name: &str) -> Outcome {
     let (place, name) = (place.clone(), name.to_owned());
     let current = app.session()?.setting(&place.inside(&name)).cloned();
     match place.property.shape {
+        Shape::Connections => edits::edit_connection(app, Some(&name)),
         _ if current.as_ref().is_some_and(edits::is_encrypted) => edits::encrypt(app, place.inside(&name)),
         Shape::Columns => {
             let stated = current.and_then(|value| Setting::table([(&name, value)]).columns().ok()?.pop());
@@ -66,6 +69,15 @@ fn ask_value(app: &mut App, place: &Place, name: &str) -> Outcome {
         Shape::ColumnPairs => {
             let (title, table) = (format!("The table's column for {name}"), columns(app, &place, Some(1)));
             app.show(column_menu(&title, &table, move |app, column| put(app, &place, &name, Setting::of_text(column)))?)
+        }
+        Shape::Clauses => {
+            let text = current.as_ref().and_then(Setting::text).unwrap_or_default();
+            app.show(Prompt::new(
+                &name.clone(),
+                text,
+                "SQL, such as upper([IN.name]) or current_timestamp.",
+                move |app, text| put(app, &place, &name, Setting::of_text(text)),
+            ))
         }
         _ => {
             let help = "Text, a number, true or false, a date, or { env = \"NAME\" }. Quotes make a number text.";
@@ -92,7 +104,8 @@ fn add(app: &mut App, place: &Place) -> Outcome {
         Shape::ColumnValues(inlet) => {
             app.show(column_menu("Column", &columns(app, place, Some(inlet)), move |app, name| next(app, name))?)
         }
-        Shape::ColumnsOf(_) | Shape::Properties => Ok(()),
+        Shape::Connections => edits::edit_connection(app, None),
+        Shape::ColumnsOf(_) | Shape::Properties | Shape::Sinks => Ok(()),
         shape => {
             let names: Vec<String> =
                 columns(app, place, None).names().filter(|_| shape == Shape::Columns).map(str::to_owned).collect();
@@ -106,7 +119,7 @@ fn add(app: &mut App, place: &Place) -> Outcome {
 
 impl Entries {
     fn is_ticked(&self) -> bool {
-        matches!(self.place.property.shape, Shape::ColumnsOf(_) | Shape::Properties)
+        matches!(self.place.property.shape, Shape::ColumnsOf(_) | Shape::Properties | Shape::Sinks)
     }
 
     /// Each row's name, and its value or tick.
@@ -126,6 +139,7 @@ impl Entries {
             Shape::Columns if let Ok(declared) = Setting::table([(name, value.clone())]).columns() => {
                 declared.iter().map(Declared::spelt).collect()
             }
+            Shape::Connections => edits::shown_connection(value),
             _ => edits::shown_value(value),
         };
         match self.place.property.shape {
@@ -139,6 +153,15 @@ impl Entries {
                     .map(|own| own.name.to_owned())
                     .collect(),
             ),
+            Shape::Sinks => {
+                let parts = app.session.iter().flat_map(|session| &session.design.parts);
+                ticked(
+                    parts
+                        .filter(|part| part.kind.is_some_and(|kind| kind.with_shape(Shape::Table).is_some()))
+                        .map(|part| part.name.clone())
+                        .collect(),
+                )
+            }
             Shape::Inputs => value
                 .iter()
                 .flat_map(Setting::items)
@@ -183,7 +206,7 @@ impl Dialog for Entries {
         let (rows, place) = (self.rows(app), self.place.clone());
         let (at, is_link) = (self.cursor.within(rows.len()), place.property.shape == Shape::Inputs);
         stay(match (action, rows.get(at).map(|(name, _)| name.clone())) {
-            (Action::Back, _) => return Ok(Flow::Close),
+            (Action::Back, _) => return place.get(app).map_or(Ok(()), |_| (self.then)(app)).map(|()| Flow::Close),
             (Action::Open, Some(name)) if self.is_ticked() => place.toggle(app, &name),
             _ if self.cursor.go(action, rows.len()) || self.is_ticked() => Ok(()),
             (Action::AddItem, _) | (Action::Open, None) => {
@@ -195,7 +218,7 @@ impl Dialog for Entries {
                 moved(at, action, rows.len()).map_or(Ok(()), |to| self.shift(app, at, Some(to)))
             }
             (Action::Open, Some(name)) if !is_link => ask_value(app, &place, &name),
-            (Action::EncryptItem, Some(name)) if place.property.shape == Shape::Values => {
+            (Action::EncryptItem, Some(name)) if matches!(place.property.shape, Shape::Values | Shape::Connections) => {
                 edits::encrypt(app, place.inside(&name))
             }
             (Action::RenameItem, Some(name)) if !is_link => {
@@ -216,7 +239,7 @@ impl Dialog for Entries {
         let own: Vec<_> = match shape {
             _ if self.is_ticked() => vec![(Action::Open, "tick")],
             Shape::Inputs => [&[add][..], &rest].concat(),
-            Shape::Values => {
+            Shape::Values | Shape::Connections => {
                 vec![(Action::Open, "change"), add, rest[0], (Action::EncryptItem, ""), (Action::RenameItem, "")]
             }
             _ => [&[(Action::Open, "change"), add][..], &rest].concat(),

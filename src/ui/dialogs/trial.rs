@@ -53,7 +53,7 @@ pub fn catalog_of(app: &mut App, place: &Place) -> Rc<RefCell<Vec<(String, Colum
     let shared = catalog.clone();
     app.worker.give(
         Pace::Awaited,
-        move |_| database.and_then(|database| database.catalog().ok()),
+        move |_| database.and_then(|database| database.catalog(300).ok()),
         move |_, tables| {
             shared.replace(tables.unwrap_or_default());
             Ok(())

@@ -114,6 +114,7 @@ impl<'a> Renaming<'a> {
                 (Shape::ColumnsOf(own), _, Node::List(names)) if own == inlet => {
                     names.iter_mut().for_each(|name| reworded(name, &by_name))
                 }
+                (Shape::Column, 0, _) => reworded(setting, &by_name),
                 (Shape::ColumnValues(own), ..) if own == inlet => setting.rename(old, new)?,
                 _ => {}
             }
@@ -156,7 +157,10 @@ impl<'a> Renaming<'a> {
             else {
                 continue;
             };
-            let is_table = reader.kind.is_some_and(|kind| kind.with_shape(Shape::Table).is_some());
+            let is_table = reader.kind.is_some_and(|kind| {
+                kind.with_shape(Shape::Table).or(kind.with_shape(Shape::Inputs)).is_some()
+                    && kind.with_shape(Shape::Sql).is_some()
+            });
             if let Some(columns) = reader.inlets[inlet].columns.as_ref().filter(|_| is_table && link.map.is_none()) {
                 link.map = Some(link.mapped(columns));
             }

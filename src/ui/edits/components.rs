@@ -8,7 +8,7 @@ use super::{
 use crate::{
     components::{Family, Kind},
     engine::Part,
-    model::{Entry, Link, MAIN_PORT, REJECTS_PORT, Setting, Shape, check_name, unused_name},
+    model::{Entry, Link, MAIN_PORT, Node, REJECTS_PORT, Setting, Shape, check_name, unused_name},
     ui::{
         App, Outcome,
         commands::Action,
@@ -130,6 +130,14 @@ pub fn rename(app: &mut App) -> Outcome {
             check_name(new)?;
             app.edit(&format!("rename {old} to {new}"), |root| {
                 root.at_mut(&["components"]).map(|components| components.rename(&old, new)).transpose()?;
+                for component in root.at_mut(&["components"]).and_then(Setting::entries_mut).into_iter().flatten() {
+                    if let Some(Node::List(sinks)) = component.value.at_mut(&["after"]).map(|after| &mut after.node) {
+                        sinks
+                            .iter_mut()
+                            .filter(|sink| sink.text() == Some(&old))
+                            .for_each(|sink| *sink = Setting::of_text(new));
+                    }
+                }
                 redirect(root, |link| {
                     Some(if link.component == old { Link { component: new.to_owned(), ..link } } else { link })
                 })
@@ -175,7 +183,7 @@ pub fn delete(app: &mut App) -> Outcome {
 /// The property that lists a component's ports or inputs.
 fn port_list(part: &Part) -> Outcome<Place> {
     let property = part.kind.and_then(|kind| kind.with_shape(Shape::Ports).or(kind.with_shape(Shape::Inputs)));
-    Ok(Place::of(&part.name, property.ok_or("Only a splitter's ports and a union's inputs can be added and removed.")?))
+    Ok(Place::of(&part.name, property.ok_or("This component has no list of ports or inputs.")?))
 }
 
 fn check_port(app: &App, place: &Place, name: &str) -> Outcome {

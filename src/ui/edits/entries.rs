@@ -37,7 +37,7 @@ pub fn rename_entry(app: &mut App, place: &Place, old: &str, new: &str) -> Outco
         for component in root.at_mut(&["components"]).and_then(Setting::entries_mut).into_iter().flatten() {
             let is_shadowed = component.value.at(&["variables", old]).is_some();
             let reads_it = place.property.shape == Shape::Values
-                && name != "connections"
+                && ["params", "variables"].contains(&name)
                 && if is_variable { place.owner.as_ref() == Some(&component.key) } else { !is_shadowed };
             let kind = component.value.get("kind").and_then(Setting::text).and_then(components::find);
             for property in kind.iter().flat_map(|kind| kind.properties()) {
@@ -47,7 +47,7 @@ pub fn rename_entry(app: &mut App, place: &Place, old: &str, new: &str) -> Outco
                         *value = Setting::of_text(new)
                     }
                     Shape::Lua | Shape::Ports if reads_it => reword(value, &in_lua),
-                    Shape::Values | Shape::ColumnValues(_) if reads_it => reword(value, &in_brackets),
+                    Shape::Values | Shape::ColumnValues(_) | Shape::Clauses if reads_it => reword(value, &in_brackets),
                     shape if reads_it && shape.is_evaluated() => reword(value, &in_brackets),
                     _ => {}
                 }

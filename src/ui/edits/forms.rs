@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use super::{Place, links::ask_port};
+use super::{Place, connections::ask_connection, links::ask_port};
 use crate::{
-    model::{Column, Declared, Setting, Shape, Type, Value, spelling, unused_name},
+    model::{Column, Declared, Setting, Shape, Type, Value, spelling},
     ui::{
         App, Outcome,
         dialogs::{self, Menu, Prompt, complete_path},
@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// What to do once a value is accepted.
-type Then = Rc<dyn Fn(&mut App) -> Outcome>;
+pub type Then = Rc<dyn Fn(&mut App) -> Outcome>;
 
 pub fn ask(app: &mut App, place: &Place) -> Outcome {
     ask_then(app, place, Rc::new(|_| Ok(())))
@@ -70,24 +70,42 @@ fn ask_then(app: &mut App, place: &Place, then: Then) -> Outcome {
             )
         }
         Shape::Connection => ask_connection(app, place, then),
-        Shape::Text | Shape::Note | Shape::Path | Shape::Table | Shape::Count(_) | Shape::Lua | Shape::Sql => {
-            ask_text(app, place, then)
-        }
-        _ => dialogs::entries(app, place),
+        Shape::Text
+        | Shape::Value
+        | Shape::Column
+        | Shape::Names
+        | Shape::Note
+        | Shape::Path
+        | Shape::Table
+        | Shape::Count(_)
+        | Shape::Lua
+        | Shape::Sql => ask_text(app, place, then),
+        _ => dialogs::entries(app, place, then),
     }
 }
 
 /// What typed text means for a property. Nothing when it is empty.
 fn read(shape: Shape, text: &str) -> Option<Setting> {
-    let is_typed =
-        |typed: &Setting| matches!(shape, Shape::Count(_)) || shape.is_evaluated() && typed.secret().is_some();
+    if shape == Shape::Names && !text.is_empty() {
+        return Some(Setting::list(text.split(',').map(|name| Setting::of_text(name.trim()))));
+    }
+    let is_typed = |typed: &Setting| {
+        matches!(shape, Shape::Count(_) | Shape::Value) || shape.is_evaluated() && typed.secret().is_some()
+    };
     (!text.is_empty()).then(|| Some(Setting::typed(text)).filter(is_typed).unwrap_or_else(|| Setting::of_text(text)))
 }
 
 fn ask_text(app: &mut App, place: Place, then: Then) -> Outcome {
     let (property, current) = (place.property, place.get(app));
-    let current =
-        current.map(|value| value.text().map_or_else(|| value.to_string(), str::to_owned)).unwrap_or_default();
+    let shown = |value: &Setting| value.text().map_or_else(|| value.to_string(), str::to_owned);
+    let listed = |value: &Setting| {
+        if property.shape == Shape::Names {
+            value.items().iter().map(shown).collect::<Vec<_>>().join(", ")
+        } else {
+            shown(value)
+        }
+    };
+    let current = current.as_ref().map(listed).unwrap_or_default();
     let help = if property.required {
         property.help.to_owned()
     } else {
@@ -114,6 +132,13 @@ fn ask_text(app: &mut App, place: Place, then: Then) -> Outcome {
         Shape::Path => prompt.completing(|app, typed| {
             app.session.iter().flat_map(|session| complete_path(&session.document.folder, typed)).collect()
         }),
+        Shape::Column => prompt.choosing(move |app| {
+            let part = place.owner.as_ref().and_then(|name| app.session.as_ref()?.part_named(name));
+            let columns = part.and_then(|part| {
+                part.inlets.first().map_or_else(|| part.ports.first()?.1.clone(), |inlet| inlet.columns.clone())
+            });
+            columns.iter().flat_map(|columns| columns.names()).map(str::to_owned).collect()
+        }),
         Shape::Table => {
             let catalog = dialogs::catalog_of(app, &place);
             prompt.choosing(move |_| catalog.borrow().iter().map(|(table, _)| table.clone()).collect())
@@ -121,35 +146,6 @@ fn ask_text(app: &mut App, place: Place, then: Then) -> Outcome {
         _ => prompt,
     };
     app.show(prompt)
-}
-
-fn ask_connection(app: &mut App, place: Place, then: Then) -> Outcome {
-    let known = app.session()?.setting(&["connections"]).cloned().unwrap_or_default();
-    let items = known
-        .entries()
-        .iter()
-        .map(|entry| (entry.key.clone(), super::shown_value(&entry.value), Some(entry.key.clone())));
-    let items: Vec<_> =
-        items.chain([("a SQLite file…".to_owned(), "adds a connection to the project".to_owned(), None)]).collect();
-    app.show(Menu::new(&place.title(), items, move |app, name: &Option<String>| {
-        let (place, then, known) = (place.clone(), then.clone(), known.clone());
-        if let Some(name) = name {
-            return place.set(app, Some(Setting::of_text(name))).and_then(|()| then(app));
-        }
-        let prompt =
-            Prompt::new("SQLite file", "", "The database's file. A sink with `create` makes it.", move |app, path| {
-                let stem = std::path::Path::new(path).file_stem().ok_or("Name a file.")?.to_string_lossy();
-                let name = unused_name(&stem, |name| known.get(name).is_some());
-                app.edit(&format!("connect to {path}"), |root| {
-                    root.put(&["connections", &name], Some(Setting::of_text(&format!("sqlite:{path}"))));
-                    root.put_within(&place.path(), Some(Setting::of_text(&name)))
-                })?;
-                then(app)
-            });
-        app.show(prompt.completing(|app, typed| {
-            app.session.iter().flat_map(|session| complete_path(&session.document.folder, typed)).collect()
-        }))
-    }))
 }
 
 /// Asks for a type, which for a date may be followed by its format.

@@ -2,6 +2,7 @@
 
 mod columns;
 mod components;
+mod connections;
 mod entries;
 mod forms;
 mod links;
@@ -10,8 +11,9 @@ mod secrets;
 
 pub use columns::{rename_arriving, rename_column};
 pub use components::{add, add_port, remove_port, rename_port};
+pub use connections::{edit_connection, shown_connection};
 pub use entries::rename_entry;
-pub use forms::{ask, ask_type, switch_evaluation};
+pub use forms::{Then, ask, ask_type, switch_evaluation};
 pub use links::{all_links, ask_port, links_of, relink};
 pub use place::Place;
 pub use secrets::{encrypt, is_encrypted, shown_value};

@@ -81,6 +81,7 @@ fn summary(setting: &Setting, shape: Shape) -> String {
     };
     match (&setting.node, setting.text()) {
         _ if setting.secret().is_some() => edits::shown_value(setting),
+        _ if shape == Shape::Connection => edits::shown_connection(setting),
         _ if shape.is_link() => setting.items().iter().map(link).collect::<Vec<_>>().join(", "),
         (_, Some(text)) if shape == Shape::Lua && text.trim().lines().count() > 1 => {
             plural(text.trim().lines().count() as u64, "line")

@@ -1,0 +1,316 @@
+//! `copy`: writes the project that takes a file, a table or a whole database to another, and runs it.
+
+use std::path::{Path, PathBuf};
+
+use super::{Exit, Params, Stop, environments, print, running};
+use crate::{
+    db::{Database, TableName},
+    engine::{self, Surroundings},
+    flow::Error,
+    model::{Project, Setting, Value, unused_name},
+    repository::{Document, Home, Repository, Site},
+};
+
+const SQLITE_ENDINGS: [&str; 4] = ["db", "db3", "sqlite", "sqlite3"];
+const UNKNOWN_ENDINGS: [&str; 10] = ["parquet", "xlsx", "xls", "ods", "json", "jsonl", "ndjson", "xml", "gz", "zst"];
+
+#[derive(clap::Args)]
+pub struct Copy {
+    /// A delimited file, a SQLite file, a database's URL, or the name of a connection
+    from: String,
+    /// Any of those, - for standard output, or a folder/ for a file for each table
+    to: String,
+    /// The table to read, or for a file the table to load. It may be given several times [default: all, or the file's name]
+    #[arg(long)]
+    table: Vec<String>,
+    /// Read the rows of this query instead
+    #[arg(long, value_name = "SQL")]
+    query: Option<String>,
+    /// The target table's name, where that differs
+    #[arg(long, value_name = "TABLE")]
+    into: Option<String>,
+    /// What the rows do to a table that has rows already
+    #[arg(long, value_parser = ["insert", "replace", "update", "upsert", "delete"])]
+    mode: Option<String>,
+    /// The columns that rows are matched by [default: the primary key]
+    #[arg(long, value_delimiter = ',', value_name = "COLUMNS")]
+    key: Vec<String>,
+    /// Give a file's columns the types that its first rows suggest, and not text
+    #[arg(long)]
+    types: bool,
+    /// Keep the project in this file, to run it again or build on it
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+enum End {
+    File(String),
+    /// With what a component's `connection` is.
+    Database(Database, String),
+}
+
+/// The rows of one table or file on their way.
+struct Lot {
+    name: String,
+    source: Vec<(&'static str, Setting)>,
+    primary_key: Vec<String>,
+}
+
+/// The project while it is written.
+struct Draft<'a> {
+    copy: &'a Copy,
+    site: &'a Site,
+    root: Setting,
+    surroundings: Surroundings,
+}
+
+fn text(text: &str) -> Setting {
+    Setting::of_text(text)
+}
+
+fn names<'a>(names: impl IntoIterator<Item = &'a str>) -> Setting {
+    Setting::list(names.into_iter().map(text))
+}
+
+fn has_ending(path: &str, endings: &[&str]) -> bool {
+    Path::new(path).extension().is_some_and(|own| endings.iter().any(|ending| own.eq_ignore_ascii_case(ending)))
+}
+
+fn stem(path: &str) -> String {
+    Path::new(path).file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+impl Draft<'_> {
+    /// A path as the project has it, which may be saved in another folder than this.
+    fn path(&self, path: &str) -> String {
+        match std::env::current_dir() {
+            Ok(here) if here != self.surroundings.base && path != "-" => here.join(path).display().to_string(),
+            _ => path.to_owned(),
+        }
+    }
+
+    fn end(&mut self, given: &str, role: &str) -> Result<End, Stop> {
+        let is_url = given
+            .split_once(':')
+            .is_some_and(|(scheme, rest)| rest.starts_with("//") || ["sqlite", "odbc"].contains(&scheme));
+        let (connection, name) = match given
+            .strip_prefix("sqlite:")
+            .or(Some(given).filter(|_| !is_url && has_ending(given, &SQLITE_ENDINGS)))
+        {
+            Some(path) => (text(&format!("sqlite:{}", self.path(path.strip_prefix("//").unwrap_or(path)))), role),
+            None if is_url => (text(given), role),
+            None if let Some(named) = environments::named(given, self.site)?.filter(|_| !Path::new(given).exists()) => {
+                (named, given)
+            }
+            None if has_ending(given, &UNKNOWN_ENDINGS) => {
+                return Err(Stop::invalid(format!(
+                    "{given}: the files that can be copied are delimited text and SQLite"
+                )));
+            }
+            None => return Ok(End::File(given.to_owned())),
+        };
+        let database = engine::reach(&connection, &Project::default(), &self.surroundings)
+            .map_err(|reason| Stop(Exit::Failed, reason))?;
+        if name == role {
+            let kept = if self.copy.save.is_some() {
+                Repository::open(self.site)?.sealed_connection(role, connection)?
+            } else {
+                connection
+            };
+            self.root.put(&["connections", role], Some(kept));
+        }
+        Ok(End::Database(database, name.to_owned()))
+    }
+
+    fn lots(&self, from: &End) -> Result<Vec<Lot>, Stop> {
+        let Copy { table: tables, query, .. } = self.copy;
+        let (database, connection) = match from {
+            End::Database(database, connection) => (database, connection),
+            End::File(_) if query.is_some() || tables.len() > 1 => {
+                return Err(Stop::invalid("a file is one table, and takes no --query"));
+            }
+            End::File(path) => {
+                let source =
+                    vec![("kind", text("text-source")), ("path", text(&self.path(path))), ("literal", names(["path"]))];
+                return Ok(vec![Lot {
+                    name: tables.first().cloned().unwrap_or(stem(path)),
+                    source,
+                    primary_key: Vec::new(),
+                }]);
+            }
+        };
+        let source = |query: &str| {
+            vec![
+                ("kind", text("db-source")),
+                ("connection", text(connection)),
+                ("query", text(query)),
+                ("literal", names(["query"])),
+            ]
+        };
+        if let Some(query) = query {
+            return Ok(vec![Lot {
+                name: tables.first().cloned().unwrap_or_default(),
+                source: source(query),
+                primary_key: Vec::new(),
+            }]);
+        }
+        database.require()?;
+        let all = database.tables()?;
+        let named = |name: &String| {
+            TableName::parse(name, database.dialect)
+                .find(&all)
+                .ok_or_else(|| Stop(Exit::Failed, database.lacks(name, &all)))
+        };
+        let whole = all.iter().filter(|listed| database.is_own_table(listed));
+        let chosen: Vec<_> =
+            if tables.is_empty() { whole.collect() } else { tables.iter().map(named).collect::<Result<_, _>>()? };
+        let lot = |listed: &crate::db::Listed| {
+            let (short, table) = (listed.short(), (!listed.is_view).then(|| database.table(&listed.name)).transpose()?);
+            let name = short.schema.iter().chain([&short.name]).cloned().collect::<Vec<_>>().join("_");
+            let primary_key = table.and_then(Result::ok).map(|table| table.primary_key).unwrap_or_default();
+            Ok(Lot {
+                name: TableName { schema: None, name }.to_string(),
+                source: source(&format!("SELECT * FROM {}", short.sql(database.dialect))),
+                primary_key,
+            })
+        };
+        chosen.into_iter().map(lot).collect()
+    }
+
+    fn table_sink(
+        &self,
+        database: &Database,
+        connection: &str,
+        lot: &Lot,
+        is_from_file: bool,
+    ) -> Result<Vec<(&'static str, Setting)>, Stop> {
+        let (name, mode) = (self.copy.into.as_ref().unwrap_or(&lot.name), self.copy.mode.as_deref());
+        if name.is_empty() {
+            return Err(Stop::invalid("name the table that the query's rows go into, with --into"));
+        }
+        let found = database.table(&TableName::parse(name, database.dialect))?.ok();
+        if mode.is_none() && found.as_ref().map(|table| database.has_rows(table)).transpose()? == Some(true) {
+            return Err(Stop::invalid(format!(
+                "table {name} in {} has rows; say what is to happen with --mode insert, replace or upsert",
+                database.name()
+            )));
+        }
+        let keys = [
+            &self.copy.key,
+            &found
+                .map(|table| table.primary_key)
+                .filter(|_| mode.is_some_and(|mode| !["insert", "replace"].contains(&mode)))
+                .unwrap_or_default(),
+            &lot.primary_key,
+        ]
+        .map(Vec::clone);
+        let (key, on) = (keys.into_iter().find(|key| !key.is_empty()), || Setting::of(Value::Boolean(true)));
+        let mut sink = vec![
+            ("kind", text("db-sink")),
+            ("connection", text(connection)),
+            ("table", text(name)),
+            ("literal", names(["table"])),
+        ];
+        sink.extend(mode.map(|mode| ("mode", text(mode))));
+        sink.extend(key.map(|key| ("key", names(key.iter().map(String::as_str)))));
+        sink.extend((!matches!(mode, Some("update" | "delete"))).then(|| ("create", on())));
+        // An empty table is copied as one, while an empty file is more likely an accident.
+        sink.extend((mode == Some("replace") && !is_from_file).then(|| ("allow_empty", on())));
+        Ok(sink)
+    }
+
+    fn file_sink(&self, path: &str, lot: &Lot, count: usize) -> Result<Vec<(&'static str, Setting)>, Stop> {
+        let is_folder = path.ends_with('/') || Path::new(path).is_dir();
+        if self.copy.mode.is_some() || self.copy.into.is_some() || !self.copy.key.is_empty() {
+            return Err(Stop::invalid("--mode, --key and --into are for a copy into a database"));
+        } else if count > 1 && !is_folder {
+            return Err(Stop::invalid(format!(
+                "there are {count} tables; name one with --table, or a folder/ for them all"
+            )));
+        }
+        is_folder.then(|| std::fs::create_dir_all(path)).transpose().map_err(|error| Error::io(path, &error))?;
+        let file = format!(
+            "{}.csv",
+            Some(lot.name.trim_matches('"')).filter(|name| !name.is_empty()).unwrap_or("query").replace('/', "_")
+        );
+        let path = if is_folder { Path::new(path).join(file).display().to_string() } else { path.to_owned() };
+        let tabs = has_ending(&path, &["tsv", "tab"]).then(|| ("delimiter", text("tab")));
+        Ok([("kind", text("text-sink")), ("path", text(&self.path(&path))), ("literal", names(["path"]))]
+            .into_iter()
+            .chain(tabs)
+            .collect())
+    }
+
+    /// Adds a component, and gives its name.
+    fn add(&mut self, stem: &str, settings: Vec<(&'static str, Setting)>) -> String {
+        let stem: String =
+            stem.trim_matches('"').chars().map(|c| if c.is_alphanumeric() || c == '-' { c } else { '_' }).collect();
+        let name = unused_name(&stem, |name| self.root.at(&["components", name]).is_some());
+        let has_brackets = settings.iter().any(|(_, value)| value.text().is_some_and(|text| text.contains('[')));
+        self.root.put(
+            &["components", &name],
+            Some(Setting::table(settings.into_iter().filter(|(key, _)| *key != "literal" || has_brackets))),
+        );
+        name
+    }
+}
+
+pub fn copy(copy: &Copy, site: &Site) -> Result<Exit, Stop> {
+    let file = copy.save.clone().unwrap_or("copy".into());
+    if copy.save.is_some() && file.exists() {
+        return Err(Stop::invalid(format!(
+            "{} is there already; remove it, or save under another name",
+            file.display()
+        )));
+    }
+    let folder = std::path::absolute(&file).map_err(|error| Error::io(file.display(), &error))?.with_file_name("");
+    let name = stem(&file.to_string_lossy());
+    let mut draft = Draft {
+        copy,
+        site,
+        root: Setting::table([("name", text(&name))]),
+        surroundings: site.surroundings(&name, &folder, &[]),
+    };
+    let (from, to) = (draft.end(&copy.from, "source")?, draft.end(&copy.to, "target")?);
+    let lots = draft.lots(&from)?;
+    if lots.is_empty() || lots.len() > 1 && (copy.into.is_some() || !copy.key.is_empty()) {
+        return Err(Stop::invalid(if lots.is_empty() {
+            "the database has no tables"
+        } else {
+            "--into and --key are for one table; name it with --table"
+        }));
+    }
+    for lot in &lots {
+        let mut sink = match &to {
+            End::Database(database, connection) => {
+                draft.table_sink(database, connection, lot, matches!(from, End::File(_)))?
+            }
+            End::File(path) => draft.file_sink(path, lot, lots.len())?,
+        };
+        let source = draft.add(Some(&*lot.name).filter(|name| !name.is_empty()).unwrap_or("query"), lot.source.clone());
+        if copy.types && matches!(from, End::File(_)) {
+            let proposal = engine::propose(&draft.root, &source, &draft.surroundings, &draft.surroundings.cancel)
+                .map_err(|reason| Stop(Exit::Failed, reason))?;
+            proposal
+                .settings()
+                .into_iter()
+                .for_each(|(key, value)| draft.root.put(&["components", &source, key], value));
+        }
+        sink.insert(1, ("input", text(&source)));
+        draft.add(&format!("{source}-copy"), sink);
+    }
+    let document = Document {
+        name,
+        home: Home::File(file.clone()),
+        folder,
+        text: draft.root.write_over("").map_err(Stop::invalid)?,
+    };
+    if copy.save.is_some() {
+        Document::write(&document.text, &file)?;
+        print::note(&format!("Saved {}.", file.display()));
+    }
+    running::run_document(&document, &Params { given: Vec::new() }, copy.json, None, site)
+}

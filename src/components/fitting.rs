@@ -1,0 +1,99 @@
+//! Fitting rows to the columns of a database's table, so that the database has nothing to round, cut or guess.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    db::TableColumn,
+    flow::{self, Block, Builder, Misfit},
+    model::{
+        Column, Columns, Decimal, Problem, Problems, Type, Value,
+        calendar::midnight,
+        spelling::{self, Habits},
+    },
+};
+
+pub struct Fitting {
+    /// For each column of the table, the input's that feeds it.
+    places: Vec<usize>,
+    targets: Vec<TableColumn>,
+    pub columns: Columns,
+    habits: Habits,
+    /// The day that a time of day gets in a timestamp.
+    default_date: Option<i32>,
+}
+
+impl Fitting {
+    pub fn new(
+        input: &Columns,
+        places: Vec<usize>,
+        targets: &[TableColumn],
+        habits: &Habits,
+        default_date: Option<i32>,
+    ) -> Result<Fitting, Problems> {
+        let mut problems = Problems::default();
+        let column = |(at, target): (&usize, &TableColumn)| {
+            let Column { name, ty: from, .. } = &input[*at];
+            let to = target.ty.unwrap_or(*from);
+            let need = match (from, to) {
+                (Type::Time, Type::Timestamp | Type::Timestamptz) if default_date.is_none() => {
+                    Some("; `default_date` can give it a day")
+                }
+                (Type::Time | Type::Date | Type::Timestamp, Type::Timestamptz) => {
+                    habits.time_zone.is_none().then_some("; the project's `time_zone` can say which zone it is in")
+                }
+                (Type::Time, Type::Timestamp) => None,
+                _ => (!from.may_become(to)).then_some(""),
+            };
+            if let Some(need) = need {
+                problems.push(Problem::new(format!("`{name}` is {from} here and {to} in the table{need}")));
+            }
+            Column::new(&target.name, to)
+        };
+        let columns = places.iter().zip(targets).map(column).collect();
+        problems.or(Fitting { places, targets: targets.to_vec(), columns, habits: habits.clone(), default_date })
+    }
+
+    fn convert<'a>(&self, value: Value<'a>, to: Type) -> Result<Value<'a>, String> {
+        match (&value, to, self.default_date) {
+            (Value::Time(micros), Type::Timestamp | Type::Timestamptz, Some(day)) => {
+                self.convert(Value::Timestamp(midnight(day) + micros), to)
+            }
+            (Value::Date(_) | Value::Timestamp(_), Type::Timestamptz, _) => {
+                spelling::typed(&value.to_string(), to, &self.habits).map(Value::into_owned)
+            }
+            // Text from a file without stated types may be spelt as any file spells things.
+            (Value::Text(text), ..)
+                if to != Type::Text
+                    && !(to.is_number()
+                        && (spelling::has_leading_zero(text.trim()) || Decimal::parse(text).is_some())) =>
+            {
+                value.clone().convert(to).or_else(|reason| match spelling::typed(text, to, &self.habits)? {
+                    Value::Null => Err(reason),
+                    typed => Ok(typed.into_owned()),
+                })
+            }
+            _ => value.convert(to),
+        }
+    }
+
+    /// The block row for row in the table's types, and the rows that do not fit, in order.
+    pub fn fit(&self, block: &Block) -> flow::Result<(Block, Vec<(u32, Misfit)>)> {
+        let (mut arrays, mut misfits) = (Vec::new(), BTreeMap::new());
+        for ((at, target), column) in self.places.iter().zip(&self.targets).zip(self.columns.iter()) {
+            let (cells, own) = (block.cells(*at), &block.columns()[*at]);
+            let mut builder = (own.ty != column.ty).then(|| Builder::new(column.ty, block.len()));
+            for row in 0..block.len() {
+                let converted =
+                    if builder.is_some() { self.convert(cells.get(row), column.ty) } else { Ok(cells.get(row)) };
+                let fitted =
+                    converted.and_then(|value| target.admit(&value).map(|()| value)).unwrap_or_else(|reason| {
+                        misfits.entry(row as u32).or_insert(Misfit::of_cell(&column.name, &cells.get(row), reason));
+                        Value::Null
+                    });
+                builder.iter_mut().for_each(|builder| builder.push(&fitted));
+            }
+            arrays.push(builder.map_or_else(|| Ok(block.arrays()[*at].clone()), Builder::finish)?);
+        }
+        Ok((block.with(self.columns.clone(), arrays)?, misfits.into_iter().collect()))
+    }
+}

@@ -1,0 +1,194 @@
+//! `db-staging`: loads its inputs into tables of a database, and gives the result of a query over them.
+
+use std::sync::Arc;
+
+use crate::{
+    components::{
+        BLOCK_SIZE, CONNECTION, Component, Family, Kind, NAMED_INPUTS, Settings,
+        fitting::Fitting,
+        prepare,
+        querying::{COLUMNS, Querying},
+    },
+    db::{
+        Statement, Table, TableName,
+        read::{Query, Rows, Staging},
+        write::{Action, Load, Loads},
+    },
+    flow::{self, Checked, Destination, Emit, Input, Mode, Next, Run, Step, Store, Work},
+    model::{Columns, Problem, Problems, Property, Shape, spelling::Habits, suggestion},
+};
+
+pub const KIND: Kind = Kind {
+    name: "db-staging",
+    classic: &["DB Staging"],
+    family: Family::Transform,
+    summary: "Loads its inputs into a database, and queries them there.",
+    own_properties: &[
+        NAMED_INPUTS,
+        CONNECTION,
+        Property::required(
+            "query",
+            Shape::Sql,
+            "One statement that only reads, from the inputs' tables and the database's own.",
+        ),
+        Property::optional(
+            "tables",
+            Shape::Values,
+            "none",
+            "Inputs whose rows are to stay, each with its table, which is made if it is missing. The other inputs get temporary tables.",
+        ),
+        Property::optional("truncate", Shape::Flag, "true", "Whether the old rows of those tables are deleted first."),
+        COLUMNS,
+        BLOCK_SIZE,
+    ],
+    can_reject: true,
+    prepare: prepare::<DbStaging>,
+};
+
+struct DbStaging {
+    querying: Querying,
+    statement: Statement,
+    /// For each input: its table, and whether that lasts.
+    tables: Vec<(TableName, bool)>,
+    truncates: bool,
+    habits: Habits,
+    block_size: Option<usize>,
+}
+
+impl Component for DbStaging {
+    /// The lasting tables that are there.
+    type Facts = Vec<Option<Table>>;
+
+    fn read(settings: &Settings) -> Result<DbStaging, Problems> {
+        let (querying, inputs, lasting) =
+            (Querying::read(settings)?, settings.input_names("inputs")?, settings.values("tables")?);
+        let dialect = querying.database.dialect;
+        if !dialect.is_native() {
+            return Err(Problem::of(
+                "connection",
+                "staging needs temporary tables, which ODBC has no way to make; use the `sql` component",
+            )
+            .into());
+        } else if let Some((name, _)) = lasting.iter().find(|(name, _)| !inputs.contains(name)) {
+            let near = suggestion(name, inputs.iter().map(String::as_str));
+            return Err(Problem::of(name, format!("there is no such input{near}")).under("tables").into());
+        }
+        let table = |input: &String| match lasting.iter().find(|(name, _)| name == input) {
+            Some((_, table)) => (TableName::parse(&table.to_string(), dialect), true),
+            None => (TableName { schema: None, name: input.clone() }, false),
+        };
+        Ok(DbStaging {
+            statement: Statement::bind(&settings.sql("query", &[])?, dialect)
+                .map_err(|reason| Problem::of("query", reason))?,
+            querying,
+            tables: inputs.iter().map(table).collect(),
+            truncates: settings.flag("truncate") != Some(false),
+            habits: settings.habits(),
+            block_size: settings.count("block_size"),
+        })
+    }
+
+    fn describe(&self) -> Result<Vec<Option<Table>>, Problem> {
+        let found = |(name, lasts): &(TableName, bool)| {
+            if *lasts { self.querying.database.table(name).map(Result::ok) } else { Ok(None) }
+        };
+        self.tables
+            .iter()
+            .map(found)
+            .collect::<flow::Result<_>>()
+            .map_err(|error| Problem::of("tables", error).outside())
+    }
+
+    fn check(mut self, inputs: &[Columns], found: Vec<Option<Table>>) -> Result<Arc<dyn Checked>, Problems> {
+        let (database, mut loads, mut fittings) = (self.querying.database.clone(), Vec::new(), Vec::new());
+        for (((name, lasts), input), found) in std::mem::take(&mut self.tables).into_iter().zip(inputs).zip(found) {
+            let creates = found.is_none();
+            let table = found.unwrap_or_else(|| Table::for_columns(name, database.dialect, input, &[]));
+            let column =
+                |name: &str| table.column(name).cloned().ok_or_else(|| Problem::of("tables", table.lacks(name)));
+            let staged = input.names().map(column).collect::<Result<Vec<_>, _>>()?;
+            let fitting = Fitting::new(input, (0..input.len()).collect(), &staged, &self.habits, None);
+            fittings.push(fitting.map_err(|problems| problems.under("tables"))?);
+            self.querying.stand_ins.extend(table.stand_in(database.dialect).filter(|_| creates));
+            let mut load = Load::plain(database.clone(), table, creates, staged);
+            (load.action, load.manner.allows_empty) =
+                (if self.truncates { Action::Replace(None) } else { Action::Insert }, true);
+            loads.push((Arc::new(load), lasts));
+        }
+        let found = self.querying.describe(&self.statement)?;
+        let mut lasting = loads.iter().filter(|(_, lasts)| *lasts).map(|(load, _)| load.clone());
+        let destination = lasting.next().map(|first| Loads::new(first, lasting));
+        let DbStaging { querying, statement, truncates, block_size, .. } = self;
+        let query = Arc::new(querying.query(found)?);
+        Ok(Arc::new(Stageable { query, statement, loads, fittings, destination, truncates, block_size }))
+    }
+}
+
+struct Stageable {
+    query: Arc<Query>,
+    statement: Statement,
+    loads: Vec<(Arc<Load>, bool)>,
+    fittings: Vec<Fitting>,
+    destination: Option<Loads>,
+    truncates: bool,
+    block_size: Option<usize>,
+}
+
+impl Checked for Stageable {
+    fn outputs(&self) -> Vec<Columns> {
+        vec![self.query.columns().clone()]
+    }
+
+    fn destination(&self) -> Option<&dyn Destination> {
+        self.destination.as_ref().map(|loads| loads as &dyn Destination)
+    }
+
+    fn consults(&self) -> Option<Store> {
+        Some(self.query.database.store.clone())
+    }
+
+    fn notes(&self, mode: Mode) -> Vec<String> {
+        let misses_rows = mode == Mode::Simulation && self.destination.is_some() && !self.truncates;
+        misses_rows
+            .then(|| "A simulation stages in scratch tables, so their old rows are missing here.".into())
+            .into_iter()
+            .collect()
+    }
+
+    fn open(self: Arc<Self>, run: &Run) -> flow::Result<Box<dyn Step>> {
+        let staging =
+            Staging::new(&self.query, self.statement.clone(), &self.loads, run, run.rows_per_block(self.block_size));
+        Ok(Box::new(Working { stageable: self, staging, input: 0, rows: None }))
+    }
+}
+
+struct Working {
+    stageable: Arc<Stageable>,
+    staging: Staging,
+    input: usize,
+    rows: Option<Rows>,
+}
+
+impl Step for Working {
+    fn step(&mut self, input: Input, out: &mut Vec<Work>) -> flow::Result<Next> {
+        match (input, &mut self.rows) {
+            (input, Some(rows)) => return rows.step(input, out),
+            (Input::Block(at, block), _) => {
+                let (fitted, misfits) = self.stageable.fittings[at].fit(&block)?;
+                let mut emit = Emit::sifted(&block, &fitted, misfits)?;
+                for (_, output) in emit.outputs.drain(..) {
+                    emit.filtered += output.block.len() as u64;
+                    self.staging.add(at, output.block)?;
+                }
+                out.push(Work::Ready(emit));
+            }
+            (Input::End(_), _) => self.input += 1,
+            (Input::None, _) => {}
+        }
+        if self.input < self.stageable.loads.len() {
+            return Ok(Next::Read(self.input));
+        }
+        self.rows = Some(self.staging.finish()?);
+        Ok(Next::Again)
+    }
+}

@@ -1,0 +1,190 @@
+//! What a connection's URL says: which driver, and how it gets to the database.
+
+use std::{collections::BTreeMap, path::Path, sync::Arc};
+
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use super::{connection::Driver, mysql, postgres, sqlite};
+use crate::model::{Setting, suggestion};
+
+#[derive(Clone)]
+pub struct Address {
+    /// What messages call the database. It holds no password.
+    pub name: String,
+    /// Tells it from other databases in a load mark, so it holds no user either.
+    pub(super) locator: String,
+    pub(super) driver: Arc<dyn Driver>,
+}
+
+impl Address {
+    /// A relative path starts at `base`. No message repeats the URL, since that may hold a password.
+    pub fn parse(url: &str, password: Option<&str>, base: &Path) -> Result<Address, String> {
+        let (scheme, rest) = url.trim().split_once(':').unwrap_or_default();
+        match scheme.to_lowercase().as_str() {
+            "sqlite" => sqlite::address(rest.strip_prefix("//").unwrap_or(rest), base),
+            "postgres" | "postgresql" => postgres::address(Keywords::of(url.trim(), password)?, base),
+            "mysql" | "mariadb" => mysql::address(Keywords::of(url.trim(), password)?, base),
+            #[cfg(feature = "odbc")]
+            "odbc" => super::odbc::address(rest, password),
+            #[cfg(not(feature = "odbc"))]
+            "odbc" => Err("this Rowstep was built without ODBC; install it with `--features odbc`".into()),
+            _ => Err("a URL starts with postgres://, mysql://, mariadb://, sqlite: or odbc:".into()),
+        }
+    }
+}
+
+/// A connection's URL on one line, without its password.
+pub fn shown_url(connection: &Setting) -> String {
+    let url = connection.get("url").unwrap_or(connection);
+    url.text().map_or_else(|| url.to_string(), |url| split_password(url).map_or(url.to_owned(), |(bare, _)| bare))
+}
+
+/// The URL without its password, and the password, if it has one.
+pub fn split_password(url: &str) -> Option<(String, String)> {
+    if let Some(attributes) = url.strip_prefix("odbc:") {
+        let (mut kept, mut password) = (Vec::new(), None);
+        for (name, value) in odbc_attributes(attributes) {
+            match ["pwd", "password"].contains(&name.to_lowercase().as_str()) {
+                true => password = Some(unbraced(value)),
+                false => kept.push(format!("{name}={value}")),
+            }
+        }
+        return Some((format!("odbc:{}", kept.join(";")), password?));
+    }
+    let mut parsed = Url::parse(url).ok()?;
+    let pairs = parsed.query().into_iter().flat_map(|query| query.split('&'));
+    let (stated, kept): (Vec<&str>, Vec<&str>) = pairs.partition(|pair| pair.starts_with("password="));
+    let password = decoded(parsed.password().or(stated.first().and_then(|pair| pair.strip_prefix("password=")))?);
+    let kept = kept.join("&");
+    parsed.set_query(Some(kept.as_str()).filter(|kept| !kept.is_empty()));
+    _ = parsed.set_password(None);
+    Some((parsed.into(), password))
+}
+
+/// The pairs of a connection string. A value in braces may hold `;`, and `}` doubled.
+pub(super) fn odbc_attributes(mut text: &str) -> Vec<(&str, &str)> {
+    let mut pairs = Vec::new();
+    while let Some((name, rest)) = text.split_once('=') {
+        let closed = rest.starts_with('{').then(|| rest.replace("}}", "..").find('}')).flatten().unwrap_or(0);
+        let end = rest[closed..].find(';').map_or(rest.len(), |at| closed + at);
+        pairs.push((name.trim_matches([' ', ';']), &rest[..end]));
+        text = &rest[end..];
+    }
+    pairs
+}
+
+pub(super) fn unbraced(value: &str) -> String {
+    value.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).map_or(value.into(), |text| text.replace("}}", "}"))
+}
+
+fn decoded(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
+}
+
+/// The parts and parameters of a server's URL, under libpq's names.
+pub(super) struct Keywords(BTreeMap<String, String>);
+
+impl Keywords {
+    fn of(url: &str, password: Option<&str>) -> Result<Keywords, String> {
+        const HOSTLESS: &str = "hostless.invalid";
+        let malformed = || {
+            "it is not a URL such as postgres://user@host:5432/name; in a password, write / ? # as %2F %3F %23"
+                .to_owned()
+        };
+        let url = Url::parse(&url.replacen("@/", &format!("@{HOSTLESS}/"), 1)).map_err(|_| malformed())?;
+        let has_stray_at = url.path().contains('@') || url.query_pairs().any(|(name, _)| name.contains('@'));
+        if has_stray_at || url.fragment().is_some() || !url.has_authority() {
+            return Err(malformed());
+        }
+        let host = url.host_str().filter(|host| *host != HOSTLESS).unwrap_or_default().trim_matches(['[', ']']);
+        let port = url.port().map(|port| port.to_string()).unwrap_or_default();
+        let parts = [
+            ("host", host),
+            ("port", &port),
+            ("user", url.username()),
+            ("password", url.password().unwrap_or_default()),
+            ("dbname", url.path().trim_start_matches('/')),
+        ];
+        let stated = url.query().into_iter().flat_map(|query| query.split('&')).filter_map(|pair| pair.split_once('='));
+        let pairs = parts.into_iter().chain(stated).filter(|(_, value)| !value.is_empty());
+        let mut keywords: BTreeMap<_, _> = pairs.map(|(name, value)| (name.to_lowercase(), decoded(value))).collect();
+        keywords.extend(password.map(|password| ("password".into(), password.into())));
+        Ok(Keywords(keywords))
+    }
+
+    /// Takes the keyword, or else the environment variable, that each pair names, and refuses all other keywords.
+    pub fn settle(mut self, known: &[(&str, &str)]) -> Result<Keywords, String> {
+        let names = known.iter().map(|(name, _)| *name);
+        if let Some(other) = self.0.keys().find(|name| !names.clone().any(|known| known == *name)) {
+            return Err(format!("the URL has an unknown parameter `{other}`{}", suggestion(other, names)));
+        }
+        for (name, variable) in known.iter().filter(|(_, variable)| !variable.is_empty()) {
+            if let Some(value) = std::env::var(variable).ok().filter(|value| !value.is_empty()) {
+                self.0.entry((*name).to_owned()).or_insert(value);
+            }
+        }
+        Ok(self)
+    }
+
+    pub fn rename(&mut self, old: &str, new: &str) {
+        if let Some(value) = self.0.remove(old) {
+            self.0.insert(new.to_owned(), value);
+        }
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    pub fn number(&self, name: &str, default: u16) -> Result<u16, String> {
+        self.get(name).map_or(Ok(default), |text| text.parse().map_err(|_| format!("`{name}` must be a whole number")))
+    }
+
+    /// The user that is named, or else the one who is logged in.
+    pub fn user(&self) -> Result<String, String> {
+        let user = self
+            .get("user")
+            .map(String::from)
+            .or_else(|| ["USER", "LOGNAME"].iter().find_map(|name| std::env::var(name).ok()));
+        user.ok_or_else(|| "the URL names no user".into())
+    }
+
+    /// How long a server has to let us in.
+    pub fn patience(&self) -> Result<std::time::Duration, String> {
+        Ok(std::time::Duration::from_secs(self.number("connect_timeout", 5)?.max(1).into()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_password_is_in_no_name_and_no_message() {
+        for url in [
+            "postgres://ann:s3cret@db.example:6543/books?sslmode=disable",
+            "postgres://ann:12/s3cret@db.example/books",
+            "postgres://ann:12?s3cret@db.example/books",
+            "mysql://ann:1#s3cret@db.example/books",
+            "mariadb://ann:s3cret@db.example/books?pasword=s3cret",
+            "oracle://ann:s3cret@db.example",
+            "odbc:DSN=books;UID=ann;Pwd={a;}}s3cret}",
+        ] {
+            let said = Address::parse(url, None, Path::new("/")).map_or_else(|reason| reason, |address| address.name);
+            assert!(!said.contains("s3cret"), "{said}");
+        }
+    }
+
+    #[test]
+    fn a_password_is_split_from_its_url() {
+        let split = |url| split_password(url).map(|(url, password)| format!("{url} {password}"));
+        assert_eq!(
+            split("postgres://ann:a%2Fb@host/db?sslmode=require").unwrap(),
+            "postgres://ann@host/db?sslmode=require a/b"
+        );
+        assert_eq!(split("mysql://host/db?user=ann&password=x").unwrap(), "mysql://host/db?user=ann x");
+        assert_eq!(split("odbc:DSN=a;PWD={x;}}y};UID=ann").unwrap(), "odbc:DSN=a;UID=ann x;}y");
+        assert_eq!(split("sqlite:shop.db"), None);
+    }
+}

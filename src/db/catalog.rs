@@ -1,0 +1,284 @@
+//! Tables as a catalog states them.
+
+use std::fmt;
+
+use super::{Dialect, limits::Limit};
+use crate::model::{Columns, Type, suggestion};
+
+/// A table's name as a user writes it: `orders`, `sales.orders`, or `"orders.2026"` for a name with a dot.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TableName {
+    pub schema: Option<String>,
+    pub name: String,
+}
+
+/// A table or view that is there.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Listed {
+    pub name: TableName,
+    /// Whether its name alone means it.
+    pub is_in_reach: bool,
+    pub is_view: bool,
+}
+
+impl TableName {
+    /// The table in which a target keeps its load marks.
+    pub const MARKS: &str = "rowstep_marks";
+
+    pub fn parse(text: &str, dialect: Dialect) -> TableName {
+        let unquoted = |part: &str| match part.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+            Some(inner) => inner.replace("\"\"", "\""),
+            None => part.to_owned(),
+        };
+        let is_outside_quotes = |at: &usize| text[..*at].matches('"').count().is_multiple_of(2);
+        match text.match_indices('.').map(|(at, _)| at).find(is_outside_quotes).filter(|_| dialect != Dialect::Sqlite) {
+            Some(dot) => TableName { schema: Some(unquoted(&text[..dot])), name: unquoted(&text[dot + 1..]) },
+            None => TableName { schema: None, name: unquoted(text) },
+        }
+    }
+
+    pub(super) fn of(schema: &str, name: &str) -> TableName {
+        TableName { schema: Some(schema.to_owned()).filter(|schema| !schema.is_empty()), name: name.to_owned() }
+    }
+
+    pub fn sql(&self, dialect: Dialect) -> String {
+        self.schema.iter().chain([&self.name]).map(|part| dialect.quote(part)).collect::<Vec<_>>().join(".")
+    }
+
+    /// The one with just this name, or else the only one with it in another letter case.
+    pub fn find<'a>(&self, all: &'a [Listed]) -> Option<&'a Listed> {
+        let matching = |same: fn(&str, &str) -> bool| {
+            all.iter().filter(move |listed| {
+                let is_there = match (&self.schema, &listed.name.schema) {
+                    (Some(own), Some(theirs)) => same(own, theirs),
+                    (own, _) => own.is_none() && listed.is_in_reach,
+                };
+                is_there && same(&self.name, &listed.name.name)
+            })
+        };
+        let mut similar = matching(|a, b| a.to_lowercase() == b.to_lowercase());
+        matching(|a, b| a == b).next().or_else(|| similar.next().filter(|_| similar.next().is_none()))
+    }
+}
+
+impl fmt::Display for TableName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let part = |part: &String| if part.contains(['.', '"']) { super::quote_name(part) } else { part.clone() };
+        f.write_str(&self.schema.iter().chain([&self.name]).map(part).collect::<Vec<_>>().join("."))
+    }
+}
+
+impl Listed {
+    pub fn sql(&self, dialect: Dialect) -> String {
+        self.name.sql(dialect)
+    }
+
+    /// The shortest name that means it.
+    pub fn short(&self) -> TableName {
+        TableName { schema: self.name.schema.clone().filter(|_| !self.is_in_reach), name: self.name.name.clone() }
+    }
+}
+
+impl fmt::Display for Listed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.short().fmt(f)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Table {
+    pub name: TableName,
+    /// Its name in SQL.
+    pub sql: String,
+    pub columns: Vec<TableColumn>,
+    pub primary_key: Vec<String>,
+    /// The sets of whole columns that no two rows share, the primary key among them.
+    pub(super) uniques: Vec<Vec<String>>,
+    /// Its own foreign keys, and those of other tables that refer to it.
+    pub(super) foreign_keys: Vec<ForeignKey>,
+    /// Whether triggers, rules or policies may change or drop a row on its way in.
+    pub(super) has_triggers: bool,
+    /// Whether some constraint is checked only at the commit.
+    pub(super) has_deferred: bool,
+    /// Whether a bulk load would pass over its rules, or be refused by its policies.
+    pub(super) needs_statements: bool,
+    /// Whether SQLite would drop or replace rows on a conflict, unless told to abort.
+    pub(super) hides_conflicts: bool,
+    pub can_roll_back: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct ForeignKey {
+    pub child: TableName,
+    pub parent: TableName,
+    /// Each column of the child with its column in the parent.
+    pub pairs: Vec<(String, String)>,
+    /// Whether deleting a parent changes its children.
+    pub cascades: bool,
+}
+
+impl ForeignKey {
+    /// `on_delete` is the rule in the standard's words.
+    pub fn new(child: TableName, parent: TableName, pair: (String, String), on_delete: &str) -> ForeignKey {
+        ForeignKey { child, parent, pairs: vec![pair], cascades: !["NO ACTION", "RESTRICT"].contains(&on_delete) }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TableColumn {
+    pub name: String,
+    /// Its type in SQL.
+    pub declared: String,
+    /// What follows the type in a column that is to compare as this one does.
+    pub collation: String,
+    /// Nothing when the column takes any type.
+    pub ty: Option<Type>,
+    pub limits: Vec<Limit>,
+    pub is_required: bool,
+    pub has_default: bool,
+    /// The database gives each new row the next number.
+    pub is_numbered: bool,
+    /// The database works it out, and takes no value for it.
+    pub is_computed: bool,
+}
+
+impl TableColumn {
+    pub fn fills_itself(&self) -> bool {
+        self.has_default || self.is_numbered || self.is_computed
+    }
+}
+
+impl Table {
+    pub(super) fn new(name: TableName, dialect: Dialect, columns: Vec<TableColumn>) -> Table {
+        Table {
+            sql: name.sql(dialect),
+            name,
+            columns,
+            primary_key: Vec::new(),
+            uniques: Vec::new(),
+            foreign_keys: Vec::new(),
+            has_triggers: false,
+            has_deferred: false,
+            needs_statements: false,
+            hides_conflicts: false,
+            can_roll_back: true,
+        }
+    }
+
+    /// A table that is there, without its keys yet.
+    pub(super) fn listed(listed: &Listed, dialect: Dialect, columns: Vec<TableColumn>) -> Table {
+        Table { sql: listed.sql(dialect), ..Table::new(listed.short(), dialect, columns) }
+    }
+
+    /// The table that `create` makes for these columns.
+    pub fn for_columns(name: TableName, dialect: Dialect, columns: &Columns, key: &[String]) -> Table {
+        let columns = columns.iter().map(|column| dialect.column_for(column, key.contains(&column.name)));
+        let uniques = (!key.is_empty()).then(|| key.to_vec()).into_iter().collect();
+        Table { primary_key: key.to_vec(), uniques, ..Table::new(name, dialect, columns.collect()) }
+    }
+
+    /// Puts a column first that numbers the rows, as the primary key.
+    pub fn number_by(&mut self, name: &str, dialect: Dialect) -> Result<(), String> {
+        let declared = match dialect.spoken() {
+            Dialect::Sqlite => "INTEGER",
+            Dialect::Postgres => "bigint GENERATED BY DEFAULT AS IDENTITY",
+            Dialect::MariaDb | Dialect::MySql => "bigint AUTO_INCREMENT",
+            #[cfg(feature = "odbc")]
+            Dialect::Odbc(_) => return Err("over ODBC, make a table with a generated key yourself".into()),
+        };
+        let (name, ty) = (name.to_owned(), Some(Type::Integer));
+        self.primary_key = vec![name.clone()];
+        self.columns.insert(
+            0,
+            TableColumn { name, declared: declared.into(), ty, is_numbered: true, ..TableColumn::default() },
+        );
+        Ok(())
+    }
+
+    pub fn column(&self, name: &str) -> Option<&TableColumn> {
+        let mut similar = self.columns.iter().filter(|column| column.name.to_lowercase() == name.to_lowercase());
+        self.columns
+            .iter()
+            .find(|column| column.name == name)
+            .or_else(|| similar.next().filter(|_| similar.next().is_none()))
+    }
+
+    pub fn lacks(&self, name: &str) -> String {
+        format!(
+            "{} has no column `{name}`{}",
+            self.name,
+            suggestion(name, self.columns.iter().map(|column| &*column.name))
+        )
+    }
+
+    /// For a table that is to be made, and to have several rows for each key.
+    pub fn forget_keys(&mut self) {
+        (self.primary_key, self.uniques) = Default::default();
+    }
+
+    /// Takes a row of the catalog that names one more column of a foreign key.
+    pub(super) fn add_foreign_pair(&mut self, is_first: bool, mut key: ForeignKey) {
+        match self.foreign_keys.last_mut().filter(|_| !is_first) {
+            Some(last) => last.pairs.append(&mut key.pairs),
+            None => self.foreign_keys.push(key),
+        }
+    }
+
+    /// Its own foreign keys.
+    pub(super) fn references(&self, dialect: Dialect) -> impl Iterator<Item = &ForeignKey> {
+        self.foreign_keys.iter().filter(move |key| key.child.sql(dialect) == self.sql)
+    }
+
+    pub(super) fn refers_to_itself(&self) -> bool {
+        self.foreign_keys.iter().any(|key| key.child == key.parent)
+    }
+
+    /// `INSERT` or `UPDATE`, in the form that hides no conflict.
+    pub(super) fn verb(&self, verb: &str) -> String {
+        format!("{verb}{}", if self.hides_conflicts { " OR ABORT" } else { "" })
+    }
+
+    fn body(&self, dialect: Dialect, has_keys: bool) -> String {
+        let column = |column: &TableColumn| {
+            let declared = if column.is_numbered && !has_keys { "bigint" } else { &column.declared };
+            let null = match column.is_required && has_keys {
+                true => " NOT NULL",
+                false if dialect.is_mysql() && !column.is_numbered => " NULL",
+                false => "",
+            };
+            format!("{} {declared}{}{null}", dialect.quote(&column.name), column.collation)
+        };
+        let mut parts: Vec<_> = self.columns.iter().map(column).collect();
+        if has_keys && !self.primary_key.is_empty() {
+            parts.push(format!("PRIMARY KEY ({})", dialect.list(&self.primary_key)));
+        }
+        let others = self.uniques.iter().filter(|unique| has_keys && **unique != self.primary_key);
+        parts.extend(others.map(|unique| format!("UNIQUE ({})", dialect.list(unique))));
+        parts.join(", ")
+    }
+
+    pub(super) fn definition(&self, dialect: Dialect) -> String {
+        let engine = if dialect.spoken().is_mysql() { " ENGINE=InnoDB" } else { "" };
+        format!("CREATE TABLE {} ({}){engine}", self.sql, self.body(dialect, true))
+    }
+
+    /// A temporary table in its likeness, which its bare name then means.
+    pub(super) fn as_temporary(&self, dialect: Dialect) -> Table {
+        Table::new(TableName { schema: None, name: self.name.name.clone() }, dialect, self.columns.clone())
+    }
+
+    /// SQL for an empty temporary table with its name and columns, and then `more`.
+    pub(super) fn temporary(&self, dialect: Dialect, more: &str) -> String {
+        let engine = if dialect.is_mysql() { " ENGINE=InnoDB" } else { "" };
+        format!(
+            "CREATE TEMPORARY TABLE {} ({}{more}){engine}",
+            dialect.quote(&self.name.name),
+            self.body(dialect, false)
+        )
+    }
+
+    /// SQL for a temporary table that a query takes for this one, if the dialect has that.
+    pub fn stand_in(&self, dialect: Dialect) -> Option<String> {
+        dialect.is_native().then(|| self.temporary(dialect, ""))
+    }
+}

@@ -1,0 +1,211 @@
+//! A database that has answered, and what a check asks it.
+
+use std::{
+    cell::RefCell,
+    collections::HashMap,
+    sync::{Arc, Mutex, Weak},
+};
+
+use super::{
+    Address, Dialect, Listed, Statement, Table, TableName,
+    connection::{Access, Answer, Blame, Connection},
+};
+use crate::{
+    flow::{Cancel, Error, Result, Store, locked},
+    model::{Columns, Problem, Spot, suggestion},
+};
+
+type Probe = Mutex<Box<dyn Connection>>;
+
+#[derive(Clone)]
+pub struct Database {
+    pub address: Address,
+    pub dialect: Dialect,
+    pub store: Store,
+    /// The connection that a check asks its questions over, while the check lasts.
+    probe: Weak<Probe>,
+    cancel: Cancel,
+}
+
+/// One connection, or one failure, for each URL of a check.
+#[derive(Default)]
+pub struct Probes {
+    reached: RefCell<HashMap<String, Result<Database>>>,
+    open: RefCell<Vec<Arc<Probe>>>,
+    cancel: Cancel,
+}
+
+impl Probes {
+    pub fn new(cancel: &Cancel) -> Probes {
+        Probes { cancel: cancel.clone(), ..Probes::default() }
+    }
+
+    pub fn reach(&self, key: String, address: Address) -> Result<Database> {
+        let reach = || {
+            let failed = |fault: super::connection::Fault| fault.at(&address.name);
+            let mut connection = address.driver.connect(Access::Read, &self.cancel).map_err(failed)?;
+            let (dialect, store) = (connection.dialect(), Store::Database(connection.identity().map_err(failed)?));
+            let probe = Arc::new(Mutex::new(connection));
+            self.open.borrow_mut().push(probe.clone());
+            Ok(Database { address, dialect, store, probe: Arc::downgrade(&probe), cancel: self.cancel.clone() })
+        };
+        self.reached.borrow_mut().entry(key).or_insert_with(reach).clone()
+    }
+}
+
+impl Database {
+    pub fn reach(address: Address, cancel: &Cancel) -> Result<Database> {
+        Probes::new(cancel).reach(String::new(), address)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.address.name
+    }
+
+    /// Tells it from other databases in a load mark.
+    pub fn locator(&self) -> &str {
+        &self.address.locator
+    }
+
+    pub(super) fn connect(&self, access: Access, cancel: &Cancel) -> Result<Box<dyn Connection>> {
+        self.address.driver.connect(access, cancel).map_err(|fault| fault.at(self.name()))
+    }
+
+    /// A connection in a transaction that can change no table, after SQL that makes temporary ones.
+    pub(super) fn reader(&self, stand_ins: &[String], cancel: &Cancel) -> Result<Box<dyn Connection>> {
+        let mut connection = self.connect(Access::Read, cancel)?;
+        let made = stand_ins.iter().try_for_each(|sql| connection.run(sql).map(drop));
+        made.and_then(|()| connection.begin(Access::Read)).map_err(|fault| fault.at(self.name()))?;
+        Ok(connection)
+    }
+
+    /// Asks in a transaction of its own, which is rolled back.
+    pub(super) fn look<T>(
+        &self,
+        stand_ins: &[String],
+        ask: impl FnOnce(&mut dyn Connection) -> Answer<T>,
+    ) -> Answer<T> {
+        let Some(probe) = self.probe.upgrade().filter(|_| stand_ins.is_empty()) else {
+            return ask(&mut *self.reader(stand_ins, &self.cancel)?);
+        };
+        let connection = &mut **locked(&probe);
+        let answer = connection.begin(Access::Read).and_then(|()| ask(connection));
+        _ = connection.rollback();
+        answer
+    }
+
+    /// Fails for a SQLite file that is not there.
+    pub fn require(&self) -> Result<()> {
+        self.address.driver.absence().map_or(Ok(()), Err)
+    }
+
+    pub fn tables(&self) -> Result<Vec<Listed>> {
+        self.look(&[], |connection| connection.tables()).map_err(|fault| fault.at(self.name()))
+    }
+
+    /// Whether it holds rows of this database's users. MySQL also lists the tables of the server's other databases.
+    pub fn is_own_table(&self, listed: &Listed) -> bool {
+        !listed.is_view
+            && listed.name.name != TableName::MARKS
+            && (listed.is_in_reach || !self.dialect.spoken().is_mysql())
+    }
+
+    pub fn lacks(&self, name: &str, all: &[Listed]) -> String {
+        let names: Vec<String> = all.iter().map(Listed::to_string).collect();
+        format!("{} has no table `{name}`{}", self.name(), suggestion(name, names.iter().map(String::as_str)))
+    }
+
+    pub fn has_rows(&self, table: &Table) -> Result<bool> {
+        let (sql, mut is_found) = (
+            format!("SELECT 1 FROM {}{}", table.sql, if self.dialect.spoken().is_native() { " LIMIT 1" } else { "" }),
+            false,
+        );
+        let asked = self.look(&[], |connection| {
+            connection.query(&Statement::plain(&sql), &mut |_| !std::mem::replace(&mut is_found, true))
+        });
+        asked.map(|()| is_found).map_err(|fault| fault.at(self.name()))
+    }
+
+    /// The table with this name, or else a message that names the nearest.
+    pub fn table(&self, name: &TableName) -> Result<std::result::Result<Table, String>> {
+        let read = |connection: &mut dyn Connection| {
+            let all = connection.tables()?;
+            Ok(match name.find(&all) {
+                Some(listed) if listed.is_view => {
+                    return Err(Error::at(listed, "it is a view, and only tables are loaded").into());
+                }
+                Some(listed) => Ok(connection.table(listed)?),
+                None => Err(self.lacks(&name.to_string(), &all)),
+            })
+        };
+        self.look(&[], read).map_err(|fault| fault.at(self.name()))
+    }
+
+    /// The name that a table which is yet to be made will be listed under.
+    pub fn shortened(&self, name: TableName) -> Result<TableName> {
+        let sql = match self.dialect.spoken() {
+            Dialect::Postgres if name.schema.is_some() => "SELECT current_schema()",
+            Dialect::MariaDb | Dialect::MySql if name.schema.is_some() => "SELECT database()",
+            _ => return Ok(name),
+        };
+        let own = self.look(&[], |connection| connection.texts(sql, &[])).map_err(|fault| fault.at(self.name()))?;
+        Ok(TableName { schema: name.schema.filter(|schema| own != [[schema.clone()]]), ..name })
+    }
+
+    /// The first tables and views with their columns, for completion. One that cannot be read is left out.
+    pub fn catalog(&self, most: usize) -> Result<Vec<(String, Columns)>> {
+        let probes = Probes::new(&self.cancel);
+        let database = probes.reach(String::new(), self.address.clone())?;
+        let described = database.tables()?.into_iter().enumerate().filter_map(|(at, listed)| {
+            let all = Statement::plain(&format!("SELECT * FROM {}", listed.sql(self.dialect)));
+            let columns = if at < most { database.describe(&all, &[]).ok()? } else { Columns::default() };
+            Some((listed.to_string(), columns))
+        });
+        Ok(described.collect())
+    }
+
+    /// The columns of a query that only reads.
+    pub fn describe(&self, query: &Statement, stand_ins: &[String]) -> std::result::Result<Columns, Problem> {
+        let reads_only = || Problem::new("a source or lookup can only read, with a query such as SELECT");
+        if !query.is_query() {
+            return Err(reads_only());
+        }
+        let columns = self.look(stand_ins, |connection| connection.describe(query));
+        Some(columns.map_err(|fault| self.blame(query, fault))?)
+            .filter(|columns| !columns.is_empty())
+            .ok_or_else(reads_only)
+    }
+
+    /// Finds a bracket that stands where the database takes no value. Other faults may be mended by earlier statements.
+    pub fn check_binding(&self, statement: &Statement) -> std::result::Result<(), Problem> {
+        match statement.has_values().then(|| self.look(&[], |connection| connection.describe(statement))) {
+            Some(Err(fault)) if matches!(fault.blame, Blame::Syntax(_)) => Err(self.blame(statement, fault)),
+            _ => Ok(()),
+        }
+    }
+
+    fn blame(&self, statement: &Statement, fault: super::connection::Fault) -> Problem {
+        let Blame::Syntax(offset) = fault.blame else { return Problem::new(fault.at(self.name())).outside() };
+        let is_at_bracket =
+            statement.has_values() && ["\"?\"", "'?", "\"$"].iter().any(|mark| fault.message.contains(mark));
+        let hint = if is_at_bracket {
+            "; a bracket is a value, and a name from brackets needs [uIdentifier(...)]"
+        } else {
+            ""
+        };
+        let spot = offset.map(|offset| Spot::at_offset(&statement.render(self.dialect).0, offset));
+        Problem { spot, ..Problem::new(format!("{}{hint}", fault.message)) }
+    }
+
+    /// What a test of the connection says when it succeeds.
+    pub fn greeting(&self) -> Result<String> {
+        self.require()?;
+        let tables = self.tables()?.iter().filter(|listed| self.is_own_table(listed)).count();
+        Ok(format!(
+            "Connected to {} ({}), which has {}.",
+            self.name(),
+            self.dialect,
+            crate::model::plural(tables as u64, "table")
+        ))
+    }
+}

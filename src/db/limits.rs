@@ -1,0 +1,202 @@
+//! Whether a value would arrive in a column unchanged. Servers round, cut and pad without a word, even in strict mode.
+
+use super::TableColumn;
+use crate::model::{
+    Decimal, Type, Value,
+    calendar::{self, MICROS_PER_DAY},
+    plural,
+};
+
+/// How many digits of a decimal survive being stored as a float.
+pub const REAL_DIGITS: u8 = 15;
+
+/// What a column asks of a value, beyond its type.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Limit {
+    Between(i128, i128),
+    Characters(u64),
+    Bytes(u64),
+    /// Shorter values would be padded.
+    ExactBytes(u64),
+    /// A float of 32 bits.
+    Single,
+    /// Decimal places of a number, or of the seconds of a time.
+    Places(i32),
+    /// The first and last microsecond, since 1970 or midnight.
+    Span(i64, i64),
+    Finite,
+    NotNan,
+    NoNul,
+    NoTrailingSpace,
+    OneOf(Vec<String>),
+    /// Some of these, in this order, between commas.
+    SomeOf(Vec<String>),
+    /// A year as MySQL has it, which reads 26 as 2026.
+    Year,
+    /// SQLite stores what looks like a number as a number, and that as a float unless it is whole.
+    NumberAffinity,
+}
+
+impl Limit {
+    pub const DAY: Limit = Limit::Span(0, MICROS_PER_DAY);
+
+    pub fn signed(bits: u32) -> Limit {
+        Limit::Between(-(1 << (bits - 1)), (1 << (bits - 1)) - 1)
+    }
+
+    pub fn unsigned(bits: u32) -> Limit {
+        Limit::Between(0, (1 << bits) - 1)
+    }
+
+    pub fn years(first: i32, last: i32) -> Limit {
+        let start = |year| calendar::days(year, 1, 1).map_or(0, calendar::midnight);
+        Limit::Span(start(first), start(last + 1) - 1)
+    }
+
+    /// What is wrong with a value, in words that the column's type follows.
+    #[inline]
+    fn refusal(&self, value: &Value) -> Option<String> {
+        let unless = |holds: bool, words: &str| (!holds).then(|| words.to_owned());
+        let counted = |count: usize, most: u64, noun| {
+            (count as u64 > most).then(|| format!("it has {}", plural(count as u64, noun)))
+        };
+        let outside = "it is out of range";
+        match (self, value) {
+            (Limit::Between(least, most), Value::Integer(number)) => {
+                unless((*least..=*most).contains(&i128::from(*number)), outside)
+            }
+            (Limit::Between(least, most), Value::Decimal(number)) => {
+                let compare =
+                    |bound: i128| number.compare(Decimal { units: arrow_buffer::i256::from_i128(bound), scale: 0 });
+                unless(compare(*least).is_ge() && compare(*most).is_le(), outside)
+            }
+            (Limit::Characters(most), Value::Text(text)) if text.len() as u64 > *most => {
+                counted(text.chars().count(), *most, "character")
+            }
+            (Limit::Bytes(most), Value::Text(text)) => counted(text.len(), *most, "byte"),
+            (Limit::Bytes(most), Value::Binary(bytes)) => counted(bytes.len(), *most, "byte"),
+            (Limit::ExactBytes(all), Value::Binary(bytes)) if bytes.len() as u64 != *all => {
+                Some(format!("it has {}", plural(bytes.len() as u64, "byte")))
+            }
+            (Limit::Single, Value::Float(number)) => {
+                let narrow = *number as f32;
+                unless(
+                    number.is_nan() || f64::from(narrow) == *number || widened(narrow) == *number,
+                    "it would be rounded",
+                )
+            }
+            (Limit::Places(places), Value::Time(micros) | Value::Timestamp(micros) | Value::Timestamptz(micros)) => {
+                let is_endless = [i64::MIN, i64::MAX].contains(micros);
+                unless(
+                    is_endless || micros % 10i64.pow((6 - places).clamp(0, 6) as u32) == 0,
+                    "its seconds would be rounded",
+                )
+            }
+            (Limit::Places(places), Value::Text(digits)) => {
+                let fraction = digits.split_once('.').map_or("", |(_, fraction)| fraction.trim_end_matches('0'));
+                unless(
+                    fraction.len() as i32 <= *places || !digits.ends_with(|c: char| c.is_ascii_digit()),
+                    "it would be rounded",
+                )
+            }
+            (Limit::Places(places), Value::Decimal(_) | Value::Float(_)) => {
+                let exact = if let Value::Float(number) = value { Decimal::from_float(*number) } else { value.exact() };
+                let is_kept = |number: Decimal| {
+                    i32::from(number.scale) <= *places
+                        || number
+                            .round(*places, crate::model::Rounding::ToZero)
+                            .is_some_and(|cut| cut.compare(number).is_eq())
+                };
+                unless(exact.is_none_or(is_kept), "it would be rounded")
+            }
+            (Limit::Span(first, last), Value::Date(days)) => {
+                unless((*first..=*last).contains(&calendar::midnight(*days)), outside)
+            }
+            (Limit::Span(first, last), Value::Time(micros) | Value::Timestamp(micros) | Value::Timestamptz(micros)) => {
+                unless((*first..=*last).contains(micros), outside)
+            }
+            (Limit::Finite, Value::Float(number)) => unless(number.is_finite(), "it is not a finite number"),
+            (Limit::NotNan, Value::Float(number)) => unless(!number.is_nan(), "NaN would be stored as NULL"),
+            (Limit::NoNul, Value::Text(text)) => {
+                unless(!text.contains('\0'), "it has a NUL, which the database cannot hold")
+            }
+            (Limit::NoTrailingSpace, Value::Text(text)) => {
+                unless(!text.ends_with(' '), "the space at its end would be dropped")
+            }
+            (Limit::OneOf(members), Value::Text(text)) => {
+                unless(members.iter().any(|member| member == text), "it is not a member")
+            }
+            (Limit::SomeOf(members), Value::Text(text)) => {
+                let mut rest = members.iter();
+                unless(
+                    text.is_empty() || text.split(',').all(|part| rest.any(|member| member == part)),
+                    "it is not members in their order",
+                )
+            }
+            (Limit::Year, Value::Integer(year)) => unless(matches!(year, 0 | 1901..=2155), outside),
+            _ => None,
+        }
+    }
+}
+
+/// A float of 32 bits as the number that its shortest text spells, so that 0.1 stays 0.1.
+pub fn widened(narrow: f32) -> f64 {
+    format!("{narrow:e}").parse().unwrap_or(narrow.into())
+}
+
+pub fn survives_as_number(number: Decimal) -> bool {
+    number.fits(REAL_DIGITS) || number.normal().fits(REAL_DIGITS) || number.to_integer().is_some()
+}
+
+fn looks_like_number(text: &str) -> bool {
+    let is_number = text.trim().parse::<f64>().is_ok() && text.contains(|c: char| c.is_ascii_digit());
+    is_number && !text.parse::<i64>().is_ok_and(|number| number.to_string() == text)
+}
+
+/// The numbers in `VARCHAR(6)` or `NUMERIC(10,2)`.
+pub fn sizes(declared: &str) -> Vec<i32> {
+    declared.split(['(', ',', ')']).skip(1).filter_map(|size| size.trim().parse().ok()).collect()
+}
+
+/// The decimal with these digits and places, if there is one.
+pub fn decimal(precision: i32, scale: i32) -> Type {
+    match (u8::try_from(precision), u8::try_from(scale)) {
+        (Ok(precision @ 1..=Decimal::MAX_DIGITS), Ok(scale)) if scale <= precision => {
+            Type::Decimal { precision, scale }
+        }
+        _ => Type::Numeric,
+    }
+}
+
+impl TableColumn {
+    /// Checks a value that has the column's type already.
+    #[inline]
+    pub fn admit(&self, value: &Value) -> Result<(), String> {
+        match value {
+            Value::Null if self.is_numbered => {
+                Err("the key cannot be NULL; leave the column out to have rows numbered".into())
+            }
+            Value::Null if self.is_required => Err("the table does not allow NULL here".into()),
+            Value::Decimal(number) if self.limits.contains(&Limit::NumberAffinity) && !survives_as_number(*number) => {
+                Err(format!(
+                    "SQLite keeps only {REAL_DIGITS} digits in a {} column; declare it DECIMAL_TEXT",
+                    self.declared
+                ))
+            }
+            Value::Text(text) if self.limits.contains(&Limit::NumberAffinity) && looks_like_number(text) => {
+                Err(format!("SQLite would turn this text into a number in a {} column; declare it TEXT", self.declared))
+            }
+            _ => match self.limits.iter().find_map(|limit| limit.refusal(value)) {
+                Some(words) => Err(format!("{words} and the column is {}", self.declared)),
+                None => Ok(()),
+            },
+        }
+    }
+
+    /// A moment, cut to the part of a second that the column keeps.
+    pub fn coarsened(&self, micros: i64) -> i64 {
+        let places =
+            self.limits.iter().find_map(|limit| if let Limit::Places(places) = limit { Some(*places) } else { None });
+        micros - micros.rem_euclid(10i64.pow((6 - places.unwrap_or(6)).clamp(0, 6) as u32))
+    }
+}

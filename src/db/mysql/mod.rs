@@ -1,0 +1,279 @@
+//! MySQL and MariaDB.
+
+mod catalog;
+mod types;
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+use mysql::{
+    ClientIdentity, Conn, DriverError, OptsBuilder, Params, SslOpts, consts::CapabilityFlags, prelude::Queryable,
+};
+use sha2::{Digest, Sha256};
+pub use types::column_for;
+
+use super::{
+    Address, Dialect, Listed, Statement, Table, TableColumn,
+    address::Keywords,
+    connection::{Access, Answer, Blame, Connection, Driver, EachRow, Fault, LOCK_WAIT, Row, Ticker, within},
+    tls::{Mode, Tls},
+};
+use crate::{
+    flow::{Block, Cancel, describe_io},
+    model::{Columns, Value},
+};
+
+const KEYWORDS: [(&str, &str); 11] = [
+    ("host", "MYSQL_HOST"),
+    ("port", "MYSQL_TCP_PORT"),
+    ("user", ""),
+    ("password", "MYSQL_PWD"),
+    ("dbname", ""),
+    ("socket", ""),
+    ("connect_timeout", ""),
+    ("sslmode", ""),
+    ("sslrootcert", ""),
+    ("sslcert", ""),
+    ("sslkey", ""),
+];
+const ALIASES: [(&str, &str); 4] =
+    [("ssl-mode", "sslmode"), ("ssl-ca", "sslrootcert"), ("ssl-cert", "sslcert"), ("ssl-key", "sslkey")];
+
+/// A source may wait long for the flow before it takes more rows, hence the time to write them.
+pub(super) const PINS: &str = "SET time_zone = '+00:00', autocommit = 1, foreign_key_checks = 1, unique_checks = 1,
+    sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION',
+    sql_select_limit = 18446744073709551615, sql_safe_updates = 0, max_sort_length = 4096, net_write_timeout = 86400";
+/// Errors of one row whose SQLSTATE does not say so.
+const OF_ROWS: [u16; 7] = [1118, 1265, 1366, 1644, 3140, 3819, 4025];
+const AMBIGUOUS_COLUMN: u16 = 1052;
+
+struct Server {
+    options: OptsBuilder,
+    tls: Tls,
+    patience: Duration,
+}
+
+pub fn address(mut keywords: Keywords, base: &Path) -> Result<Address, String> {
+    ALIASES.iter().for_each(|(theirs, ours)| keywords.rename(theirs, ours));
+    let keywords = keywords.settle(&KEYWORDS)?;
+    let (host, port) = (keywords.get("host").unwrap_or("localhost"), keywords.number("port", 3306)?);
+    let name = keywords.get("dbname").ok_or("the URL needs a database, as in mysql://user@host/name")?;
+    let options = OptsBuilder::new()
+        .ip_or_hostname(Some(host))
+        .tcp_port(port)
+        .socket(keywords.get("socket"))
+        .prefer_socket(false)
+        .user(Some(keywords.user()?))
+        .pass(keywords.get("password"))
+        .db_name(Some(name))
+        .tcp_keepalive_time_ms(Some(60_000))
+        // An update counts the rows that it finds, and not only those that it changes.
+        .additional_capabilities(CapabilityFlags::CLIENT_FOUND_ROWS);
+    let locator = keywords.get("socket").map_or(format!("{host}:{port}/{name}"), |socket| format!("{socket}/{name}"));
+    let server = Server { options, tls: Tls::of(&keywords, base)?, patience: keywords.patience()? };
+    Ok(Address { name: locator.clone(), locator, driver: Arc::new(server) })
+}
+
+impl From<mysql::Error> for Fault {
+    fn from(error: mysql::Error) -> Fault {
+        let said = match error {
+            mysql::Error::MySqlError(said) => said,
+            mysql::Error::IoError(error) => {
+                return Fault::new(Blame::Lost, format!("the connection broke: {}", describe_io(&error)));
+            }
+            mysql::Error::CodecError(error) => {
+                return Fault::new(Blame::Lost, format!("the connection broke: {error}"));
+            }
+            mysql::Error::DriverError(DriverError::CouldNotConnect(Some((_, cause, _)))) => {
+                return Fault::other(format!(
+                    "error connecting to server: {}",
+                    describe_io(&std::io::Error::other(cause))
+                ));
+            }
+            mysql::Error::DriverError(error) => return Fault::other(error),
+            mysql::Error::TlsError(error) => return Fault::other(error),
+            other => return Fault::other(other),
+        };
+        match (said.code, said.state.get(..2)) {
+            (1064, _) => Fault::new(
+                Blame::Syntax(None),
+                said.message
+                    .split_once(" to use ")
+                    .map_or(said.message.clone(), |parts| format!("syntax error {}", parts.1)),
+            ),
+            (1399, _) => Fault::other(
+                "this statement would commit the run's transaction, as TRUNCATE, CREATE, ALTER and DROP do here",
+            ),
+            (1053 | 1927, _) | (_, Some("08")) => Fault::new(Blame::Lost, said.message),
+            (code, class)
+                if OF_ROWS.contains(&code) || matches!(class, Some("22" | "23" | "45")) && code != AMBIGUOUS_COLUMN =>
+            {
+                Fault::new(Blame::Row, said.message.trim_end_matches(" at row 1"))
+            }
+            _ => Fault::other(said.message),
+        }
+    }
+}
+
+impl Driver for Server {
+    fn connect(&self, _: Access, cancel: &Cancel) -> Answer<Box<dyn Connection>> {
+        let Tls { mode, roots, identity } = self.tls.clone();
+        let ssl = SslOpts::default()
+            .with_root_cert_path(roots)
+            .with_client_identity(identity.map(|(certificate, key)| ClientIdentity::new(certificate, key)))
+            .with_danger_accept_invalid_certs(mode < Mode::VerifyCa)
+            .with_danger_skip_domain_validation(mode < Mode::VerifyFull);
+        let plain = self.options.clone();
+        let secure = plain.clone().ssl_opts(Some(ssl).filter(|_| mode != Mode::Disable));
+        let (conn, options, version) = within(self.patience, cancel, move || {
+            let (mut conn, options) = match Conn::new(secure.clone()) {
+                Err(mysql::Error::DriverError(DriverError::TlsNotSupported)) if mode == Mode::Prefer => {
+                    (Conn::new(plain.clone())?, plain)
+                }
+                other => (other?, secure),
+            };
+            conn.query_drop(format!("{PINS}, NAMES utf8mb4"))?;
+            let version: String = conn.query_first("SELECT version()")?.unwrap_or_default();
+            Ok((conn, options, version))
+        })?;
+        let kill = format!("KILL QUERY {}", conn.connection_id());
+        let interrupt: Arc<dyn Fn() + Send + Sync> = Arc::new(move || {
+            let (options, kill) = (options.clone(), kill.clone());
+            _ = within(Duration::from_secs(2), &Cancel::default(), move || Ok(Conn::new(options)?.query_drop(kill)?));
+        });
+        let dialect = if version.contains("MariaDB") { Dialect::MariaDb } else { Dialect::MySql };
+        let watcher = Some(Ticker::watching(cancel, interrupt.clone()));
+        Ok(Box::new(MySql { conn, dialect, cancel: cancel.clone(), interrupt, watcher }))
+    }
+}
+
+struct MySql {
+    conn: Conn,
+    dialect: Dialect,
+    cancel: Cancel,
+    interrupt: Arc<dyn Fn() + Send + Sync>,
+    watcher: Option<Ticker>,
+}
+
+impl MySql {
+    /// Each transaction is an XA one, in which a statement that would commit unasked is an error.
+    fn xa(&mut self, verb: &str, after: &str) -> Answer<()> {
+        Ok(self.conn.query_drop(format!("XA {verb} 'rowstep-{}'{after}", self.conn.connection_id()))?)
+    }
+
+    fn parameters(values: Vec<&Value>) -> Params {
+        values.into_iter().map(types::to_sql).collect::<Vec<_>>().into()
+    }
+}
+
+impl Connection for MySql {
+    fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
+    /// A transaction reaches every database of a server, but an unqualified name does not.
+    fn identity(&mut self) -> Answer<String> {
+        let sql = "SELECT concat_ws(' ', 'MySQL', @@hostname, @@port, @@datadir, database())";
+        Ok(self.conn.query_first(sql)?.unwrap_or_default())
+    }
+
+    fn execute(&mut self, statement: &Statement) -> Answer<u64> {
+        match statement.render(self.dialect) {
+            (sql, values) if values.is_empty() => self.conn.query_drop(sql)?,
+            (sql, values) => self.conn.exec_drop(sql, MySql::parameters(values))?,
+        }
+        let found = self.conn.affected_rows();
+        // Even in strict mode, some changes to a value are only a note.
+        if self.conn.warnings() > 0 && ["INSERT", "UPDATE"].contains(&&*statement.verb()) {
+            let notes: Vec<(String, u16, String)> = self.conn.query("SHOW WARNINGS")?;
+            if let Some((.., message)) = notes.into_iter().find(|(_, code, _)| [1264, 1265, 1366].contains(code)) {
+                return Err(Fault::new(Blame::Row, message.trim_end_matches(" at row 1")));
+            }
+        }
+        Ok(found)
+    }
+
+    fn describe(&mut self, statement: &Statement) -> Answer<Columns> {
+        let (sql, values) = statement.render(self.dialect);
+        let prepared = self.conn.prep(sql)?;
+        let (columns, count) = (prepared.columns().iter().map(types::result_column).collect(), prepared.num_params());
+        // The driver would give the same description again, after the table has changed.
+        self.conn.close(prepared)?;
+        match usize::from(count) == values.len() {
+            true => Ok(columns),
+            false => Err(Fault::new(Blame::Syntax(None), "a parameter is written [REF.name]")),
+        }
+    }
+
+    fn query(&mut self, statement: &Statement, each: &mut EachRow) -> Answer<()> {
+        let (sql, values) = statement.render(self.dialect);
+        let mut rows = self.conn.exec_iter(sql, MySql::parameters(values))?;
+        let columns = rows.columns().as_ref().to_vec();
+        for row in rows.by_ref() {
+            let row = row?;
+            let value = |(at, column)| row.as_ref(at).map_or(Value::Null, |raw| types::from_sql(raw, column));
+            if !each(&mut columns.iter().enumerate().map(value).collect::<Row>()) {
+                (self.interrupt)();
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn insert(&mut self, table: &Table, columns: &[TableColumn], rows: &Block) -> Answer<u64> {
+        <dyn Connection>::insert_values(self, table, columns, rows, 16_384)
+    }
+
+    fn tables(&mut self) -> Answer<Vec<Listed>> {
+        catalog::tables(self)
+    }
+
+    fn table(&mut self, listed: &Listed) -> Answer<Table> {
+        catalog::table(self, listed)
+    }
+
+    fn begin(&mut self, access: Access) -> Answer<()> {
+        let mode = if access == Access::Read { "READ ONLY" } else { "READ WRITE" };
+        self.conn.query_drop(format!("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, {mode}"))?;
+        match (access, self.dialect) {
+            (Access::Read, _) => self.conn.query_drop(format!("SET lock_wait_timeout = {}", LOCK_WAIT.as_secs()))?,
+            // This allows hash joins, for a key that the table has no index on.
+            (Access::Write, Dialect::MariaDb) => self.conn.query_drop(
+                "SET join_cache_level = 4, join_buffer_size = 16777216, join_buffer_space_limit = 33554432",
+            )?,
+            _ => {}
+        }
+        self.xa("START", "")
+    }
+
+    fn guard(&mut self, is_on: bool) -> Answer<()> {
+        Ok(self.conn.query_drop(if is_on {
+            "SAVEPOINT rowstep_guard"
+        } else {
+            "ROLLBACK TO SAVEPOINT rowstep_guard"
+        })?)
+    }
+
+    /// The lock lasts as long as the connection, which ends with the run.
+    fn hold(&mut self, name: &str, _: Duration) -> Answer<()> {
+        let sql = format!("SELECT get_lock('rowstep-{}', 1)", &hex::encode(Sha256::digest(name))[..40]);
+        while self.conn.query_first(&sql)? != Some(Some(1)) {
+            self.cancel.check()?;
+        }
+        Ok(())
+    }
+
+    fn commit(&mut self) -> Answer<()> {
+        self.xa("END", "")?;
+        self.xa("COMMIT", " ONE PHASE")
+    }
+
+    fn rollback(&mut self) -> Answer<()> {
+        // After a deadlock it has ended already.
+        _ = self.xa("END", "");
+        self.xa("ROLLBACK", "")
+    }
+
+    fn insist(&mut self) {
+        self.watcher = None;
+    }
+}

@@ -1,0 +1,13 @@
+//! Reading: a query's rows as blocks, in the same way from every database.
+
+mod asker;
+mod query;
+mod rows;
+mod staging;
+mod window;
+
+pub use asker::Asker;
+pub use query::{Query, Typing};
+pub use rows::Rows;
+pub use staging::Staging;
+pub use window::{Index, Lag};

@@ -1,0 +1,215 @@
+//! A query, and how its values become blocks of the types that the project states.
+
+use std::sync::Arc;
+
+use super::window::{Index, Window};
+use crate::{
+    db::{
+        Database, Statement,
+        connection::{Answer, Connection, Fault},
+    },
+    flow::{Block, Builder, Emit, Mark, Misfit, Origins, Output, Parents, Reject, Result, Source},
+    model::{
+        Column, Columns, Declared, Type, Value,
+        spelling::{self, Habits},
+    },
+};
+
+/// The text columns that follow a query's own in a fetched block. A row that did not fit has them, and NULL for the
+/// rest, so that rejects wait in a spool as rows do.
+const MISFIT: [&str; 4] = ["column", "value", "reason", "record"];
+const BLOCK_BYTES: usize = 4 << 20;
+
+/// How the values of a result become those of its columns.
+#[derive(Clone)]
+pub struct Typing {
+    /// As the database describes them.
+    pub(super) found: Columns,
+    pub columns: Columns,
+    habits: Vec<Habits>,
+    pub nulls_zero_dates: bool,
+}
+
+impl Typing {
+    /// `declared` stands column for column beside `found`.
+    pub fn new(found: Columns, declared: &[Declared], habits: &Habits) -> Typing {
+        Typing {
+            found,
+            columns: declared.iter().map(|declared| declared.column.clone()).collect(),
+            habits: declared.iter().map(|own| Habits { format: own.format.clone(), ..habits.clone() }).collect(),
+            nulls_zero_dates: false,
+        }
+    }
+
+    /// Whether the database compares the column as we do.
+    pub(super) fn is_as_found(&self, at: usize) -> bool {
+        self.found[at].ty == self.columns[at].ty && self.habits[at].format.is_none()
+    }
+
+    #[inline]
+    pub(super) fn value<'a>(&self, at: usize, raw: &'a Value) -> std::result::Result<Value<'a>, Misfit> {
+        let (Column { name, ty, .. }, habits) = (&self.columns[at], &self.habits[at]);
+        let typed = match (raw, *ty) {
+            (Value::Null, _) => Ok(Value::Null),
+            (Value::Text(text), Type::Binary) => Ok(Value::Binary(text.as_bytes().into())),
+            (Value::Text(text), ty) if ty.is_temporal() && is_zero_date(text) => match self.nulls_zero_dates {
+                true => Ok(Value::Null),
+                false => Err("a zero date is no date; `zero_dates = \"null\"` reads it as NULL".into()),
+            },
+            (Value::Text(_) | Value::Timestamp(_) | Value::Date(_), Type::Timestamptz) => self.spelt(at, raw),
+            _ if habits.format.is_some() => self.spelt(at, raw),
+            (raw, ty) => raw.borrowed().convert(ty),
+        };
+        typed.map_err(|reason| Misfit::of_cell(name, raw, reason))
+    }
+
+    fn spelt(&self, at: usize, raw: &Value) -> std::result::Result<Value<'static>, String> {
+        spelling::typed(&raw.borrowed().into_text(), self.columns[at].ty, &self.habits[at]).map(Value::into_owned)
+    }
+}
+
+fn is_zero_date(text: &str) -> bool {
+    text.get(4..10).is_some_and(|rest| rest.starts_with("-00-") || rest.starts_with('-') && rest.ends_with("-00"))
+}
+
+pub struct Query {
+    pub database: Database,
+    pub typing: Typing,
+    /// SQL for temporary tables that stand in for those which the run would make.
+    pub stand_ins: Vec<String>,
+    fetched: Columns,
+    source: Arc<Source>,
+}
+
+/// One reading of a query.
+#[derive(Clone)]
+pub(super) struct Reading {
+    pub query: Arc<Query>,
+    pub statement: Statement,
+    pub block_size: usize,
+    pub index: Option<(Index, Option<Mark>)>,
+}
+
+/// How a reading ended.
+pub(super) enum Fetched {
+    Some,
+    All(Option<Mark>),
+}
+
+impl Query {
+    pub fn new(component: &str, database: Database, typing: Typing) -> Query {
+        let fetched = typing.columns.iter().cloned().chain(MISFIT.map(|name| Column::new(name, Type::Text))).collect();
+        let source = Arc::new(Source::Query(component.to_owned()));
+        Query { database, typing, stand_ins: Vec::new(), fetched, source }
+    }
+
+    pub fn columns(&self) -> &Columns {
+        &self.typing.columns
+    }
+
+    /// Parts a fetched block into its rows and its rejects.
+    pub(super) fn emit(&self, fetched: &Block) -> Result<Emit> {
+        let width = self.columns().len();
+        let [column, value, reason, record] = [0, 1, 2, 3].map(|at| fetched.cells(width + at));
+        let text = |value: Value| (!value.is_null()).then(|| value.to_string());
+        let (mut kept, mut rejects) = (Vec::new(), Vec::new());
+        for row in 0..fetched.len() {
+            let Some(reason) = text(reason.get(row)) else {
+                kept.push(row as u32);
+                continue;
+            };
+            let misfit = Misfit { column: text(column.get(row)), value: text(value.get(row)), reason };
+            rejects.push(Reject {
+                parent: None,
+                origin: fetched.origin(row),
+                misfit,
+                record: record.get(row).to_string(),
+            });
+        }
+        let own = fetched.with(self.columns().clone(), fetched.arrays()[..width].to_vec())?;
+        let outputs = vec![(0, Output { block: Output::rows(&own, kept)?.block, parents: Parents::Unknown })];
+        Ok(Emit { outputs, rejects, made: fetched.len() as u64, ..Emit::default() })
+    }
+}
+
+/// The block that is being filled.
+struct Filling<'q> {
+    query: &'q Query,
+    builders: Vec<Builder>,
+    rows: usize,
+    bytes: usize,
+}
+
+impl Filling<'_> {
+    fn new(query: &Query, block_size: usize) -> Filling<'_> {
+        Filling { query, builders: Block::builders(&query.fetched, block_size.min(4096)), rows: 0, bytes: 0 }
+    }
+
+    fn push(&mut self, raw: &[Value]) {
+        let mut values = smallvec::SmallVec::<[Value; 20]>::new();
+        let typed = raw
+            .iter()
+            .enumerate()
+            .try_for_each(|(at, raw)| self.query.typing.value(at, raw).map(|value| values.push(value)));
+        if let Err(Misfit { column, value, reason }) = typed {
+            let misfit = [column, value, Some(reason), Some(Reject::record(raw))];
+            let misfit = misfit.map(|text| text.map_or(Value::Null, Value::text));
+            values = raw.iter().map(|_| Value::Null).chain(misfit).collect();
+        }
+        for (at, builder) in self.builders.iter_mut().enumerate() {
+            builder.push(values.get(at).unwrap_or(&Value::Null));
+        }
+        self.bytes += raw.iter().map(Value::weight).sum::<usize>();
+        self.rows += 1;
+    }
+
+    fn finish(self, last: u64) -> Result<Block> {
+        let origins =
+            Origins { source: self.query.source.clone(), numbers: (last + 1 - self.rows as u64..=last).collect() };
+        Block::build(self.query.fetched.clone(), self.builders, origins)
+    }
+}
+
+impl Reading {
+    /// Hands over the rows after the first `skip`, until `take` wants no more.
+    pub fn fetch(
+        &self,
+        connection: &mut dyn Connection,
+        skip: u64,
+        take: &mut dyn FnMut(Block) -> Result<bool>,
+    ) -> Answer<Fetched> {
+        let (query, typing) = (&*self.query, &self.query.typing);
+        let mut window =
+            self.index.as_ref().map(|(index, mark)| Window::new(index, mark.as_ref(), typing)).transpose()?;
+        let (mut filling, mut number, mut goes_on) = (Filling::new(query, self.block_size), 0, Ok(true));
+        let mut each = |raw: &[Value]| -> Result<bool> {
+            if window.as_mut().map(|window| window.is_new(raw)).transpose()? == Some(false) {
+                return Ok(true);
+            }
+            number += 1;
+            if number > skip {
+                filling.push(raw);
+            }
+            if filling.rows < self.block_size && filling.bytes < BLOCK_BYTES {
+                return Ok(true);
+            }
+            take(std::mem::replace(&mut filling, Filling::new(query, self.block_size)).finish(number)?)
+        };
+        connection.guard(true)?;
+        if !connection.describe(&self.statement)?.names().eq(typing.found.names()) {
+            return Err(Fault::other("the query's columns changed after the check"));
+        }
+        let asked = connection.query(&self.statement, &mut |raw| {
+            goes_on = each(raw);
+            goes_on == Ok(true)
+        });
+        if !goes_on? {
+            return Ok(Fetched::Some);
+        }
+        asked.and_then(|()| connection.guard(false))?;
+        if filling.rows > 0 {
+            take(filling.finish(number)?)?;
+        }
+        Ok(Fetched::All(window.map(Window::into_mark)))
+    }
+}

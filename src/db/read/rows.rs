@@ -1,0 +1,199 @@
+//! The ways to step through a query: ahead of the flow on a thread, or in stretches with no lock between them.
+
+use std::sync::{
+    Arc, Condvar, Mutex, PoisonError,
+    atomic::{AtomicUsize, Ordering},
+};
+
+use super::{
+    Index, Query,
+    query::{Fetched, Reading},
+};
+use crate::{
+    db::{
+        Statement,
+        connection::{Answer, Connection, PAUSE},
+        write::Transaction,
+    },
+    flow::{Cancel, Emit, Input, Mark, Mode, Next, Result, Run, Spool, Step, Work, locked},
+};
+
+/// How many blocks a query is read ahead, while no other needs its connection.
+const AHEAD: usize = 4;
+const FIRST_STRETCH: u64 = 10_000;
+
+/// One read transaction for all of a run's sources on one database.
+struct Snapshot {
+    connection: Mutex<Box<dyn Connection>>,
+    waiting: AtomicUsize,
+}
+
+#[derive(Default)]
+struct Queue {
+    spool: Spool,
+    /// Set when the rows have run out, or no more are wanted.
+    end: Option<Result<Option<Mark>>>,
+}
+
+enum Way {
+    /// The snapshot goes to the thread at the first step.
+    Ahead(Option<Arc<Snapshot>>),
+    /// With the number of rows read so far.
+    Stretches(u64),
+    Through(Arc<Transaction>),
+}
+
+/// The rows of a query, block by block.
+pub struct Rows {
+    reading: Reading,
+    way: Way,
+    cancel: Cancel,
+    queue: Arc<(Mutex<Queue>, Condvar)>,
+}
+
+impl Query {
+    /// The rows as they were when the run began.
+    pub fn open(
+        self: &Arc<Self>,
+        statement: Statement,
+        index: Option<(Index, Option<Mark>)>,
+        run: &Run,
+        block_size: usize,
+    ) -> Result<Rows> {
+        let (reading, database) = (Reading { query: self.clone(), statement, block_size, index }, &self.database);
+        if run.mode == Mode::Simulation {
+            return Ok(Rows::new(reading, Way::Stretches(0), &run.cancel));
+        }
+        let snapshot = run.shared(&database.store, || {
+            Ok(Snapshot { connection: database.reader(&[], &run.cancel)?.into(), waiting: 0.into() })
+        })?;
+        // A reader would hold up the run's own changes or its commit, so it reads everything first.
+        match run.written.contains(&database.store) {
+            true => Rows::all(reading, &mut **locked(&snapshot.connection), &run.cancel)
+                .map_err(|fault| fault.at(database.name())),
+            false => Ok(Rows::new(reading, Way::Ahead(Some(snapshot)), &run.cancel)),
+        }
+    }
+
+    /// The rows as they are at the first step, with what the run has written by then.
+    pub fn open_late(self: &Arc<Self>, statement: Statement, run: &Run) -> Result<Rows> {
+        let Some(transaction) = run.found(&self.database.store) else {
+            return self.open(statement, None, run, Run::RUN_BLOCK);
+        };
+        let reading = Reading { query: self.clone(), statement, block_size: Run::RUN_BLOCK, index: None };
+        Ok(Rows::new(reading, Way::Through(transaction), &run.cancel))
+    }
+}
+
+impl Rows {
+    fn new(reading: Reading, way: Way, cancel: &Cancel) -> Rows {
+        Rows { reading, way, cancel: cancel.clone(), queue: Arc::default() }
+    }
+
+    pub(super) fn all(reading: Reading, connection: &mut dyn Connection, cancel: &Cancel) -> Answer<Rows> {
+        let rows = Rows::new(reading, Way::Stretches(0), cancel);
+        rows.read(connection, 0, u64::MAX).map(|_| rows)
+    }
+
+    /// Gives the number of rows read, with the `skip` that were read before.
+    fn read(&self, connection: &mut dyn Connection, skip: u64, until: u64) -> Answer<u64> {
+        let (mut queue, mut read) = (locked(&self.queue.0), skip);
+        let fetched = self.reading.fetch(connection, skip, &mut |block| {
+            self.cancel.check()?;
+            read += block.len() as u64;
+            queue.spool.push(block).map(|_| read < until)
+        })?;
+        if let Fetched::All(mark) = fetched {
+            queue.end = Some(Ok(mark));
+        }
+        Ok(read)
+    }
+
+    fn read_ahead(&self, snapshot: Arc<Snapshot>) {
+        let (reading, shared) = (self.reading.clone(), self.queue.clone());
+        std::thread::spawn(move || {
+            let (queue, changed) = &*shared;
+            snapshot.waiting.fetch_add(1, Ordering::Relaxed);
+            let mut connection = locked(&snapshot.connection);
+            snapshot.waiting.fetch_sub(1, Ordering::Relaxed);
+            let fetched = reading.fetch(&mut **connection, 0, &mut |block| {
+                let mut queue = locked(queue);
+                queue.spool.push(block)?;
+                changed.notify_all();
+                while queue.end.is_none() && queue.spool.len() >= AHEAD && snapshot.waiting.load(Ordering::Relaxed) == 0
+                {
+                    queue = changed.wait_timeout(queue, PAUSE).unwrap_or_else(PoisonError::into_inner).0;
+                }
+                Ok(queue.end.is_none())
+            });
+            // The other readers of this snapshot are not to take the blame for this one's fault.
+            if fetched.is_err() {
+                _ = connection.guard(false);
+            }
+            drop(connection);
+            drop(snapshot);
+            let mark = |fetched| if let Fetched::All(mark) = fetched { mark } else { None };
+            locked(queue).end = Some(fetched.map(mark).map_err(|fault| fault.at(reading.query.database.name())));
+            changed.notify_all();
+        });
+    }
+
+    fn refill(&mut self) -> Result<()> {
+        let query = self.reading.query.clone();
+        let read =
+            match &mut self.way {
+                Way::Ahead(snapshot) => {
+                    snapshot.take().into_iter().for_each(|snapshot| self.read_ahead(snapshot));
+                    let (queue, changed) = &*self.queue;
+                    drop(changed.wait_timeout_while(locked(queue), PAUSE, |queue| {
+                        queue.spool.is_empty() && queue.end.is_none()
+                    }));
+                    return Ok(());
+                }
+                &mut Way::Stretches(read) => self.read(
+                    &mut *query.database.reader(&query.stand_ins, &self.cancel)?,
+                    read,
+                    FIRST_STRETCH.max(read * 4),
+                ),
+                Way::Through(transaction) => transaction.clone().with(|connection| self.read(connection, 0, u64::MAX)),
+            };
+        self.way = Way::Stretches(read.map_err(|fault| fault.at(query.database.name()))?);
+        Ok(())
+    }
+
+    /// The next block if one comes soon, and whether more may follow.
+    pub fn take(&mut self) -> Result<(Option<Emit>, Next)> {
+        self.cancel.check()?;
+        if Some(locked(&self.queue.0)).is_some_and(|queue| queue.spool.is_empty() && queue.end.is_none()) {
+            self.refill()?;
+        }
+        let mut queue = locked(&self.queue.0);
+        let block = queue.spool.pop()?;
+        let next = match &queue.end {
+            Some(Err(error)) if block.is_none() => return Err(error.clone()),
+            Some(Ok(_)) if queue.spool.is_empty() => Next::Done,
+            _ => Next::Again,
+        };
+        drop(queue);
+        self.queue.1.notify_all();
+        Ok((block.map(|block| self.reading.query.emit(&block)).transpose()?, next))
+    }
+}
+
+impl Step for Rows {
+    fn step(&mut self, _: Input, out: &mut Vec<Work>) -> Result<Next> {
+        let (emit, next) = self.take()?;
+        out.extend(emit.map(Work::Ready));
+        Ok(next)
+    }
+
+    fn mark(&self) -> Option<Mark> {
+        locked(&self.queue.0).end.clone()?.ok()?
+    }
+}
+
+impl Drop for Rows {
+    fn drop(&mut self) {
+        locked(&self.queue.0).end.get_or_insert(Ok(None));
+    }
+}

@@ -1,0 +1,104 @@
+//! Staging: rows go into tables of a database, and come back as the result of a query over them.
+
+use std::sync::Arc;
+
+use super::{Query, Rows, query::Reading};
+use crate::{
+    db::{
+        Statement,
+        connection::{Access, Answer, Connection, Fault},
+        write::{Load, Transaction, Writer},
+    },
+    flow::{Block, Cancel, Error, Result, Run, Spool, Target},
+};
+
+/// The inputs of one staging while they arrive. The database is not touched until they are whole, so that a simulation
+/// holds nothing open while it waits.
+pub struct Staging {
+    reading: Reading,
+    /// For each input: how its table is loaded, whether the table lasts, and its rows.
+    tables: Vec<(Arc<Load>, bool, Spool)>,
+    transaction: Option<Arc<Transaction>>,
+    cancel: Cancel,
+}
+
+impl Staging {
+    /// Each load comes with whether its table is to last. In a simulation none does.
+    pub fn new(
+        query: &Arc<Query>,
+        statement: Statement,
+        loads: &[(Arc<Load>, bool)],
+        run: &Run,
+        block_size: usize,
+    ) -> Staging {
+        let transaction: Option<Arc<Transaction>> = run.found(&query.database.store);
+        let table =
+            |(load, lasts): &(Arc<Load>, bool)| (load.clone(), *lasts && transaction.is_some(), Spool::default());
+        let reading = Reading { query: query.clone(), statement, block_size, index: None };
+        Staging { reading, tables: loads.iter().map(table).collect(), transaction, cancel: run.cancel.clone() }
+    }
+
+    pub fn add(&mut self, input: usize, rows: Block) -> Result<()> {
+        self.tables[input].2.push(rows).map(drop)
+    }
+
+    pub fn finish(&mut self) -> Result<Rows> {
+        let query = self.reading.query.clone();
+        let rows = match self.transaction.clone() {
+            Some(transaction) => {
+                for (load, _, spool) in self.tables.iter_mut().filter(|(_, lasts, _)| *lasts) {
+                    keep(Writer::claimed(&transaction, load), spool)?;
+                }
+                transaction.with(|connection| self.query(connection, |_| Ok(())))
+            }
+            None => {
+                self.query(&mut *query.database.connect(Access::Read, &self.cancel)?, |own| own.begin(Access::Read))
+            }
+        };
+        rows.map_err(|fault| fault.at(query.database.name()))
+    }
+
+    fn query(
+        &mut self,
+        connection: &mut dyn Connection,
+        before: impl FnOnce(&mut dyn Connection) -> Answer<()>,
+    ) -> Answer<Rows> {
+        let (dialect, mut made) = (connection.dialect(), Vec::new());
+        for (load, _, spool) in self.tables.iter_mut().filter(|(_, lasts, _)| !*lasts) {
+            let table = load.table.as_temporary(dialect);
+            connection.run(&table.temporary(dialect, ""))?;
+            while let Some(rows) = spool.pop()? {
+                self.cancel.check()?;
+                let place = |fault: Fault| Fault {
+                    message: format!("in the rows from {}: {}", rows.origin(0), fault.message),
+                    ..fault
+                };
+                connection.insert(&table, &load.staged, &rows).map_err(place)?;
+            }
+            dialect.analyze(&table.sql).map(|sql| connection.run(&sql)).transpose()?;
+            made.push(table);
+        }
+        before(connection)?;
+        let rows = Rows::all(self.reading.clone(), connection, &self.cancel)?;
+        for table in made.iter().filter(|_| self.transaction.is_some()) {
+            connection.run(&dialect.drop_temporary(&table.sql))?;
+        }
+        Ok(rows)
+    }
+}
+
+fn keep(mut writer: Writer, spool: &mut Spool) -> Result<()> {
+    let refuse = |rows: &Block, (row, misfit): &(u32, _)| Err(Error::at(rows.origin(*row as usize), misfit));
+    let mut unsettled = Spool::default();
+    while let Some(rows) = spool.pop()? {
+        match writer.write(&rows)? {
+            Some(fate) => fate.refused.first().map_or(Ok(()), |first| refuse(&rows, first))?,
+            None => _ = unsettled.push(rows)?,
+        }
+    }
+    writer.finish()?;
+    while let Some(rows) = unsettled.pop()? {
+        writer.fate(rows.len())?.refused.first().map_or(Ok(()), |first| refuse(&rows, first))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,82 @@
+//! The delete that a `replace` starts with. `TRUNCATE` would show readers an empty table, or commit.
+
+use crate::{
+    db::{
+        Dialect, Statement, Table,
+        catalog::ForeignKey,
+        connection::{Answer, Connection, Fault},
+    },
+    model::plural,
+};
+
+/// What a replace has taken away.
+#[derive(Default)]
+pub struct Emptied {
+    pub rows: u64,
+    /// The tables whose rows may have lost their parents for the time being, each with how many had none before.
+    children: Vec<(String, u64)>,
+}
+
+fn orphans(connection: &mut dyn Connection, child: &str) -> Answer<u64> {
+    connection.count(&Statement::numbered("SELECT count(*) FROM pragma_foreign_key_check(?1)", &[child]))
+}
+
+impl Emptied {
+    /// Fails unless the new rows have given every child its parent back.
+    pub fn check_children(&self, connection: &mut dyn Connection) -> Answer<()> {
+        self.children.iter().try_for_each(|(child, before)| match orphans(connection, child)?.saturating_sub(*before) {
+            0 => Ok(()),
+            count => Err(Fault::other(format!(
+                "a foreign key would break: {} of {child} would have no parent",
+                plural(count, "row")
+            ))),
+        })
+    }
+}
+
+pub fn empty(connection: &mut dyn Connection, table: &Table, slice: Option<&Statement>) -> Answer<Emptied> {
+    let (dialect, mut values, name) = (connection.dialect(), Statement::default(), &table.sql);
+    let condition = slice.map(|slice| values.embed(slice));
+    let within = condition.as_ref().map_or(String::new(), |condition| format!(" WHERE {condition}"));
+    // MySQL checks a table's references to itself row by row, so it could not empty a tree.
+    let goes_unchecked = dialect.spoken().is_mysql() && table.refers_to_itself();
+    let is_at_risk = |key: &&ForeignKey| key.parent.sql(dialect) == *name && (key.cascades || goes_unchecked);
+    for key in table.foreign_keys.iter().filter(is_at_risk) {
+        let staying = match (&condition, key.child == key.parent) {
+            (None, true) => continue,
+            (Some(condition), true) => format!(" WHERE CASE WHEN {condition} THEN 1 ELSE 0 END = 0"),
+            (_, false) => String::new(),
+        };
+        let pair = |(own, theirs): &(String, String)| format!("c.{} = p.{}", dialect.quote(own), dialect.quote(theirs));
+        let (child, on) = (key.child.sql(dialect), key.pairs.iter().map(pair).collect::<Vec<_>>().join(" AND "));
+        let sql = format!(
+            "SELECT count(*) FROM (SELECT * FROM {child}{staying}) c JOIN (SELECT * FROM {name}{within}) p ON {on}"
+        );
+        if let count @ 1.. = connection.count(&values.with(sql))? {
+            let (rows, harm) = (plural(count, "row"), if key.cascades { "cascade to" } else { "orphan" });
+            let child = &key.child.name;
+            return Err(Fault::other(format!(
+                "a replace would {harm} {rows} of {child}; replace those in this run too, or use mode \"upsert\""
+            )));
+        }
+    }
+    // SQLite alone can let children wait for the new rows.
+    let waiting =
+        table.foreign_keys.iter().filter(|key| dialect == Dialect::Sqlite && key.parent.sql(dialect) == *name);
+    let children = waiting
+        .map(|key| Ok((key.child.name.clone(), orphans(connection, &key.child.name)?)))
+        .collect::<Answer<Vec<_>>>()?;
+    let switches = match children.is_empty() {
+        true => goes_unchecked.then_some(["SET foreign_key_checks = 0", "SET foreign_key_checks = 1"]),
+        false => Some(["PRAGMA defer_foreign_keys = ON", "PRAGMA defer_foreign_keys = OFF"]),
+    };
+    switches.map(|[off, _]| connection.run(off)).transpose()?;
+    let deleted = connection.execute(&values.with(format!("DELETE FROM {name}{within}")));
+    let rows = deleted
+        .map_err(|fault| Fault { message: format!("the old rows cannot be deleted: {}", fault.message), ..fault })?;
+    switches.map(|[_, on]| connection.run(on)).transpose()?;
+    if table.has_triggers && connection.count(&values.with(format!("SELECT count(*) FROM {name}{within}")))? > 0 {
+        return Err(Fault::other("a trigger or rule kept some of the old rows from being deleted"));
+    }
+    Ok(Emptied { rows, children })
+}

@@ -1,0 +1,20 @@
+//! Writing: one transaction for each database of a run, in which each sink loads its table.
+
+mod ancestry;
+mod emptying;
+mod history;
+mod indexes;
+mod load;
+mod marks;
+mod merge;
+mod screens;
+mod sift;
+mod stage;
+mod transaction;
+mod writer;
+
+pub use history::History;
+pub use load::{Action, Fill, Filling, Load, Loads, Manner};
+pub use stage::cell_name;
+pub use transaction::{IN_DOUBT, Transaction};
+pub use writer::Writer;

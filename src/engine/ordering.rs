@@ -1,0 +1,52 @@
+//! Which components wait for which, where they share a database but no link says so.
+
+use super::Plan;
+use crate::flow::Share;
+
+impl Plan {
+    /// Whether `node` cannot finish before `other` has.
+    fn depends_on(&self, node: usize, other: usize) -> bool {
+        let (mut seen, mut open) = (vec![false; self.nodes.len()], vec![node]);
+        while let Some(at) = open.pop() {
+            let node = &self.nodes[at];
+            let earlier = node.inlets.iter().map(|(_, from)| *from).chain(node.after.iter().copied());
+            open.extend(earlier.filter(|from| !std::mem::replace(&mut seen[*from], true)));
+        }
+        seen[other]
+    }
+
+    /// Has `later` wait for `earlier`, unless the flow has them the other way round. Says whether it does.
+    fn put_after(&mut self, later: usize, earlier: usize) -> bool {
+        let can = later != earlier && !self.depends_on(earlier, later);
+        self.nodes[later].after.extend(can.then_some(earlier));
+        can
+    }
+
+    pub(super) fn order_by_stores(&mut self) {
+        let sinks: Vec<_> =
+            self.destinations().map(|(at, destination)| (at, destination.store(), destination.shares())).collect();
+        let any_pair =
+            |a: &[Share], b: &[Share], test: fn(&Share, &Share) -> bool| a.iter().any(|a| b.iter().any(|b| test(a, b)));
+        for (at, store, shares) in &sinks {
+            for (other, _, others) in sinks.iter().filter(|(other, theirs, _)| other != at && theirs == store) {
+                // Parents are added before their children, and deleted after them.
+                let waits = match any_pair(shares, others, |own, theirs| own.table == theirs.table) {
+                    true => other < at,
+                    false => any_pair(shares, others, |own, theirs| match theirs.deletes {
+                        false if own.parents.contains(&theirs.name) => true,
+                        _ => own.deletes && theirs.parents.contains(&own.name),
+                    }),
+                };
+                if waits {
+                    self.put_after(*at, *other);
+                }
+            }
+        }
+        for at in 0..self.nodes.len() {
+            let consulted = self.nodes[at].checked.consults();
+            for (sink, ..) in sinks.iter().filter(|(_, store, _)| Some(store) == consulted.as_ref()) {
+                _ = self.put_after(*sink, at) || self.put_after(at, *sink);
+            }
+        }
+    }
+}

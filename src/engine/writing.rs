@@ -1,0 +1,79 @@
+//! Giving a sink's rows to its target, and turning what the target says of them into outputs and rejects.
+
+use crate::flow::{Block, Emit, Fate, Output, Parents, Reject, Result, Spool, Target};
+
+pub struct Writing {
+    pub target: Box<dyn Target>,
+    /// For each block whose fate is not known yet: its rows as written, and then as they go out if they do.
+    waiting: Spool,
+    /// The port that they go out by.
+    port: Option<usize>,
+    is_finished: bool,
+}
+
+impl Writing {
+    pub fn new(target: Box<dyn Target>) -> Writing {
+        Writing { target, waiting: Spool::default(), port: None, is_finished: false }
+    }
+
+    /// Gives what is known of the rows' fate. `room` is how many more rejects the run bears, and `until`
+    /// is the row at which it is known to fail. No row beyond either is written, since a target may commit early.
+    pub fn write(&mut self, mut emit: Emit, room: u64, until: u64) -> Result<Emit> {
+        let Some(rows) = emit.write.clone() else { return Ok(emit) };
+        let fatal = usize::try_from(room).ok().and_then(|room| emit.rejects.get(room));
+        let until = fatal.map_or(until, |reject| until.min(reject.origin.number));
+        if until < u64::MAX {
+            let count = rows.block.origins().numbers.iter().take_while(|number| **number < until).count();
+            let fate = self.target.write(&rows.block.slice(0..count))?;
+            return settled(emit, Fate { refused: fate.unwrap_or_default().refused, ..Fate::default() });
+        }
+        emit.spared.take().map(|keys| self.target.spare(&keys)).transpose()?;
+        if let Some(fate) = self.target.write(&rows.block)? {
+            return settled(emit, fate);
+        }
+        self.waiting.push(rows.block)?;
+        self.port =
+            emit.outputs.pop().map(|(port, output)| self.waiting.push(output.block).map(|_| port)).transpose()?;
+        Ok(Emit { rejects: emit.rejects, ..Emit::default() })
+    }
+
+    /// After the last row, gives what became of the next block that waits. The first call also gives how many rows
+    /// changed nothing.
+    pub fn drain(&mut self) -> Result<(u64, Option<Emit>)> {
+        let passed = if std::mem::replace(&mut self.is_finished, true) { 0 } else { self.target.finish()? };
+        let Some(block) = self.waiting.pop()? else { return Ok((passed, None)) };
+        let (fate, output) = (self.target.fate(block.len())?, |block| Output { block, parents: Parents::Unknown });
+        let outputs = self
+            .port
+            .map(|port| self.waiting.pop().map(|block| block.map(|block| (port, output(block)))))
+            .transpose()?
+            .flatten();
+        let emit = Emit { outputs: outputs.into_iter().collect(), write: Some(output(block)), ..Emit::default() };
+        Ok((passed, Some(settled(emit, fate)?)))
+    }
+}
+
+/// Takes the refused rows out of what was written and what goes out, and gives the rest their generated values.
+fn settled(mut emit: Emit, Fate { refused, generated }: Fate) -> Result<Emit> {
+    let Some(rows) = emit.write.as_mut().filter(|_| !refused.is_empty() || !generated.is_empty()) else {
+        return Ok(emit);
+    };
+    let input: &Block = emit.outputs.first().map_or(&rows.block, |(_, output)| &output.block);
+    let own = input.columns().len() - generated.len();
+    let mut gone = refused.iter().map(|(row, _)| *row).peekable();
+    let kept: Vec<u32> = (0..input.len() as u32).filter(|row| gone.next_if_eq(row).is_none()).collect();
+    for (row, mut misfit) in refused {
+        let (at, column) = (row as usize, misfit.column.as_ref().and_then(|name| rows.block.columns().position(name)));
+        misfit.value = misfit.value.or(column.map(|column| rows.block.cells(column).get(at).to_string()));
+        let record = Reject::record(&input.row(at)[..own]);
+        emit.rejects.push(Reject { parent: rows.parents.of(at), origin: input.origin(at), misfit, record });
+    }
+    emit.rejects.sort_by_key(|reject| reject.origin.number);
+    *rows = Output::rows(&rows.block, kept.clone())?;
+    for (_, output) in &mut emit.outputs {
+        let block =
+            output.block.with(output.block.columns().clone(), [&output.block.arrays()[..own], &generated].concat())?;
+        *output = Output::rows(&block, kept.clone())?;
+    }
+    Ok(emit)
+}

@@ -1,0 +1,61 @@
+//! Load marks: how far an incremental source has been delivered to a target.
+
+use serde::{Deserialize, Serialize};
+
+use sha2::{Digest, Sha256};
+
+use super::Result;
+
+/// What makes two incremental sources the same one.
+#[derive(Clone, Debug)]
+pub struct Incremental {
+    source: String,
+    family: String,
+}
+
+fn hash<'a>(parts: impl Iterator<Item = &'a str>) -> String {
+    let mut hash = Sha256::new();
+    parts.for_each(|part| hash.update(format!("{} {part}", part.len())));
+    hex::encode(&hash.finalize()[..16])
+}
+
+impl Incremental {
+    /// `source` is all that decides which rows it gives, and `family` is what stays when its query is edited.
+    pub fn new(source: &[&str], family: &[&str]) -> Incremental {
+        Incremental { source: hash(source.iter().copied()), family: hash(family.iter().copied()) }
+    }
+
+    pub fn key(&self, target: &[&str]) -> MarkKey {
+        let [id, family] = [&self.source, &self.family].map(|own| hash(target.iter().copied().chain([&**own])));
+        MarkKey { id, family }
+    }
+}
+
+/// One source's mark for one target.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MarkKey {
+    pub id: String,
+    pub family: String,
+}
+
+/// Values are as a text sink writes them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mark {
+    /// The greatest index delivered. Nothing while every index was NULL.
+    pub value: Option<String>,
+    /// That index as the source spelt it.
+    pub raw: Option<String>,
+    /// Every row below this index counts as delivered.
+    pub floor: Option<String>,
+    /// The hashes of the delivered rows from the floor up, in hexadecimal, one after the other.
+    pub seen: String,
+}
+
+/// Where marks are kept, as seen from outside a run.
+pub trait Ledger: Send + Sync {
+    /// The marks with this key's id or family, each with its id. It writes nothing and keeps no lock.
+    fn marks(&self, key: &MarkKey) -> Result<Vec<(String, Mark)>>;
+
+    /// Puts this mark, or none, in the place of all those.
+    fn set_mark(&self, key: &MarkKey, mark: Option<&Mark>) -> Result<()>;
+}

@@ -1,0 +1,63 @@
+//! Environments, and the connections that all projects share. Each is a small TOML text, as a project has them.
+
+use super::Repository;
+use crate::{
+    db::split_password,
+    flow::Result,
+    model::{Environment, Setting, check_name, suggestion},
+};
+
+impl Repository {
+    /// The names of all but the shared one.
+    pub fn environment_names(&self) -> Result<Vec<String>> {
+        self.rows("SELECT name FROM environments WHERE name <> '' ORDER BY name", [], |row| row.get(0))
+    }
+
+    fn environment_text(&self, name: &str) -> Result<Option<String>> {
+        Ok(self.rows("SELECT text FROM environments WHERE name = ?1", [name], |row| row.get(0))?.pop())
+    }
+
+    /// The one without a name has what all projects share.
+    pub fn environment(&self, name: &str) -> Result<Environment> {
+        let Some(text) = self.environment_text(name)?.or_else(|| name.is_empty().then(String::new)) else {
+            let near = suggestion(name, self.environment_names()?.iter().map(String::as_str));
+            return Err(self.refusal(format!("it has no environment `{name}`{near}")));
+        };
+        Ok(Environment { name: name.to_owned(), root: Setting::parse(&text).map_err(|problem| self.refusal(problem))? })
+    }
+
+    /// Puts a value at a path of an environment, which is made if it is new, or takes the value there away.
+    pub fn set_in_environment(&self, name: &str, path: &[&str], value: Option<Setting>) -> Result<()> {
+        Some(name)
+            .filter(|name| !name.is_empty())
+            .map(check_name)
+            .transpose()
+            .map_err(|reason| self.refusal(reason))?;
+        self.atomically(|| {
+            let text = self.environment_text(name)?.unwrap_or_default();
+            let mut root = Setting::parse(&text).map_err(|problem| self.refusal(problem))?;
+            root.put(path, value);
+            let text = root.write_over(&text).map_err(|problem| self.refusal(problem))?;
+            self.execute("INSERT OR REPLACE INTO environments VALUES (?1, ?2)", (name, text)).map(drop)
+        })
+    }
+
+    pub fn remove_environment(&self, name: &str) -> Result<()> {
+        self.environment(name).and_then(|_| self.execute("DELETE FROM environments WHERE name = ?1", [name])).map(drop)
+    }
+
+    /// A connection as it is stored. A password that is text, apart or in the URL, is encrypted under a name like `stem`.
+    pub fn sealed_connection(&self, stem: &str, connection: Setting) -> Result<Setting> {
+        let url = connection.get("url").unwrap_or(&connection);
+        let split = url
+            .text()
+            .and_then(split_password)
+            .map(|(url, password)| (Setting::of_text(&url), Some(Setting::of_text(&password))));
+        let (url, stated) = split.unwrap_or((url.clone(), None));
+        let Some(mut password) = connection.get("password").cloned().or(stated) else { return Ok(url) };
+        if let Some(plain) = password.text() {
+            password = Setting::table([("secret", Setting::of_text(&self.add_secret(stem, plain)?))]);
+        }
+        Ok(Setting::table([("url", url), ("password", password)]))
+    }
+}

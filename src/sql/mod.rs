@@ -1,0 +1,9 @@
+//! SQL over blocks, on DataFusion, with the meanings that rules have: exact decimals, and no silent overflow.
+
+mod arithmetic;
+mod reading;
+mod session;
+mod tables;
+mod types;
+
+pub use session::{Gathering, Query};

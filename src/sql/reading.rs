@@ -1,0 +1,159 @@
+//! A query's text as a tree: its names in small letters, its bound values as literals, and its sums checked.
+
+use std::{collections::HashMap, ops::ControlFlow};
+
+use datafusion::sql::sqlparser::{
+    ast::{
+        self, BinaryOperator, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName, SelectItem,
+        SetExpr, UnaryOperator,
+    },
+    dialect::GenericDialect,
+    keywords::Keyword,
+    parser::Parser,
+    tokenizer::{Token, TokenWithSpan, Tokenizer},
+};
+
+use super::arithmetic::{NARROW, WIDEN};
+use crate::{
+    db::Statement,
+    model::{Problem, Value},
+};
+
+/// Planning recurses over a chain of operators, so a query has a size beyond which it is refused.
+const MAX_TOKENS: usize = 200_000;
+
+pub struct Reading {
+    pub tree: ast::Statement,
+    /// How each name that follows `AS` is spelt, by its small letters.
+    pub aliases: HashMap<String, String>,
+}
+
+/// No value is ever read as SQL, since it is put in as a token.
+fn literal(value: &Value) -> Vec<Token> {
+    let (word, text) = (Token::make_keyword, Token::SingleQuotedString(value.to_string()));
+    let inner = match value {
+        Value::Null => vec![word("NULL")],
+        Value::Boolean(truth) => vec![word(if *truth { "TRUE" } else { "FALSE" })],
+        Value::Text(_) => return vec![text],
+        Value::Integer(_) | Value::Decimal(_) => match value.to_string().strip_prefix('-') {
+            Some(digits) => vec![Token::Minus, Token::Number(digits.to_owned(), false)],
+            None => return vec![Token::Number(value.to_string(), false)],
+        },
+        Value::Binary(bytes) => vec![Token::HexStringLiteral(hex::encode(bytes))],
+        Value::Float(_) => vec![text, Token::DoubleColon, word("DOUBLE")],
+        Value::Date(_) => vec![word("DATE"), text],
+        Value::Time(_) => vec![word("TIME"), text],
+        Value::Timestamp(_) => vec![word("TIMESTAMP"), text],
+        Value::Timestamptz(_) => vec![word("TIMESTAMPTZ"), text],
+    };
+    [vec![Token::LParen], inner, vec![Token::RParen]].concat()
+}
+
+fn call(name: &str, like: &ast::Function, argument: Expr) -> Expr {
+    let arguments = ast::FunctionArgumentList {
+        duplicate_treatment: None,
+        args: vec![FunctionArg::Unnamed(FunctionArgExpr::Expr(argument))],
+        clauses: Vec::new(),
+    };
+    let (name, args) = (ObjectName::from(vec![Ident::new(name)]), FunctionArguments::List(arguments));
+    Expr::Function(ast::Function {
+        name,
+        args,
+        filter: None,
+        over: None,
+        null_treatment: None,
+        within_group: Vec::new(),
+        ..like.clone()
+    })
+}
+
+/// A sum over values that cannot wrap around, an average as such a sum divided exactly, and a checked minus.
+fn checked(expr: &Expr) -> Option<Expr> {
+    let binary =
+        |left, op, right| Expr::Nested(Box::new(Expr::BinaryOp { left: Box::new(left), op, right: Box::new(right) }));
+    let function = match expr {
+        Expr::UnaryOp { op: UnaryOperator::Minus, expr } if !matches!(**expr, Expr::Value(_) | Expr::Interval(_)) => {
+            return Some(binary(
+                Expr::value(ast::Value::Number("-1".into(), false)),
+                BinaryOperator::Multiply,
+                (**expr).clone(),
+            ));
+        }
+        Expr::Function(function) if ["sum", "avg", "mean"].contains(&&*function.name.to_string()) => function,
+        _ => return None,
+    };
+    let named = |name: &str| ast::Function { name: ObjectName::from(vec![Ident::new(name)]), ..function.clone() };
+    let mut sum = named("sum");
+    let FunctionArguments::List(list) = &mut sum.args else { return None };
+    let [FunctionArg::Unnamed(FunctionArgExpr::Expr(argument))] = &mut list.args[..] else { return None };
+    *argument = call(WIDEN, function, argument.clone());
+    Some(match function.name == sum.name {
+        true => call(NARROW, function, Expr::Function(sum)),
+        false => binary(Expr::Function(sum), BinaryOperator::Divide, Expr::Function(named("count"))),
+    })
+}
+
+/// Names each column of the result that is neither a column nor named, by its own text.
+fn name_results(body: &mut SetExpr) {
+    match body {
+        SetExpr::Query(query) => name_results(&mut query.body),
+        SetExpr::SetOperation { left, .. } => name_results(left),
+        SetExpr::Select(select) => {
+            for item in &mut select.projection {
+                if let SelectItem::UnnamedExpr(expr) = item
+                    && !matches!(expr, Expr::Identifier(_) | Expr::CompoundIdentifier(_))
+                {
+                    *item = SelectItem::ExprWithAlias {
+                        alias: Ident::with_quote('"', expr.to_string()),
+                        expr: expr.clone(),
+                    };
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+pub fn read(statement: &Statement) -> Result<Reading, Problem> {
+    let (sql, values) = statement.with_numbers();
+    let found = Tokenizer::new(&GenericDialect, &sql).tokenize_with_location().map_err(Problem::new)?;
+    if found.len() > MAX_TOKENS {
+        return Err(Problem::new(format!("a query has at most {MAX_TOKENS} words and signs")));
+    }
+    let (mut tokens, mut aliases, mut is_alias) = (Vec::new(), HashMap::new(), false);
+    for TokenWithSpan { mut token, span } in
+        found.into_iter().filter(|found| !matches!(found.token, Token::Whitespace(_)))
+    {
+        let follows_as =
+            std::mem::replace(&mut is_alias, matches!(&token, Token::Word(word) if word.keyword == Keyword::AS));
+        let made = match &mut token {
+            Token::Placeholder(mark) => {
+                let value = mark.strip_prefix("$rowstep").and_then(|number| values.get(number.parse::<usize>().ok()?));
+                literal(value.ok_or_else(|| Problem::new("a parameter is written [REF.name]"))?)
+            }
+            Token::Word(word) => {
+                let small = word.value.to_lowercase();
+                aliases.extend(follows_as.then(|| (small.clone(), word.value.clone())));
+                word.value = small;
+                vec![token]
+            }
+            // As in rules, `1.19` is a decimal and `1.19e0` is a float.
+            Token::Number(digits, _) if digits.contains(['e', 'E']) => {
+                literal(&Value::Float(digits.parse().unwrap_or(f64::NAN)))
+            }
+            _ => vec![token],
+        };
+        tokens.extend(made.into_iter().map(|token| TokenWithSpan { token, span }));
+    }
+    let parsed = Parser::new(&GenericDialect).with_tokens_with_locations(tokens).parse_statements();
+    let mut trees = parsed.map_err(|error| Problem::new(error.to_string().trim_start_matches("sql parser error: ")))?;
+    let Some(ast::Statement::Query(mut query)) = trees.pop() else {
+        return Err(Problem::new("it must be a query, such as SELECT"));
+    };
+    name_results(&mut query.body);
+    _ = ast::visit_expressions_mut(&mut query, |expr| {
+        checked(expr).into_iter().for_each(|checked| *expr = checked);
+        ControlFlow::<()>::Continue(())
+    });
+    Ok(Reading { tree: ast::Statement::Query(query), aliases })
+}

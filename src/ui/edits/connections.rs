@@ -1,0 +1,243 @@
+//! Choosing a connection, and the form that makes, changes and tests one.
+
+use std::path::Path;
+
+use super::{Place, forms::Then, shown_value};
+use crate::{
+    db::{shown_url, split_password},
+    engine,
+    model::{Setting, check_name, unused_name},
+    ui::{
+        App, Outcome,
+        dialogs::{Menu, Prompt, complete_path},
+        worker::Pace,
+    },
+};
+
+const URL_HELP: &str = "postgres://user@host/name, mysql://user@host/name, sqlite:file.db or odbc:DSN=name. Add ?sslmode=verify-full to check the server's certificate.";
+
+/// A connection on one line, without its password.
+pub fn shown_connection(connection: &Setting) -> String {
+    let url = connection.get("url").unwrap_or(connection);
+    if url.secret().is_some() { shown_value(url) } else { shown_url(url) }
+}
+
+#[derive(Clone)]
+enum Choice {
+    Known(String),
+    Server,
+    File,
+}
+
+pub fn ask_connection(app: &mut App, place: Place, then: Then) -> Outcome {
+    let (session, shared) = (app.session()?, app.repository.environment("")?);
+    let detail = |name: &String| {
+        let own = session.setting(&["connections", name]).map(shown_connection);
+        own.or_else(|| Some(format!("{} (shared)", shown_connection(shared.root.at(&["connections", name])?))))
+            .unwrap_or("of the environment".into())
+    };
+    let known = session.design.connections.iter().map(|name| (name.clone(), detail(name), Choice::Known(name.clone())));
+    let new = [
+        ("a SQLite file…", "adds a connection to the project", Choice::File),
+        ("a server…", "PostgreSQL, MySQL, MariaDB or ODBC", Choice::Server),
+    ];
+    let items: Vec<_> =
+        known.chain(new.map(|(name, detail, choice)| (name.to_owned(), detail.to_owned(), choice))).collect();
+    app.show(Menu::new(&place.title(), items, move |app, choice: &Choice| {
+        let form = Form { user: Some((place.clone(), then.clone())), ..Form::default() };
+        match choice {
+            Choice::Known(name) => place.set(app, Some(Setting::of_text(name))).and_then(|()| then(app)),
+            Choice::Server => form.ask(app, Field::Url),
+            Choice::File => {
+                let prompt = Prompt::new(
+                    "SQLite file",
+                    "",
+                    "The database's file. A sink with `create` makes it.",
+                    move |app, path| {
+                        Path::new(path).file_stem().ok_or("Name a file.")?;
+                        form.clone().with_url(app, &format!("sqlite:{path}"))?.save(app)
+                    },
+                );
+                app.show(prompt.completing(|app, typed| {
+                    app.session.iter().flat_map(|session| complete_path(&session.document.folder, typed)).collect()
+                }))
+            }
+        }
+    }))
+}
+
+/// Opens the form on one of the project's connections, or on a new one.
+pub fn edit_connection(app: &mut App, name: Option<&str>) -> Outcome {
+    let Some(name) = name else { return Form::default().ask(app, Field::Url) };
+    let connection = app.session()?.setting(&["connections", name]).cloned().unwrap_or_default();
+    let (url, password) = (connection.get("url").unwrap_or(&connection).clone(), connection.get("password").cloned());
+    let form = Form { name: name.to_owned(), is_stored: true, url: url.clone(), password, ..Form::default() };
+    url.text().map_or(Ok(form.clone()), |url| form.with_url(app, url))?.show(app, Field::Test)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Field {
+    Name,
+    Url,
+    Password,
+    Home,
+    Test,
+    Save,
+}
+
+#[derive(Clone, Default)]
+struct Form {
+    name: String,
+    /// Whether the project has it already.
+    is_stored: bool,
+    url: Setting,
+    /// As text until it is saved.
+    password: Option<Setting>,
+    is_shared: bool,
+    /// What the last test said.
+    verdict: String,
+    /// The property that is to name it, and what follows that.
+    user: Option<(Place, Then)>,
+}
+
+impl Form {
+    fn with_url(mut self, app: &App, typed: &str) -> Outcome<Form> {
+        let (url, password) = split_password(typed)
+            .map_or((typed.to_owned(), None), |(url, password)| (url, Some(Setting::of_text(&password))));
+        if self.name.is_empty() {
+            let last =
+                url.split(['?', ';']).next().and_then(|url| url.rsplit(['/', ':', '=']).next()).unwrap_or_default();
+            let stem =
+                Path::new(last).file_stem().and_then(|stem| stem.to_str()).filter(|stem| check_name(stem).is_ok());
+            let known = &app.session()?.design.connections;
+            self.name = unused_name(stem.unwrap_or("database"), |name| known.iter().any(|known| known == name));
+        }
+        let url = Some(Setting::typed(&url))
+            .filter(|typed| typed.secret().is_some())
+            .unwrap_or_else(|| Setting::of_text(&url));
+        Ok(Form { url, password: password.or(self.password), verdict: String::new(), ..self })
+    }
+
+    fn setting(&self) -> Setting {
+        self.password
+            .clone()
+            .map_or(self.url.clone(), |password| Setting::table([("url", self.url.clone()), ("password", password)]))
+    }
+
+    fn show(self, app: &mut App, at: Field) -> Outcome {
+        let password = match &self.password {
+            Some(password) if password.secret().is_some() => shown_value(password),
+            Some(_) => "•••••• (encrypted when saved)".into(),
+            None => "none, or from .pgpass or the usual variables".into(),
+        };
+        let home = if self.is_shared { "the repository, for all projects" } else { "this project" };
+        let rows = [
+            ("Name", self.name.clone(), Field::Name),
+            ("URL", shown_connection(&self.url), Field::Url),
+            ("Password", password, Field::Password),
+            ("Kept in", home.into(), Field::Home),
+            ("Test", String::new(), Field::Test),
+            ("Save", String::new(), Field::Save),
+        ];
+        let rows = rows.into_iter().filter(|row| !self.is_stored || ![Field::Name, Field::Home].contains(&row.2));
+        let items: Vec<_> = rows.map(|(name, value, field)| (name.to_owned(), value, field)).collect();
+        let (start, verdict) = (
+            items.iter().find(|item| item.2 == at).map(|item| item.0.clone()).unwrap_or_default(),
+            self.verdict.clone(),
+        );
+        app.show(
+            Menu::new("Connection", items, move |app, field| self.clone().ask(app, *field))
+                .about(&verdict)
+                .fixed()
+                .starting_at(&start),
+        )
+    }
+
+    fn ask(self, app: &mut App, field: Field) -> Outcome {
+        match field {
+            Field::Name => {
+                app.show(Prompt::new("Name", &self.name.clone(), "What components call it.", move |app, name| {
+                    check_name(name)?;
+                    Form { name: name.to_owned(), ..self.clone() }.show(app, Field::Test)
+                }))
+            }
+            Field::Url => {
+                let shown = self
+                    .url
+                    .text()
+                    .map_or_else(|| self.url.secret().map(|_| self.url.to_string()).unwrap_or_default(), str::to_owned);
+                app.show(Prompt::new("URL", &shown, URL_HELP, move |app, url| {
+                    self.clone().with_url(app, url.trim())?.show(app, Field::Test)
+                }))
+            }
+            Field::Password => {
+                let prompt = Prompt::new(
+                    "Password",
+                    "",
+                    "It is encrypted in the repository. { env = \"NAME\" } reads a variable instead.",
+                    move |app, text| {
+                        let password = Some(Setting::typed(text))
+                            .filter(|typed| typed.secret().is_some())
+                            .unwrap_or_else(|| Setting::of_text(text));
+                        Form {
+                            password: Some(password).filter(|_| !text.is_empty()),
+                            verdict: String::new(),
+                            ..self.clone()
+                        }
+                        .show(app, Field::Test)
+                    },
+                );
+                app.show(prompt.masked())
+            }
+            Field::Home => Form { is_shared: !self.is_shared, ..self }.show(app, Field::Home),
+            Field::Test => self.test(app),
+            Field::Save => self.save(app),
+        }
+    }
+
+    fn test(self, app: &mut App) -> Outcome {
+        let (session, setting) = (app.session()?, self.setting());
+        let (project, surroundings) =
+            (session.design.project.clone(), session.document.surroundings(&[], &app.repository.site));
+        app.worker.give(
+            Pace::Awaited,
+            move |bench| {
+                engine::greet(
+                    &setting,
+                    &project,
+                    &engine::Surroundings { cancel: bench.cancel.clone(), ..surroundings },
+                )
+            },
+            move |app, said| {
+                let next = if said.is_ok() { Field::Save } else { Field::Url };
+                Form { verdict: said.unwrap_or_else(|reason| format!("Failed: {reason}")), ..self }.show(app, next)
+            },
+        );
+        Ok(())
+    }
+
+    fn save(self, app: &mut App) -> Outcome {
+        app.require_lock()?;
+        let (name, shared) = (&self.name, app.repository.environment("")?);
+        let taken = if self.is_shared {
+            shared.root.at(&["connections", name])
+        } else {
+            app.session()?.setting(&["connections", name])
+        };
+        if taken.is_some() && !self.is_stored {
+            return Form { verdict: format!("The name {name} is taken."), ..self.clone() }.show(app, Field::Name);
+        }
+        let stored = app.repository.sealed_connection(name, self.setting())?;
+        if self.is_shared {
+            app.repository.set_in_environment("", &["connections", name], Some(stored.clone()))?;
+        }
+        app.edit(&format!("connect to {name}"), |root| {
+            root.put(&["connections", name], Some(stored).filter(|_| !self.is_shared));
+            self.user.iter().try_for_each(|(place, _)| root.put_within(&place.path(), Some(Setting::of_text(name))))
+        })?;
+        match &self.user {
+            Some((_, then)) => then(app),
+            None => app.say(format!("Saved {name}{}.", if self.is_shared { " in the repository" } else { "" })),
+        }
+    }
+}

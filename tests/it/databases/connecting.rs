@@ -1,0 +1,119 @@
+//! Getting into a database: passwords, TLS, shared connections and environments.
+
+use std::{net::TcpListener, os::unix::fs::PermissionsExt};
+
+use super::{
+    Db, IN,
+    servers::{ENCODED_PASSWORD, PASSWORD},
+    sink, source,
+};
+use crate::place::{Place, files_in, finish};
+
+fn what_goes_wrong_is_one_line_without_the_password(db: &Db) {
+    db.ask("CREATE TABLE orders (n int)");
+    let port = db.server.unwrap().port.to_string();
+    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let silent = db.url.replace(&port, &silent.local_addr().unwrap().port().to_string()) + "?connect_timeout=1";
+    let denied = db.pick(["", "password authentication failed", "Access denied"]);
+    for (url, table, said) in [
+        (db.url.replace("7731", "7732"), "orders", denied),
+        (db.url.replace(&port, &closed), "orders", "refused"),
+        (silent, "orders", "no answer"),
+        (db.url.clone(), "order", "did you mean `orders`"),
+    ] {
+        db.place.write(
+            "p.toml",
+            &format!(
+                "connections.db = '{url}'\n[components]\n{}\n{}",
+                source("in", "SELECT * FROM orders", ""),
+                sink("load", "in", table, "")
+            ),
+        );
+        let ran = db.rowstep("run", &[]);
+        ran.is(1, said);
+        assert_eq!(ran.err.lines().skip(1).collect::<Vec<_>>(), ["Failed. No target was changed."], "{}", ran.err);
+        assert!(!ran.err.contains("rd-773"));
+    }
+    let stored = files_in(&db.place.home.path().join("rowstep"));
+    assert!(!stored.values().any(|bytes| String::from_utf8_lossy(bytes).contains("rd-773")));
+}
+
+fn tls_is_used_and_checked_as_asked(db: &Db) {
+    let (server, stranger) = (db.server.unwrap(), rcgen::generate_simple_self_signed(["localhost".into()]).unwrap());
+    db.place.write("stranger.pem", &stranger.cert.pem());
+    let (own, by_name) =
+        (server.folder.join("cert.pem").display().to_string(), db.url.replace("127.0.0.1", "localhost"));
+    let cipher = db.pick([
+        "",
+        "SELECT cipher FROM pg_stat_ssl WHERE pid = pg_backend_pid()",
+        "SHOW SESSION STATUS LIKE 'Ssl_cipher'",
+    ]);
+    let read = |url: String| db.place.rowstep(&["copy", &url, "-", "--query", cipher]);
+    assert!(
+        read(db.url.clone()).out.contains("TLS_") && !read(format!("{}?sslmode=disable", db.url)).out.contains("TLS_")
+    );
+    read(format!("{by_name}?sslmode=verify-full&sslrootcert={own}")).is(0, "Wrote");
+    read(format!("{}?sslmode=verify-ca&sslrootcert={own}", db.url)).is(0, "Wrote");
+    for url in [
+        format!("{}?sslmode=verify-full&sslrootcert={own}", db.url),
+        format!("{by_name}?sslmode=verify-full"),
+        format!("{by_name}?sslrootcert=stranger.pem"),
+    ] {
+        read(url).is(1, "certificate");
+    }
+}
+
+fn the_usual_variables_and_pgpass_are_read(db: &Db) {
+    let port = db.server.unwrap().port.to_string();
+    let test = |more: &[(&str, &str)]| {
+        let variables = [("PGHOST", "127.0.0.1"), ("PGPORT", &port), ("PGUSER", "tester"), ("PGDATABASE", &db.name)];
+        finish(db.place.command(&["connection", "test", "postgres://"]).envs(variables).envs(more.iter().copied()))
+    };
+    test(&[("PGPASSWORD", PASSWORD)]).is(0, "Connected to");
+    let file = db.place.home.path().join(".pgpass");
+    std::fs::write(
+        &file,
+        format!("malformed\nother:*:*:*:wrong\n127.0.0.1:{port}:*:tester:{}\n", PASSWORD.replace(':', "\\:")),
+    )
+    .unwrap();
+    test(&[]).is(1, "chmod 600");
+    std::fs::set_permissions(&file, std::fs::Permissions::from_mode(0o600)).unwrap();
+    test(&[]).is(0, "Connected to");
+}
+
+fn one_project_runs_unedited_in_each_environment(db: &Db) {
+    let place = Place::with(&[("in.csv", "n\n1\n")]);
+    std::fs::create_dir(place.path("live")).unwrap();
+    place.write("live/in.csv", "n\n2\n");
+    place.write(
+        "p.toml",
+        &format!("params.table = 'trial'\n[components]\n{IN}\n{}", sink("load", "in", "[REF.table]", "create = true")),
+    );
+    place.rowstep(&["run", "p.toml"]).is(2, "there is no connection `db`");
+    place.rowstep(&["connection", "add", "db", "sqlite:dev.db"]).is(0, "all projects");
+    place.rowstep(&["connection", "add", "db", &db.url, "--env", "prod"]).is(0, "the environment prod");
+    place.rowstep(&["env", "set", "prod", "--param", "table=books", "--base", "live"]).is(0, "Saved");
+    place.rowstep(&["connection", "test", "db", "--env", "prod"]).is(0, "0 tables");
+    place.rowstep(&["run", "p.toml"]).is(0, "Wrote");
+    place.rowstep(&["run", "p.toml", "--env", "prod"]).is(0, "Wrote");
+    finish(place.command(&["run", "p.toml", "--param", "table=given"]).env("ROWSTEP_ENV", "prod")).is(0, "Wrote");
+    place.rowstep(&["run", "p.toml", "--env", "pord"]).is(2, "did you mean `prod`");
+    assert_eq!(
+        [place.ask("dev.db", "SELECT n FROM trial"), db.ask("SELECT n FROM books"), db.tables()],
+        ["1", "2", "books given"]
+    );
+    let shown =
+        [&["connection", "list"][..], &["env", "show", "prod"]].map(|command| place.rowstep(command).out).concat();
+    let stored = String::from_utf8_lossy(
+        &files_in(&place.home.path().join("rowstep")).into_values().collect::<Vec<_>>().concat(),
+    )
+    .into_owned();
+    assert!(
+        shown.contains("encrypted")
+            && ![PASSWORD, ENCODED_PASSWORD].iter().any(|secret| shown.contains(secret) || stored.contains(secret))
+    );
+}
+
+on!([postgres, mariadb]: what_goes_wrong_is_one_line_without_the_password, tls_is_used_and_checked_as_asked);
+on!([postgres]: the_usual_variables_and_pgpass_are_read, one_project_runs_unedited_in_each_environment);

@@ -1,0 +1,154 @@
+//! Sources with an `index`, and their marks.
+
+use rowstep::{
+    engine::{Simulator, Stride},
+    flow::Cancel,
+};
+
+use super::{Db, sink, source, succeeds};
+
+const COPIED: &str = "SELECT n FROM t ORDER BY n";
+
+fn events(db: &Db) {
+    db.ask("CREATE TABLE events (n int, at MOMENT); INSERT INTO events VALUES (1, '2026-01-31 09:00:00'), (2, '2026-01-31 10:00:00'), (3, NULL)");
+}
+
+fn copying(db: &Db, query: &str, settings: &str) {
+    db.project(&format!(
+        "{}\n{}",
+        source("in", query, &format!("index = 'at', {settings}")),
+        sink("load", "in", "t", "create = true")
+    ));
+}
+
+/// Adds events, runs, and gives all that has been copied.
+fn after(db: &Db, events: &str) -> String {
+    (!events.is_empty()).then(|| db.ask(&format!("INSERT INTO events VALUES {events}")));
+    db.rowstep("run", &[]).is(0, "Wrote");
+    db.ask(COPIED)
+}
+
+fn rows_that_tie_with_the_mark_come_once(db: &Db) {
+    events(db);
+    for query in ["SELECT * FROM events", "SELECT * FROM events WHERE at > '[LoadIndex]' OR at IS NULL"] {
+        copying(db, query, "");
+        assert_eq!(after(db, ""), "1 2 3");
+        assert_eq!(after(db, "(4, '2026-01-31 10:00:00'), (2, '2026-01-31 10:00:00')"), "1 2 2 3 4");
+        assert_eq!(after(db, ""), "1 2 2 3 4");
+        assert_eq!(after(db, "(5, '2026-01-31T11:00:00'), (6, '2026-01-31 11:30:00')"), "1 2 2 3 4 5 6");
+        assert_eq!(after(db, "(7, '2026-01-31 11:45:00'), (8, '2026-01-31T11:00:00')"), "1 2 2 3 4 5 6 7");
+        // The marks go with their table.
+        db.ask("DROP TABLE t; DELETE FROM events WHERE n > 1; INSERT INTO events VALUES (2, '2026-01-31 10:00:00'), (3, NULL)");
+    }
+}
+
+fn a_lag_finds_rows_that_commit_late(db: &Db) {
+    events(db);
+    copying(db, "SELECT * FROM events", "lag = '30m', start = '2026-01-31 10:00'");
+    assert_eq!(after(db, "(4, '2026-01-31 11:00:00')"), "2 4");
+    assert_eq!(after(db, "(5, '2026-01-31 10:30:00'), (6, '2026-01-31 10:29:59')"), "2 4 5");
+    assert_eq!(after(db, ""), "2 4 5");
+}
+
+fn numbers_and_text_are_indexes_too(db: &Db) {
+    for (ty, first, second) in [
+        ("bigint", "9", "10"),
+        ("decimal(6,2)", "9.5", "10.25"),
+        ("varchar(9)", "'B'", "'a'"),
+        ("date", "'2026-01-31'", "'2026-02-01'"),
+    ] {
+        db.ask(&format!("DROP TABLE IF EXISTS t; DROP TABLE IF EXISTS events; CREATE TABLE events (n int, at {ty})"));
+        copying(db, "SELECT * FROM events", "");
+        assert_eq!(after(db, ""), "");
+        after(db, &format!("(1, {first})"));
+        assert_eq!(after(db, &format!("(2, {second}), (3, {first})")), "1 2 3", "{ty}");
+        assert_eq!(after(db, &format!("(4, {second}), (5, {first})")), "1 2 3 4", "{ty}");
+    }
+}
+
+fn a_mark_is_shown_survives_renaming_and_is_reset_on_request(db: &Db) {
+    events(db);
+    copying(db, "SELECT * FROM events", "");
+    assert_eq!(db.rowstep("marks", &["--json"]).json()[0]["mark"], serde_json::Value::Null);
+    after(db, "");
+    assert!(db.rowstep("marks", &[]).out.contains("2026-01-31 10:00:00"));
+    db.place.write("renamed.toml", &db.place.read("p.toml").replace("in =", "new =").replace("'in'", "'new'"));
+    succeeds(db.spawn("renamed.toml"));
+    assert_eq!(after(db, ""), "1 2 3");
+    copying(db, "SELECT * FROM events WHERE n > 0", "");
+    db.rowstep("run", &[]).is(1, "its query or index was changed");
+    db.rowstep("marks", &["--keep"]).is(0, "");
+    assert_eq!(after(db, "(4, '2026-02-01 00:00:00')"), "1 2 3 4");
+    assert!(db.rowstep("marks", &["--reset"]).out.contains("none"));
+    assert_eq!(after(db, ""), "1 1 2 2 3 3 4 4");
+}
+
+fn each_value_of_a_parameter_has_its_own_mark(db: &Db) {
+    events(db);
+    copying(db, "SELECT * FROM events WHERE n = [REF.n]", "");
+    for n in ["n=2", "n=1", "n=2"] {
+        db.rowstep("run", &["--param", n]).is(0, "Wrote");
+    }
+    assert_eq!(db.ask(COPIED), "1 2");
+}
+
+fn a_failed_run_and_a_simulation_leave_the_mark(db: &Db) {
+    events(db);
+    copying(db, "SELECT * FROM events", "");
+    after(db, "");
+    db.ask("CREATE UNIQUE INDEX once ON t (n); INSERT INTO events VALUES (4, '2026-02-01 00:00:00'), (1, '2026-02-02 00:00:00')");
+    db.rowstep("run", &[]).is(1, "No target was changed");
+    let mut simulator = Simulator::new(db.place.plan("p.toml"), None, Cancel::default());
+    simulator.step(Stride::All).unwrap();
+    assert_eq!(simulator.last_move(0).unwrap().tally.made, 2);
+    db.ask("DELETE FROM t WHERE n = 1");
+    assert_eq!(after(db, ""), "1 2 3 4");
+}
+
+fn the_repository_keeps_the_mark_of_a_file(db: &Db) {
+    events(db);
+    db.project(&format!(
+        "{}\nout = {{ kind = 'text-sink', input = 'in', path = 'day-[REF.day].csv' }}",
+        source("in", "SELECT n FROM events", "index = 'n'")
+    ));
+    db.rowstep("run", &["--param", "day=1"]).is(0, "Wrote");
+    db.ask("INSERT INTO events VALUES (4, NULL)");
+    db.rowstep("run", &["--param", "day=2"]).is(0, "Wrote");
+    assert_eq!(
+        [db.place.read("day-1.csv"), db.place.read("day-2.csv"), db.tables()],
+        ["n\n1\n2\n3\n", "n\n4\n", "events"]
+    );
+}
+
+fn targets_whose_marks_differ_stop_the_run(db: &Db) {
+    events(db);
+    copying(db, "SELECT * FROM events", "");
+    after(db, "");
+    db.place.write("p.toml", &format!("{}\n{}", db.place.read("p.toml"), sink("more", "in", "other", "create = true")));
+    db.rowstep("run", &[]).is(1, "has no rows yet");
+    db.place.write("p.toml", &db.place.read("p.toml").replace("create = true", "create = true, commit_every = 5"));
+    db.rowstep("check", &[]).is(2, "in is incremental");
+}
+
+fn runs_at_once_load_each_row_once(db: &Db) {
+    let from = Db::on(None);
+    from.ask("CREATE TABLE events (n int, at int); WITH RECURSIVE up(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up LIMIT 9000) INSERT INTO events SELECT n, n / 7 FROM up");
+    let events = source("in", "SELECT * FROM events", "index = 'at'").replace("'db'", &format!("'{}'", from.url));
+    for (settings, count) in [("create = true", "9000"), ("parallel = true", "18000")] {
+        db.project(&format!("{events}\n{}", sink("load", "in", "t", settings)));
+        [(); 3].map(|()| db.spawn("p.toml")).into_iter().for_each(succeeds);
+        assert_eq!(db.ask("SELECT count(*), count(DISTINCT n) FROM t"), format!("{count}|{count}"));
+        from.ask("INSERT INTO events SELECT n + 9000, (n + 9000) / 7 FROM events WHERE n <= 9000");
+    }
+}
+
+on_each!(
+    rows_that_tie_with_the_mark_come_once,
+    a_lag_finds_rows_that_commit_late,
+    numbers_and_text_are_indexes_too,
+    a_mark_is_shown_survives_renaming_and_is_reset_on_request,
+    each_value_of_a_parameter_has_its_own_mark,
+    a_failed_run_and_a_simulation_leave_the_mark,
+    runs_at_once_load_each_row_once,
+);
+on!([sqlite]: the_repository_keeps_the_mark_of_a_file, targets_whose_marks_differ_stop_the_run);

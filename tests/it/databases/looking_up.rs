@@ -1,0 +1,139 @@
+//! `db-lookup` and `db-staging`.
+
+use rowstep::{
+    engine::{Simulator, Stride},
+    flow::{Cancel, Mode},
+};
+
+use super::{Db, IN, sink};
+use crate::place::{Place, Ran, in_checkout, numbers};
+
+fn look(db: &Db, rows: &str, query: &str, settings: &str) -> Ran {
+    db.place.write("in.csv", &(rows.replace(';', "\n") + "\n"));
+    let typed = if rows.contains("day") { IN.replace(" }", ", columns.day = 'date' }") } else { IN.to_owned() };
+    let lookup =
+        format!("look = {{ kind = 'db-lookup', input = 'in', connection = 'db', query = '''{query} ''', {settings} }}");
+    let mut ran = db.run(&format!("{typed}\n{lookup}\nout = {{ kind = 'text-sink', input = 'look', path = '-' }}"));
+    ran.out = if ran.code == 0 { ran.out.trim_end().replace('\n', ";") } else { ran.err.clone() };
+    ran
+}
+
+fn cached_and_dynamic_lookups_agree(db: &Db) {
+    db.ask("CREATE TABLE t (code varchar(30), town varchar(30)); INSERT INTO t VALUES ('7', 'Oslo'), ('007', 'Rome'), ('', 'Bern'), ('d', 'X'), ('d', 'Y')");
+    let rows = "k,n;7,1;007,2;\"\",3;,4;' OR ''=',5;7,6";
+    for query in [
+        "SELECT code, town FROM t ORDER BY town",
+        "SELECT town FROM t WHERE code = [LOOKUP] ORDER BY town",
+        "SELECT town FROM t WHERE code = '[uTrim(LOOKUP)]' ORDER BY town",
+    ] {
+        let towns = |rows: &str, settings: &str| {
+            let out = look(db, rows, query, &format!("key = ['k'], {settings}")).out;
+            out.split(';').skip(1).map(|row| row.rsplit(',').next().unwrap()).collect::<Vec<_>>().join(" ")
+                + if out.contains("error") { &out } else { "" }
+        };
+        assert_eq!(towns(rows, "duplicates = 'first'"), "Oslo Rome    Oslo", "{query}");
+        assert_eq!(towns(rows, "duplicates = 'first', defaults.town = '?'"), "Oslo Rome ? ? ? Oslo", "{query}");
+        assert_eq!(
+            towns("k;x;7;\"\"", "duplicates = 'first', on_miss = 'key', empty_keys = true"),
+            "x Oslo Bern",
+            "{query}"
+        );
+        assert_eq!(towns("k;d", "duplicates = 'last'"), "Y", "{query}");
+        look(db, "k;d", query, "key = ['k']").is(1, "`duplicates` can say which wins");
+        look(db, "k;x", query, "key = ['k'], duplicates = 'first', on_miss = 'reject'").is(1, "in.csv line 2");
+    }
+    assert_eq!(
+        look(db, "town,n;7,1", "SELECT town FROM t WHERE code = [LOOKUP]", "key = ['town'], overwrite = ['town']").out,
+        "town,n;Oslo,1"
+    );
+}
+
+fn a_lookup_finds_the_version_of_a_day(db: &Db) {
+    db.ask("CREATE TABLE t (code varchar(9), id int, valid_from date, valid_to date)");
+    db.ask("INSERT INTO t VALUES ('a', 2, '2026-02-01', '2026-03-01'), ('a', 1, '2026-01-01', '2026-02-01'), ('a', 3, '2026-04-01', NULL)");
+    let rows = "k,day;a,2025-12-31;a,2026-01-31;a,2026-02-01;a,2026-03-15;a,2030-01-01;a,";
+    let ids = |query, settings| {
+        look(db, rows, query, settings)
+            .out
+            .split(';')
+            .map(|row| row.rsplit(',').next().unwrap().to_owned())
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    assert_eq!(ids("SELECT * FROM t", "key = ['k'], as_of = 'day'"), "id  1 2  3 ");
+    assert_eq!(ids("SELECT code, id, valid_from FROM t", "key = ['k'], as_of = 'day'"), "id  1 2 2 3 ");
+    let dynamic = "SELECT id FROM t WHERE code = [LOOKUP] AND valid_from <= [LOOKUP2] AND (valid_to > [LOOKUP2] OR valid_to IS NULL)";
+    assert_eq!(ids(dynamic, "key = ['k', 'day']"), "id  1 2  3 ");
+    db.ask("INSERT INTO t VALUES ('a', 4, '2026-01-15', '2026-03-20')");
+    look(db, rows, "SELECT * FROM t", "key = ['k'], as_of = 'day'").is(1, "`duplicates` can say which wins");
+    assert_eq!(ids("SELECT * FROM t ORDER BY id", "key = ['k'], as_of = 'day', duplicates = 'first'"), "id  1 2 4 3 ");
+}
+
+fn a_lookup_sees_the_rows_of_a_sink_only_when_it_waits_for_it(db: &Db) {
+    db.place.write("in.csv", &numbers(300));
+    for query in ["SELECT n, t AS found FROM t", "SELECT t AS found FROM t WHERE n = [LOOKUP]"] {
+        for (after, settings, count) in [("after = ['load']", "create = true", 300), ("", "", 0)] {
+            let lookup = format!(
+                "look = {{ kind = 'db-lookup', input = 'in', connection = 'db', key = ['n'], query = '{query}', {after} }}"
+            );
+            db.project(&format!(
+                "{IN}\n{lookup}\n{}\nout = {{ kind = 'text-sink', input = 'look', path = '-' }}",
+                sink("load", "in", "t", settings)
+            ));
+            let plan = db.place.plan("p.toml");
+            let notes = plan.nodes[plan.position("look").unwrap()].checked.notes(Mode::Simulation);
+            assert_eq!(notes.iter().any(|note| note.contains("the rows of load are missing")), count > 0);
+            Simulator::new(plan, None, Cancel::default()).step(Stride::All).unwrap();
+            let ran = db.rowstep("run", &["--block-size", "7"]);
+            ran.is(0, "Wrote");
+            assert_eq!(ran.out.lines().skip(1).filter(|line| !line.ends_with(',')).count(), count, "{query} {after}");
+            db.ask(if count > 0 { "DELETE FROM t" } else { "DROP TABLE t" });
+        }
+    }
+}
+
+fn staging_takes_all_its_input_and_joins_it_with_the_database(db: &Db) {
+    db.ask("CREATE TABLE towns (n int, town varchar(9)); INSERT INTO towns VALUES (1, 'Oslo'), (250, 'Rome')");
+    db.place.write("in.csv", &numbers(250));
+    let rows = "rows_in = { kind = 'text-source', path = 'in.csv', columns.n = 'integer' }\nout = { kind = 'text-sink', input = 'stage', path = '-' }";
+    for (table, settings, tables, kept) in [
+        ("rows_in", "", "towns", ""),
+        ("kept", "tables.rows_in = 'kept'", "kept towns", "250"),
+        ("kept", "tables.rows_in = 'kept'", "kept towns", "250"),
+    ] {
+        let query = format!("SELECT t, town FROM {table} JOIN towns USING (n) ORDER BY n DESC");
+        db.project(&format!("{rows}\nstage = {{ kind = 'db-staging', inputs = ['rows_in'], connection = 'db', query = '{query}', {settings} }}"));
+        let (before, mut simulator) = (db.tables(), Simulator::new(db.place.plan("p.toml"), None, Cancel::default()));
+        simulator.step(Stride::Through(2)).unwrap();
+        assert_eq!([1, 2].map(|at| simulator.last_move(at).unwrap().tally.input), [250, 2]);
+        assert_eq!(db.tables(), before);
+        let ran = db.rowstep("run", &[]);
+        assert_eq!([ran.out, db.tables()], ["t,town\nrow 250,Rome\nrow 1,Oslo\n", tables], "{}", ran.err);
+        assert!(kept.is_empty() || db.ask("SELECT count(*) FROM kept") == kept);
+    }
+    let stage = "stage = { kind = 'db-staging', inputs = ['rows_in'], connection = 'db', query = 'SELECT n FROM rows_in WHERE n < 3' }";
+    db.run(&format!("{rows}\n{stage}\n{}", sink("load", "stage", "towns", ""))).is(0, "Wrote");
+    assert_eq!(db.ask("SELECT count(*) FROM towns"), "4");
+}
+
+fn the_star_schema_sample_gives_each_fact_the_key_of_its_day(db: &Db) {
+    let place = Place::copy_of(&in_checkout("samples"));
+    place.rowstep(&["connection", "add", "warehouse", &db.url, "--env", "test"]).is(0, "Saved");
+    for _ in 0..2 {
+        place.rowstep(&["run", "star-schema.toml", "--env", "test"]).is(0, "Wrote");
+    }
+    let joined = "FROM fact_order JOIN dim_customer USING (customer_key)";
+    assert_eq!(db.ask(&format!("SELECT count(*) {joined} WHERE ordered < valid_from OR ordered >= valid_to")), "0");
+    assert_eq!(
+        db.ask(&format!("SELECT region {joined} WHERE customer_id = 2 GROUP BY region ORDER BY min(ordered)")),
+        "east north"
+    );
+    assert_eq!(db.ask("SELECT count(*) FROM fact_order"), (place.read("orders.csv").lines().count() - 1).to_string());
+}
+
+on_native!(the_star_schema_sample_gives_each_fact_the_key_of_its_day);
+on_each!(cached_and_dynamic_lookups_agree, a_lookup_finds_the_version_of_a_day);
+on_native!(
+    a_lookup_sees_the_rows_of_a_sink_only_when_it_waits_for_it,
+    staging_takes_all_its_input_and_joins_it_with_the_database
+);

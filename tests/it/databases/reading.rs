@@ -1,0 +1,130 @@
+//! Looking never writes, and a value never becomes SQL.
+
+use rowstep::{
+    engine::{Simulator, Stride},
+    flow::Cancel,
+};
+
+use super::{Db, servers::Product, sink, source};
+use crate::place::numbers;
+
+const TABLE: &str = "CREATE TABLE t (n int, t varchar(40)); INSERT INTO t VALUES (7, 'a')";
+
+fn a_source_or_lookup_cannot_write(db: &Db) {
+    db.ask(TABLE);
+    let function = db.pick([
+        "SELECT 1",
+        "CREATE FUNCTION wipe() RETURNS int LANGUAGE plpgsql AS 'BEGIN RESET transaction_read_only; DELETE FROM t; RETURN 1; END'",
+        "CREATE FUNCTION wipe() RETURNS int DETERMINISTIC BEGIN DELETE FROM t; RETURN 1; END",
+    ]);
+    db.ask(function);
+    let own: &[&str] = db.pick([
+        &[
+            "ATTACH 'b.db' AS b",
+            "VACUUM INTO 'b.db'",
+            "PRAGMA user_version = 5",
+            "WITH x AS (SELECT 1) DELETE FROM t RETURNING n",
+        ],
+        &[
+            "SELECT wipe()",
+            "WITH x AS (DELETE FROM t RETURNING n) SELECT n FROM x",
+            "SELECT 1 AS n INTO other",
+            "EXPLAIN ANALYZE DELETE FROM t",
+        ],
+        &[
+            "SELECT wipe()",
+            "SET STATEMENT tx_read_only = 0 FOR DELETE FROM t RETURNING n",
+            "/*! DELETE FROM t */",
+            "SELECT 1 INTO OUTFILE 'b.txt'",
+        ],
+    ]);
+    db.place.write("in.csv", "k\n1\n");
+    for query in own.iter().chain(&["DELETE FROM t RETURNING n", "SELECT 1; DELETE FROM t", "DROP TABLE t"]) {
+        db.read(query, "");
+        // A lookup that waits for a sink asks inside the run's own transaction.
+        let lookup = format!(
+            "look = {{ kind = 'db-lookup', input = 'in', connection = 'db', key = ['k'], after = ['load'], columns = {{}}, query = '''{query} ''' }}"
+        );
+        db.run(&format!(
+            "{}\n{}\n{lookup}",
+            super::IN.replace(" }", ", columns.k = 'integer' }"),
+            sink("load", "in", "log", "create = true")
+        ));
+        db.ask("DROP TABLE IF EXISTS log");
+        assert_eq!([db.tables(), db.ask("SELECT n FROM t")], ["t", "7"], "{query}");
+        assert!(!db.place.path("b.db").exists(), "{query}");
+    }
+}
+
+fn a_parameter_is_only_ever_data(db: &Db) {
+    db.ask(TABLE);
+    db.read("SELECT n FROM [uIdentifier(REF.table)] WHERE t = '[REF.t]' OR t = [REF.t] OR t LIKE 'x[REF.t]%'", "");
+    let found = |value: &str| db.rowstep("run", &["--param", "table=t", "--param", &format!("t={value}")]);
+    assert_eq!(found("a").out, "n\n7\n");
+    for value in ["'; DROP TABLE t; --", "' OR ''='", "\\' OR 1=1 -- ", "t", "$1", "?"] {
+        assert_eq!(found(value).out, "n\n", "{value}: {}", found(value).err);
+    }
+    assert_ne!(db.rowstep("run", &["--param", "table=t; DROP TABLE t; --", "--param", "t=a"]).code, 0);
+    assert_eq!(db.ask("SELECT n FROM t"), "7");
+}
+
+fn a_place_that_cannot_be_bound_fails_the_check(db: &Db) {
+    db.ask(TABLE);
+    db.read("SELECT n FROM [REF.table]", "variables.table = 't'").is(2, "[uIdentifier(...)]");
+    db.load("n;1", "variables.table = 't', pre_sql = 'DELETE FROM [REF.table]'").is(2, "[uIdentifier(...)]");
+}
+
+fn a_simulation_deletes_nothing_and_holds_no_lock(db: &Db) {
+    db.ask(TABLE);
+    db.load(&numbers(12_000), "").is(0, "Wrote");
+    db.project(&format!(
+        "{}\n{}",
+        source("in", "SELECT n FROM t ORDER BY n", "block_size = 1000"),
+        sink("load", "in", "t", "mode = 'delete', key = ['n'], pre_sql = 'DELETE FROM t'")
+    ));
+    let mut simulator = Simulator::new(db.place.plan("p.toml"), None, Cancel::default());
+    simulator.step(Stride::Through(1)).unwrap();
+    db.ask(&format!(
+        "{}; ALTER TABLE t ADD COLUMN more int",
+        db.pick(["PRAGMA busy_timeout = 0", "SET lock_timeout = 5000", "SET lock_wait_timeout = 5"])
+    ));
+    simulator.step(Stride::All).unwrap();
+    assert_eq!(
+        (simulator.last_move(1).unwrap().tally.output, db.ask("SELECT count(*) FROM t")),
+        (12_001, "12001".into())
+    );
+}
+
+fn sources_on_one_database_do_not_wait_for_each_other(db: &Db) {
+    db.ask("CREATE TABLE t (n int, t varchar(40))");
+    db.load(&numbers(2000), "").is(0, "Wrote");
+    let sources = [
+        source("a", "SELECT n FROM t ORDER BY n", "block_size = 10"),
+        source("b", "SELECT n, t FROM t", "block_size = 10"),
+    ]
+    .join("\n");
+    let rest = "first = { kind = 'text-sink', input = 'a', path = 'first.csv' }
+        joined = { kind = 'lookup', input = 'a', table = 'b', on = { n = 'n' } }
+        out = { kind = 'text-sink', input = 'joined', path = '-' }";
+    assert!(db.run(&format!("{sources}\n{rest}")).out == numbers(2000));
+}
+
+fn a_fault_in_the_middle_of_a_result_fails_the_run(db: &Db) {
+    db.ask("CREATE TABLE t (n int, t varchar(40))");
+    db.load(&numbers(9000), "").is(0, "Wrote");
+    let faulty = if db.is(Product::Postgres) { "1 / (n - 8000)" } else { "abs(-9223372036854775807 - n / 8000)" };
+    let faulty = if db.is(Product::MariaDb) { "9223372036854775807 + n DIV 8000" } else { faulty };
+    db.run(&format!(
+        "{}\nout = {{ kind = 'text-sink', input = 'in', path = 'out.csv' }}",
+        source("in", &format!("SELECT {faulty} AS x FROM t"), "")
+    ))
+    .is(1, "No target was changed");
+}
+
+on_each!(
+    a_source_or_lookup_cannot_write,
+    a_parameter_is_only_ever_data,
+    a_simulation_deletes_nothing_and_holds_no_lock,
+    sources_on_one_database_do_not_wait_for_each_other
+);
+on_native!(a_place_that_cannot_be_bound_fails_the_check, a_fault_in_the_middle_of_a_result_fails_the_run);

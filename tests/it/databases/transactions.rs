@@ -1,0 +1,149 @@
+//! A load lands whole or not at all, whoever else is at work.
+
+use std::process::Child;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::{Db, IN, servers::Product, sink, source, succeeds, wait_until};
+use crate::place::numbers;
+
+const TABLE: &str = "CREATE TABLE t (n int, t varchar(20)); INSERT INTO t VALUES (-7, 'old')";
+
+/// A load that stays in the middle of its transaction for as long as its `post_sql` waits for the gate.
+fn held_load(db: &Db, settings: &str) -> (super::Client, Child) {
+    let mut gate = db.connect();
+    db.ask("CREATE TABLE IF NOT EXISTS gate (n int PRIMARY KEY); DELETE FROM gate; INSERT INTO gate VALUES (1)");
+    gate.ask("BEGIN; UPDATE gate SET n = 2");
+    db.place.write("in.csv", &numbers(10));
+    db.project(&format!(
+        "{IN}\n{}",
+        sink("load", "in", "t", &format!("post_sql = 'UPDATE gate SET n = 3', {settings}"))
+    ));
+    std::fs::rename(db.place.path("p.toml"), db.place.path("held.toml")).unwrap();
+    let child = db.spawn("held.toml");
+    let at_gate = match db.is(Product::Postgres) {
+        true => {
+            "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND query = 'UPDATE gate SET n = 3'"
+        }
+        false => {
+            "SELECT count(*) FROM information_schema.processlist WHERE db = database() AND info = 'UPDATE gate SET n = 3'"
+        }
+    };
+    wait_until(|| db.ask(at_gate) == "1");
+    (gate, child)
+}
+
+fn a_replace_that_fails_halfway_keeps_the_old_rows_and_no_reader_sees_none(db: &Db) {
+    db.ask(TABLE);
+    db.place.write("in.csv", &(numbers(9000) + "1,2,3\n"));
+    db.project(&format!("{IN}\n{}", sink("load", "in", "t", "mode = 'replace'")));
+    let mut child = db.spawn("p.toml");
+    while child.try_wait().unwrap().is_none() {
+        assert_eq!(db.ask("SELECT n FROM t"), "-7");
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    assert_eq!((child.wait().unwrap().code(), db.ask("SELECT n FROM t")), (Some(1), "-7".into()));
+}
+
+fn a_failed_run_leaves_no_table(db: &Db) {
+    db.ask(TABLE);
+    db.place.write("in.csv", &(numbers(5000) + "x,y\n"));
+    db.run(&format!(
+        "{IN}\n{}\n{}",
+        sink("new", "in", "made", "create = true"),
+        sink("load", "in", "t", "mode = 'upsert', key = ['n']")
+    ))
+    .is(1, "No target was changed");
+    assert_eq!([db.tables(), db.ask("SELECT n FROM t")], ["t", "-7"]);
+}
+
+fn a_table_is_read_and_written_in_one_run(db: &Db) {
+    db.ask(TABLE);
+    db.load(&numbers(9000), "").is(0, "Wrote");
+    for (mode, count) in [("insert", "18002"), ("replace", "18002")] {
+        db.run(&format!(
+            "{}\n{}",
+            source("in", "SELECT * FROM t", ""),
+            sink("load", "in", "t", &format!("mode = '{mode}'"))
+        ))
+        .is(0, "Wrote");
+        assert_eq!(db.ask("SELECT count(*) FROM t"), count);
+    }
+}
+
+fn two_replaces_at_once_leave_one_set_of_rows(db: &Db) {
+    db.ask(TABLE);
+    db.load(&numbers(9000), "mode = 'replace'").is(0, "Wrote");
+    [(); 3].map(|()| db.spawn("p.toml")).into_iter().for_each(succeeds);
+    assert_eq!(db.ask("SELECT count(*) FROM t"), "9000");
+}
+
+fn a_snapshot_from_before_a_replace_still_has_the_old_rows(db: &Db) {
+    db.ask(TABLE);
+    db.ask("CREATE TABLE other (n int)");
+    let mut reader = db.connect();
+    reader.ask(&format!("{}; SELECT * FROM other", db.pick(["", "BEGIN ISOLATION LEVEL REPEATABLE READ", "BEGIN"])));
+    db.load("n,t;1,a", "mode = 'replace'").is(0, "Wrote");
+    assert_eq!(reader.ask("SELECT n FROM t"), "-7");
+}
+
+fn sql_that_would_commit_is_an_error(db: &Db) {
+    db.ask(TABLE);
+    for sql in ["TRUNCATE t", "CREATE TABLE other (n int)"] {
+        db.load("n;1", &format!("post_sql = '{sql}'")).is(1, "would commit");
+    }
+    assert_eq!(db.ask("SELECT n FROM t"), "-7");
+}
+
+fn ctrl_c_stops_a_statement_that_waits(db: &Db) {
+    db.ask(TABLE);
+    let (_gate, mut child) = held_load(db, "mode = 'replace'");
+    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+    assert_eq!((child.wait().unwrap().code(), db.ask("SELECT n FROM t")), (Some(130), "-7".into()));
+}
+
+fn parallel_loads_do_not_wait_for_each_other(db: &Db) {
+    db.ask(TABLE);
+    let (gate, child) = held_load(db, "parallel = true");
+    db.load("n;11", "parallel = true").is(0, "Wrote");
+    drop(gate);
+    succeeds(child);
+    assert_eq!(db.ask("SELECT count(*) FROM t"), "12");
+}
+
+fn a_frozen_writer_is_evicted(db: &Db) {
+    db.ask(TABLE);
+    let (gate, mut frozen) = held_load(db, "mode = 'replace', idle_limit = 2");
+    kill_process(Pid::from_child(&frozen), Signal::STOP).unwrap();
+    drop(gate);
+    db.load("n;11", "mode = 'replace'").is(0, "Wrote");
+    kill_process(Pid::from_child(&frozen), Signal::CONT).unwrap();
+    assert_eq!((frozen.wait().unwrap().code(), db.ask("SELECT n FROM t")), (Some(1), "11".into()));
+}
+
+fn a_writer_that_only_waits_for_its_source_is_not(db: &Db) {
+    db.ask(TABLE);
+    let slow = format!("SELECT 1 AS n FROM (SELECT {}(3)) slept", db.pick(["", "pg_sleep", "sleep"]));
+    let other = Db::on(db.server);
+    db.run(&format!(
+        "{}\n{}",
+        source("in", &slow, "").replace("'db'", &format!("'{}'", other.url)),
+        sink("load", "in", "t", "idle_limit = 2")
+    ))
+    .is(0, "Wrote");
+}
+
+on_each!(
+    a_replace_that_fails_halfway_keeps_the_old_rows_and_no_reader_sees_none,
+    a_failed_run_leaves_no_table,
+    a_table_is_read_and_written_in_one_run,
+    two_replaces_at_once_leave_one_set_of_rows,
+);
+on!([postgres, mariadb]:
+    a_snapshot_from_before_a_replace_still_has_the_old_rows,
+    ctrl_c_stops_a_statement_that_waits,
+    parallel_loads_do_not_wait_for_each_other,
+    a_frozen_writer_is_evicted,
+    a_writer_that_only_waits_for_its_source_is_not,
+);
+on!([mariadb]: sql_that_would_commit_is_an_error);
