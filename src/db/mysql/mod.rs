@@ -44,6 +44,8 @@ pub(super) const PINS: &str = "SET time_zone = '+00:00', autocommit = 1, foreign
     sql_select_limit = 18446744073709551615, sql_safe_updates = 0, max_sort_length = 4096, net_write_timeout = 86400";
 /// Errors of one row whose SQLSTATE does not say so.
 const OF_ROWS: [u16; 7] = [1118, 1265, 1366, 1644, 3140, 3819, 4025];
+const NEVER_COMMITTING: [&str; 10] =
+    ["SELECT", "WITH", "INSERT", "UPDATE", "DELETE", "REPLACE", "DO", "SAVEPOINT", "ROLLBACK", "RELEASE"];
 const AMBIGUOUS_COLUMN: u16 = 1052;
 
 struct Server {
@@ -124,7 +126,7 @@ impl Driver for Server {
             .with_danger_skip_domain_validation(mode < Mode::VerifyFull);
         let plain = self.options.clone();
         let secure = plain.clone().ssl_opts(Some(ssl).filter(|_| mode != Mode::Disable));
-        let (conn, options, version) = within(self.patience, cancel, move || {
+        let (conn, options, version, has_xa) = within(self.patience, cancel, move || {
             let (mut conn, options) = match Conn::new(secure.clone()) {
                 Err(mysql::Error::DriverError(DriverError::TlsNotSupported)) if mode == Mode::Prefer => {
                     (Conn::new(plain.clone())?, plain)
@@ -133,7 +135,10 @@ impl Driver for Server {
             };
             conn.query_drop(format!("{PINS}, NAMES utf8mb4"))?;
             let version: String = conn.query_first("SELECT version()")?.unwrap_or_default();
-            Ok((conn, options, version))
+            // MySQL's XA transactions have no temporary tables without this, and it takes a privilege.
+            let has_xa =
+                version.contains("MariaDB") || conn.query_drop("/*!80029 SET xa_detach_on_prepare = OFF */").is_ok();
+            Ok((conn, options, version, has_xa))
         })?;
         let kill = format!("KILL QUERY {}", conn.connection_id());
         let interrupt: Arc<dyn Fn() + Send + Sync> = Arc::new(move || {
@@ -142,22 +147,44 @@ impl Driver for Server {
         });
         let dialect = if version.contains("MariaDB") { Dialect::MariaDb } else { Dialect::MySql };
         let watcher = Some(Ticker::watching(cancel, interrupt.clone()));
-        Ok(Box::new(MySql { conn, dialect, cancel: cancel.clone(), interrupt, watcher }))
+        Ok(Box::new(MySql { conn, dialect, has_xa, is_sieving: false, cancel: cancel.clone(), interrupt, watcher }))
     }
 }
 
 struct MySql {
     conn: Conn,
     dialect: Dialect,
+    has_xa: bool,
+    /// In a transaction without XA, where only statements that are known not to commit may run.
+    is_sieving: bool,
     cancel: Cancel,
     interrupt: Arc<dyn Fn() + Send + Sync>,
     watcher: Option<Ticker>,
 }
 
 impl MySql {
-    /// Each transaction is an XA one, in which a statement that would commit unasked is an error.
-    fn xa(&mut self, verb: &str, after: &str) -> Answer<()> {
-        Ok(self.conn.query_drop(format!("XA {verb} 'rowstep-{}'{after}", self.conn.connection_id()))?)
+    /// A transaction is an XA one where it can be, since a statement that would commit unasked is an error there.
+    fn steer(&mut self, plain: &str, xa: &[&str]) -> Answer<()> {
+        self.is_sieving = !self.has_xa && plain.starts_with("START");
+        let name = format!("'rowstep-{}'", self.conn.connection_id());
+        let steps =
+            if self.has_xa { xa.iter().map(|sql| sql.replace('?', &name)).collect() } else { vec![plain.to_owned()] };
+        Ok(steps.into_iter().try_for_each(|sql| self.conn.query_drop(sql))?)
+    }
+
+    fn sieve(&self, statement: &Statement) -> Answer<()> {
+        let (verb, words) = (statement.verb(), statement.sql.to_uppercase());
+        let is_safe = match &*verb {
+            "CREATE" | "DROP" => words.split_whitespace().nth(1) == Some("TEMPORARY"),
+            "SET" => !words.contains("AUTOCOMMIT") && !words.contains("PASSWORD"),
+            verb => NEVER_COMMITTING.contains(&verb),
+        };
+        match self.is_sieving && !is_safe {
+            true => Err(Fault::other(format!(
+                "{verb} could commit the run's transaction, and without SESSION_VARIABLES_ADMIN nothing would stop it"
+            ))),
+            false => Ok(()),
+        }
     }
 
     fn parameters(values: Vec<&Value>) -> Params {
@@ -177,6 +204,7 @@ impl Connection for MySql {
     }
 
     fn execute(&mut self, statement: &Statement) -> Answer<u64> {
+        self.sieve(statement)?;
         match statement.render(self.dialect) {
             (sql, values) if values.is_empty() => self.conn.query_drop(sql)?,
             (sql, values) => self.conn.exec_drop(sql, MySql::parameters(values))?,
@@ -242,7 +270,7 @@ impl Connection for MySql {
             )?,
             _ => {}
         }
-        self.xa("START", "")
+        self.steer("START TRANSACTION", &["XA START ?"])
     }
 
     fn guard(&mut self, is_on: bool) -> Answer<()> {
@@ -263,14 +291,13 @@ impl Connection for MySql {
     }
 
     fn commit(&mut self) -> Answer<()> {
-        self.xa("END", "")?;
-        self.xa("COMMIT", " ONE PHASE")
+        self.steer("COMMIT", &["XA END ?", "XA COMMIT ? ONE PHASE"])
     }
 
     fn rollback(&mut self) -> Answer<()> {
         // After a deadlock it has ended already.
-        _ = self.xa("END", "");
-        self.xa("ROLLBACK", "")
+        _ = self.steer("DO 0", &["XA END ?"]);
+        self.steer("ROLLBACK", &["XA ROLLBACK ?"])
     }
 
     fn insist(&mut self) {

@@ -145,6 +145,7 @@ impl Server {
             Product::MariaDb => format!(
                 "--no-defaults --datadir={folder}/data --bind-address=127.0.0.1 --port={port} --socket={folder}/socket --tmpdir={folder} \
                  --init-file={folder}/grant.sql --ssl-cert={folder}/cert.pem --ssl-key={folder}/key.pem --skip-name-resolve --loose-mysqlx=off \
+                 --loose-gtid-mode=off --loose-enforce-gtid-consistency=off \
                  --loose-innodb-log-file-size=16M --innodb-flush-log-at-trx-commit=2 --sql-mode=ANSI_QUOTES,NO_BACKSLASH_ESCAPES --default-time-zone=+12:45"
             ),
         };

@@ -89,8 +89,14 @@ fn a_snapshot_from_before_a_replace_still_has_the_old_rows(db: &Db) {
 
 fn sql_that_would_commit_is_an_error(db: &Db) {
     db.ask(TABLE);
-    for sql in ["TRUNCATE t", "CREATE TABLE other (n int)"] {
-        db.load("n;1", &format!("post_sql = '{sql}'")).is(1, "would commit");
+    let user = format!("{}_user", db.name);
+    db.ask(&format!("CREATE USER {user} IDENTIFIED BY '{}'; GRANT ALL ON {}.* TO {user}", super::PASSWORD, db.name));
+    db.ask("CREATE PROCEDURE commits() COMMIT");
+    for sql in ["TRUNCATE t", "CREATE TABLE other (n int)", "CALL commits()"] {
+        db.load("n;1", &format!("mode = 'upsert', key = ['n'], post_sql = '{sql}'"))
+            .is(1, "commit the run's transaction");
+        db.place.write("p.toml", &db.place.read("p.toml").replace("tester", &user));
+        db.rowstep("run", &[]).is(1, "commit the run's transaction");
     }
     assert_eq!(db.ask("SELECT n FROM t"), "-7");
 }
