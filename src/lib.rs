@@ -6,6 +6,7 @@ pub mod db;
 pub mod engine;
 pub mod flow;
 pub mod formats;
+pub mod jobs;
 pub mod model;
 pub mod repository;
 pub mod rules;

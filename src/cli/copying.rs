@@ -2,17 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Exit, Params, Stop, environments, print, running};
+use super::{
+    Exit, Params, Stop,
+    ends::{self, has_ending},
+    print, running,
+};
 use crate::{
     db::{Database, TableName},
     engine::{self, Surroundings},
     flow::Error,
-    model::{Project, Setting, Value, unused_name},
+    model::{Project, Setting, Value, identifier, unused_name},
     repository::{Document, Home, Repository, Site},
 };
-
-const SQLITE_ENDINGS: [&str; 4] = ["db", "db3", "sqlite", "sqlite3"];
-const UNKNOWN_ENDINGS: [&str; 10] = ["parquet", "xlsx", "xls", "ods", "json", "jsonl", "ndjson", "xml", "gz", "zst"];
 
 #[derive(clap::Args)]
 pub struct Copy {
@@ -75,10 +76,6 @@ fn names<'a>(names: impl IntoIterator<Item = &'a str>) -> Setting {
     Setting::list(names.into_iter().map(text))
 }
 
-fn has_ending(path: &str, endings: &[&str]) -> bool {
-    Path::new(path).extension().is_some_and(|own| endings.iter().any(|ending| own.eq_ignore_ascii_case(ending)))
-}
-
 fn stem(path: &str) -> String {
     Path::new(path).file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
@@ -93,28 +90,14 @@ impl Draft<'_> {
     }
 
     fn end(&mut self, given: &str, role: &str) -> Result<End, Stop> {
-        let is_url = given
-            .split_once(':')
-            .is_some_and(|(scheme, rest)| rest.starts_with("//") || ["sqlite", "odbc"].contains(&scheme));
-        let (connection, name) = match given
-            .strip_prefix("sqlite:")
-            .or(Some(given).filter(|_| !is_url && has_ending(given, &SQLITE_ENDINGS)))
-        {
-            Some(path) => (text(&format!("sqlite:{}", self.path(path.strip_prefix("//").unwrap_or(path)))), role),
-            None if is_url => (text(given), role),
-            None if let Some(named) = environments::named(given, self.site)?.filter(|_| !Path::new(given).exists()) => {
-                (named, given)
-            }
-            None if has_ending(given, &UNKNOWN_ENDINGS) => {
-                return Err(Stop::invalid(format!(
-                    "{given}: the files that can be copied are delimited text and SQLite"
-                )));
-            }
-            None => return Ok(End::File(given.to_owned())),
+        let connection = match ends::End::of(given, self.site, |path| self.path(path))? {
+            ends::End::File(path) => return Ok(End::File(path)),
+            ends::End::Database(connection) => text(&connection),
         };
+        let name = engine::connection_name(&connection).map(str::to_owned);
         let database = engine::reach(&connection, &Project::default(), &self.surroundings)
             .map_err(|reason| Stop(Exit::Failed, reason))?;
-        if name == role {
+        if name.is_none() {
             let kept = if self.copy.save.is_some() {
                 Repository::open(self.site)?.sealed_connection(role, connection)?
             } else {
@@ -122,7 +105,7 @@ impl Draft<'_> {
             };
             self.root.put(&["connections", role], Some(kept));
         }
-        Ok(End::Database(database, name.to_owned()))
+        Ok(End::Database(database, name.unwrap_or(role.to_owned())))
     }
 
     fn lots(&self, from: &End) -> Result<Vec<Lot>, Stop> {
@@ -157,19 +140,9 @@ impl Draft<'_> {
                 primary_key: Vec::new(),
             }]);
         }
-        database.require()?;
-        let all = database.tables()?;
-        let named = |name: &String| {
-            TableName::parse(name, database.dialect)
-                .find(&all)
-                .ok_or_else(|| Stop(Exit::Failed, database.lacks(name, &all)))
-        };
-        let whole = all.iter().filter(|listed| database.is_own_table(listed));
-        let chosen: Vec<_> =
-            if tables.is_empty() { whole.collect() } else { tables.iter().map(named).collect::<Result<_, _>>()? };
         let lot = |listed: &crate::db::Listed| {
             let (short, table) = (listed.short(), (!listed.is_view).then(|| database.table(&listed.name)).transpose()?);
-            let name = short.schema.iter().chain([&short.name]).cloned().collect::<Vec<_>>().join("_");
+            let name = short.flattened();
             let primary_key = table.and_then(Result::ok).map(|table| table.primary_key).unwrap_or_default();
             Ok(Lot {
                 name: TableName { schema: None, name }.to_string(),
@@ -177,7 +150,7 @@ impl Draft<'_> {
                 primary_key,
             })
         };
-        chosen.into_iter().map(lot).collect()
+        database.choose(tables)?.1.iter().map(lot).collect()
     }
 
     fn table_sink(
@@ -246,9 +219,7 @@ impl Draft<'_> {
 
     /// Adds a component, and gives its name.
     fn add(&mut self, stem: &str, settings: Vec<(&'static str, Setting)>) -> String {
-        let stem: String =
-            stem.trim_matches('"').chars().map(|c| if c.is_alphanumeric() || c == '-' { c } else { '_' }).collect();
-        let name = unused_name(&stem, |name| self.root.at(&["components", name]).is_some());
+        let name = unused_name(stem, |name| self.root.at(&["components", name]).is_some());
         let has_brackets = settings.iter().any(|(_, value)| value.text().is_some_and(|text| text.contains('[')));
         self.root.put(
             &["components", &name],
@@ -276,12 +247,8 @@ pub fn copy(copy: &Copy, site: &Site) -> Result<Exit, Stop> {
     };
     let (from, to) = (draft.end(&copy.from, "source")?, draft.end(&copy.to, "target")?);
     let lots = draft.lots(&from)?;
-    if lots.is_empty() || lots.len() > 1 && (copy.into.is_some() || !copy.key.is_empty()) {
-        return Err(Stop::invalid(if lots.is_empty() {
-            "the database has no tables"
-        } else {
-            "--into and --key are for one table; name it with --table"
-        }));
+    if lots.len() > 1 && (copy.into.is_some() || !copy.key.is_empty()) {
+        return Err(Stop::invalid("--into and --key are for one table; name it with --table"));
     }
     for lot in &lots {
         let mut sink = match &to {
@@ -290,7 +257,10 @@ pub fn copy(copy: &Copy, site: &Site) -> Result<Exit, Stop> {
             }
             End::File(path) => draft.file_sink(path, lot, lots.len())?,
         };
-        let source = draft.add(Some(&*lot.name).filter(|name| !name.is_empty()).unwrap_or("query"), lot.source.clone());
+        let source = draft.add(
+            &identifier(Some(lot.name.trim_matches('"')).filter(|name| !name.is_empty()).unwrap_or("query")),
+            lot.source.clone(),
+        );
         if copy.types && matches!(from, End::File(_)) {
             let proposal = engine::propose(&draft.root, &source, &draft.surroundings, &draft.surroundings.cancel)
                 .map_err(|reason| Stop(Exit::Failed, reason))?;

@@ -8,7 +8,7 @@ use super::{Exit, Params, Stop, print};
 use crate::{
     db::{Address, shown_url},
     engine,
-    flow::{Env, Error},
+    flow::Error,
     model::{Entry, Project, Secret, Setting, check_name},
     repository::{Repository, Site},
 };
@@ -62,15 +62,6 @@ pub enum Environment {
 
 fn absolute(path: &std::path::Path) -> Result<String, Stop> {
     Ok(std::path::absolute(path).map_err(|error| Error::io(path.display(), &error))?.display().to_string())
-}
-
-/// The connection that a name means outside any project.
-pub fn named(name: &str, site: &Site) -> Result<Option<Setting>, Stop> {
-    Ok(site
-        .environments()
-        .map_err(Stop::invalid)?
-        .iter()
-        .find_map(|environment| environment.root.at(&["connections", name]).cloned()))
 }
 
 pub fn connection(command: Connection, site: &Site) -> Result<Exit, Stop> {
@@ -134,11 +125,7 @@ pub fn connection(command: Connection, site: &Site) -> Result<Exit, Stop> {
             }
         }
         Connection::Test { connection } => {
-            let setting = if connection.contains(':') {
-                Setting::of_text(&connection)
-            } else {
-                named(&connection, site)?.ok_or_else(|| missing(&connection))?
-            };
+            let setting = super::ends::End::database(&connection, site)?;
             let greeting = engine::greet(&setting, &Project::default(), &site.surroundings("", "".as_ref(), &[]));
             print::note(&greeting.map_err(|reason| Stop(Exit::Failed, reason))?);
         }

@@ -1,15 +1,22 @@
 //! The command line: arguments, exit codes, progress bars and printed tables.
 
 mod copying;
+mod ends;
 mod environments;
 mod marks;
 mod print;
 mod projects;
+mod querying;
 mod running;
+mod templates;
 
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::{Args, Parser, Subcommand};
+use signal_hook::{
+    consts::{SIGINT, SIGTERM, SIGXFSZ},
+    flag,
+};
 
 use crate::{
     flow::{Cancel, Env, Error},
@@ -68,6 +75,11 @@ enum Command {
     },
     /// List every problem of a project, each with its place
     Check(Chosen),
+    /// Run SQL on a database or a file, read-only unless asked
+    Query(querying::Query),
+    /// Move a database to another with its keys, by one project for each table
+    #[command(subcommand)]
+    Template(templates::Command),
     /// Copy a file, a table or a whole database to another
     Copy(copying::Copy),
     /// Show how far a project's incremental sources have been loaded, or start them over
@@ -156,13 +168,23 @@ impl Stop {
 
 impl From<Error> for Stop {
     fn from(error: Error) -> Stop {
-        Stop(Exit::Failed, error.to_string())
+        Stop(if error == Error::Cancelled { Exit::Cancelled } else { Exit::Failed }, error.to_string())
     }
+}
+
+/// Has Ctrl-C and SIGTERM make this request. SIGHUP is left alone, since a handler would undo nohup.
+fn stop_on_signals(cancel: Cancel) -> Result<Cancel, Stop> {
+    // A second Ctrl-C does not wait for a server that has stopped answering.
+    let hasty = flag::register_conditional_shutdown(SIGINT, Exit::Cancelled as i32, cancel.0.clone());
+    let patient =
+        || [SIGINT, SIGTERM].into_iter().try_for_each(|signal| flag::register(signal, cancel.0.clone()).map(drop));
+    hasty.and_then(|_| patient()).map_err(|error| Error::io("signals", &error))?;
+    Ok(cancel)
 }
 
 pub fn main() -> ExitCode {
     // With a handler, passing the limit on file size is an error like a full disk, and not the end of the process.
-    _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Cancel::default().0);
+    _ = flag::register(SIGXFSZ, Cancel::default().0);
     let exit = perform(Cli::parse()).unwrap_or_else(|Stop(exit, message)| {
         print::note(&format!("error: {message}"));
         exit
@@ -185,6 +207,8 @@ fn perform(cli: Cli) -> Result<Exit, Stop> {
     match command {
         Command::Run { chosen, block_size } => running::run(&chosen, block_size.map(usize::from), site),
         Command::Check(chosen) => projects::check(&chosen, site),
+        Command::Query(query) => querying::query(&query, site),
+        Command::Template(command) => templates::template(command, &Repository::open(site)?),
         Command::Copy(copy) => copying::copy(&copy, site),
         Command::Marks(asked) => marks::marks(&asked, site),
         Command::Connection(command) => environments::connection(command, site),

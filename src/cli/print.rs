@@ -22,13 +22,16 @@ pub fn note(text: &str) {
 
 /// A command's result on standard output: as it is for a file or pipe, and made harmless for a terminal.
 pub fn data(text: &str) -> Result<Exit, Stop> {
+    Ok(rows(text).map(|_| Exit::Done)?)
+}
+
+/// A part of such a result. Says whether anyone still reads.
+pub fn rows(text: &str) -> crate::flow::Result<bool> {
     let mut out = std::io::stdout();
     let text = if out.is_terminal() { harmless(text) } else { text.to_owned() };
     match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(Error::io("standard output", &error).into())
-        }
-        _ => Ok(Exit::Done),
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(Error::io("standard output", &error)),
+        written => Ok(written.is_ok()),
     }
 }
 
@@ -36,9 +39,10 @@ pub fn json(value: &impl serde::Serialize) -> String {
     serde_json::to_string_pretty(value).unwrap_or_default() + "\n"
 }
 
-/// A heading that starts with `>` has its column aligned right.
+/// A heading that starts with `>` has its column aligned right, and `<` says left, as is usual.
 pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let titles = headings.iter().map(|heading| heading.trim_start_matches('>').to_owned()).collect();
+    let titles =
+        headings.iter().map(|heading| heading.strip_prefix(['>', '<']).unwrap_or(heading).to_owned()).collect();
     let rows: Vec<Vec<String>> = std::iter::once(titles)
         .chain(rows)
         .map(|row: Vec<String>| row.iter().map(|cell| visible(cell)).collect())

@@ -1,12 +1,11 @@
 //! `run`, with its progress bar and closing table, and the record of runs.
 
 use indicatif::{ProgressBar, ProgressStyle};
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::{Chosen, Exit, Params, Stop, print, projects};
 use crate::{
     engine::{Options, Progress},
-    flow::{Error, Store},
+    flow::Store,
     model::thousands,
     repository::{Counted, Document, Repository, RunRecord, Site, Status, Which},
 };
@@ -34,14 +33,7 @@ pub fn run_document(
         }
         plan => plan.map_err(|problems| print::problems(document, &problems.0)),
     };
-    let options = Options { block_size, ..Options::default() };
-    // A second Ctrl-C does not wait for a server that has stopped answering.
-    signal_hook::flag::register_conditional_shutdown(SIGINT, Exit::Cancelled as i32, options.cancel.0.clone())
-        .map_err(|error| Error::io("signals", &error))?;
-    // SIGHUP is left alone, since a handler would undo nohup.
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register(signal, options.cancel.0.clone()).map_err(|error| Error::io("signals", &error))?;
-    }
+    let options = Options { block_size, cancel: super::stop_on_signals(Default::default())?, ..Options::default() };
     let bar = ProgressBar::no_length();
     let ran =
         repository.run(document, plan.as_ref().map_err(String::clone), &options, &mut |progress| draw(&bar, progress));

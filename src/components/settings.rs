@@ -79,6 +79,16 @@ impl Context<'_> {
         self.reach_url(&url, password.map(|password| password.joined()))
     }
 
+    /// Connects by a name or a URL.
+    pub fn reach_named(&self, name: &str, refs: &Refs) -> Result<Database, Problems> {
+        let names = self.connections().map(|connection| connection.key.as_str());
+        match self.connections().find(|connection| connection.key == name) {
+            Some(connection) => self.reach(&connection.value, refs),
+            None if name.contains(':') => self.reach_url(name, None),
+            None => Err(Problem::new(format!("there is no connection `{name}`{}", suggestion(name, names))).into()),
+        }
+    }
+
     fn reach_url(&self, url: &str, password: Option<String>) -> Result<Database, Problems> {
         // A driver's messages do not repeat a password, and a short one would blot out much else.
         let stated = split_password(url).map(|(_, password)| password).into_iter().chain(password.clone());
@@ -253,13 +263,8 @@ impl<'a> Settings<'a> {
     }
 
     pub fn database(&self) -> Result<Database, Problems> {
-        let (name, mut connections) = (self.required("connection")?, self.context.connections());
-        let names = connections.clone().map(|connection| connection.key.as_str());
-        let reached = match connections.find(|connection| connection.key == name) {
-            Some(connection) => self.context.reach(&connection.value, self.params),
-            None if name.contains(':') => self.context.reach_url(&name, None),
-            None => Err(Problem::new(format!("there is no connection `{name}`{}", suggestion(&name, names))).into()),
-        };
-        reached.map_err(|problems| problems.under("connection"))
+        self.context
+            .reach_named(&self.required("connection")?, self.params)
+            .map_err(|problems| problems.under("connection"))
     }
 }

@@ -6,7 +6,7 @@ use super::{Dialect, limits::Limit};
 use crate::model::{Columns, Type, suggestion};
 
 /// A table's name as a user writes it: `orders`, `sales.orders`, or `"orders.2026"` for a name with a dot.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct TableName {
     pub schema: Option<String>,
     pub name: String,
@@ -43,6 +43,16 @@ impl TableName {
 
     pub fn sql(&self, dialect: Dialect) -> String {
         self.schema.iter().chain([&self.name]).map(|part| dialect.quote(part)).collect::<Vec<_>>().join(".")
+    }
+
+    /// As a person would write it in SQL.
+    pub fn spelt(&self, dialect: Dialect) -> String {
+        self.schema.iter().chain([&self.name]).map(|part| dialect.spell(part)).collect::<Vec<_>>().join(".")
+    }
+
+    /// One name for its schema and itself, in a place that has no schemas.
+    pub fn flattened(&self) -> String {
+        self.schema.iter().chain([&self.name]).cloned().collect::<Vec<_>>().join("_")
     }
 
     /// The one with just this name, or else the only one with it in another letter case.
@@ -95,7 +105,7 @@ pub struct Table {
     /// The sets of whole columns that no two rows share, the primary key among them.
     pub(super) uniques: Vec<Vec<String>>,
     /// Its own foreign keys, and those of other tables that refer to it.
-    pub(super) foreign_keys: Vec<ForeignKey>,
+    pub foreign_keys: Vec<ForeignKey>,
     /// Whether triggers, rules or policies may change or drop a row on its way in.
     pub(super) has_triggers: bool,
     /// Whether some constraint is checked only at the commit.
@@ -108,19 +118,23 @@ pub struct Table {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct ForeignKey {
+pub struct ForeignKey {
     pub child: TableName,
     pub parent: TableName,
     /// Each column of the child with its column in the parent.
     pub pairs: Vec<(String, String)>,
-    /// Whether deleting a parent changes its children.
-    pub cascades: bool,
+    /// The rule in the standard's words.
+    pub on_delete: String,
 }
 
 impl ForeignKey {
-    /// `on_delete` is the rule in the standard's words.
-    pub fn new(child: TableName, parent: TableName, pair: (String, String), on_delete: &str) -> ForeignKey {
-        ForeignKey { child, parent, pairs: vec![pair], cascades: !["NO ACTION", "RESTRICT"].contains(&on_delete) }
+    pub(super) fn new(child: TableName, parent: TableName, pair: (String, String), on_delete: &str) -> ForeignKey {
+        ForeignKey { child, parent, pairs: vec![pair], on_delete: on_delete.to_owned() }
+    }
+
+    /// Whether deleting a parent changes its children.
+    pub(super) fn cascades(&self) -> bool {
+        !["NO ACTION", "RESTRICT"].contains(&&*self.on_delete)
     }
 }
 
@@ -254,12 +268,17 @@ impl Table {
         }
         let others = self.uniques.iter().filter(|unique| has_keys && **unique != self.primary_key);
         parts.extend(others.map(|unique| format!("UNIQUE ({})", dialect.list(unique))));
-        parts.join(", ")
+        parts.join(",\n  ")
     }
 
     pub(super) fn definition(&self, dialect: Dialect) -> String {
+        self.definition_with(dialect, &[])
+    }
+
+    pub(super) fn definition_with(&self, dialect: Dialect, constraints: &[String]) -> String {
+        let more: String = constraints.iter().map(|constraint| format!(",\n  {constraint}")).collect();
         let engine = if dialect.spoken().is_mysql() { " ENGINE=InnoDB" } else { "" };
-        format!("CREATE TABLE {} ({}){engine}", self.sql, self.body(dialect, true))
+        format!("CREATE TABLE {} (\n  {}{more}\n){engine}", self.sql, self.body(dialect, true))
     }
 
     /// A temporary table in its likeness, which its bare name then means.

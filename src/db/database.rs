@@ -110,7 +110,27 @@ impl Database {
             && (listed.is_in_reach || !self.dialect.spoken().is_mysql())
     }
 
-    pub fn lacks(&self, name: &str, all: &[Listed]) -> String {
+    /// All tables and views, and those with these names or, without any, the tables that are its own.
+    pub fn choose(&self, names: &[String]) -> Result<(Vec<Listed>, Vec<Listed>)> {
+        let all = self.require().and_then(|()| self.tables())?;
+        let named = |name: &String| {
+            TableName::parse(name, self.dialect)
+                .find(&all)
+                .cloned()
+                .ok_or_else(|| Error::at("the source", self.lacks(name, &all)))
+        };
+        let own = || all.iter().filter(|listed| self.is_own_table(listed)).cloned().collect();
+        let chosen: Vec<Listed> =
+            if names.is_empty() { own() } else { names.iter().map(named).collect::<Result<_>>()? };
+        if chosen.is_empty() { Err(Error::at(self.name(), "it has no tables")) } else { Ok((all, chosen)) }
+    }
+
+    /// The same database, for work that this request stops.
+    pub fn with_cancel(&self, cancel: &Cancel) -> Database {
+        Database { cancel: cancel.clone(), ..self.clone() }
+    }
+
+    fn lacks(&self, name: &str, all: &[Listed]) -> String {
         let names: Vec<String> = all.iter().map(Listed::to_string).collect();
         format!("{} has no table `{name}`{}", self.name(), suggestion(name, names.iter().map(String::as_str)))
     }
@@ -152,18 +172,6 @@ impl Database {
         Ok(TableName { schema: name.schema.filter(|schema| own != [[schema.clone()]]), ..name })
     }
 
-    /// The first tables and views with their columns, for completion. One that cannot be read is left out.
-    pub fn catalog(&self, most: usize) -> Result<Vec<(String, Columns)>> {
-        let probes = Probes::new(&self.cancel);
-        let database = probes.reach(String::new(), self.address.clone())?;
-        let described = database.tables()?.into_iter().enumerate().filter_map(|(at, listed)| {
-            let all = Statement::plain(&format!("SELECT * FROM {}", listed.sql(self.dialect)));
-            let columns = if at < most { database.describe(&all, &[]).ok()? } else { Columns::default() };
-            Some((listed.to_string(), columns))
-        });
-        Ok(described.collect())
-    }
-
     /// The columns of a query that only reads.
     pub fn describe(&self, query: &Statement, stand_ins: &[String]) -> std::result::Result<Columns, Problem> {
         let reads_only = || Problem::new("a source or lookup can only read, with a query such as SELECT");
@@ -184,7 +192,7 @@ impl Database {
         }
     }
 
-    fn blame(&self, statement: &Statement, fault: super::connection::Fault) -> Problem {
+    pub(super) fn blame(&self, statement: &Statement, fault: super::connection::Fault) -> Problem {
         let Blame::Syntax(offset) = fault.blame else { return Problem::new(fault.at(self.name())).outside() };
         let is_at_bracket =
             statement.has_values() && ["\"?\"", "'?", "\"$"].iter().any(|mark| fault.message.contains(mark));

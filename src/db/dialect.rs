@@ -30,6 +30,16 @@ impl Savepoint {
     };
 }
 
+/// The words that one of the databases does not take for a name, as far as someone might use them for one.
+const RESERVED: &str = "add all alter analyze and any array as asc before between both by call case cast change check collate column
+    commit condition constraint create cross cube current_date current_time current_timestamp current_user cursor database dec decimal
+    default delete desc describe distinct div do double drop each else end escape except exists exit explain false fetch float for force
+    foreign from full function grant group groups having if ignore in index inner insert int integer intersect interval into is join key
+    keys kill lag lateral lead leading leave left like limit lines load localtime lock long loop match mod natural not null of offset on
+    only option or order out outer over partition precision primary procedure range rank read real references release rename repeat
+    replace require return returning right row rows schema select session_user set show signal some sql system table then to trailing
+    transaction trigger true union unique update usage use user using values when where while window with write";
+
 /// A name in the standard's quotes.
 pub fn quote_name(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
@@ -37,7 +47,7 @@ pub fn quote_name(name: &str) -> String {
 
 impl Dialect {
     /// The dialect whose quotes and comments this one has.
-    pub(super) fn spoken(self) -> Dialect {
+    pub fn spoken(self) -> Dialect {
         match self {
             #[cfg(feature = "odbc")]
             Dialect::Odbc(product) => product.native().unwrap_or(self),
@@ -61,6 +71,20 @@ impl Dialect {
 
     pub fn quote(self, name: &str) -> String {
         if self.spoken().is_mysql() { format!("`{}`", name.replace('`', "``")) } else { quote_name(name) }
+    }
+
+    /// A name as a person would write it, with quotes only where it needs them.
+    pub fn spell(self, name: &str) -> String {
+        let is_kept = |c: char| c.is_ascii_lowercase() || c.is_ascii_uppercase() && self.spoken() != Dialect::Postgres;
+        let is_bare = name.starts_with(is_kept) && name.chars().all(|c| is_kept(c) || c.is_ascii_digit() || c == '_');
+        let is_reserved = RESERVED.split_whitespace().any(|word| word.eq_ignore_ascii_case(name));
+        if is_bare && !is_reserved && self.spoken().is_native() { name.to_owned() } else { self.quote(name) }
+    }
+
+    /// Text as a literal, for SQL that a person is to see and edit.
+    pub fn literal(self, text: &str) -> String {
+        let text = if self.spoken().is_mysql() { text.replace('\\', "\\\\") } else { text.to_owned() };
+        format!("'{}'", text.replace('\'', "''"))
     }
 
     pub(super) fn list(self, names: impl IntoIterator<Item = impl AsRef<str>>) -> String {

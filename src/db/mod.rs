@@ -7,6 +7,7 @@ mod database;
 mod dialect;
 mod lexer;
 mod limits;
+pub mod migrate;
 mod mysql;
 #[cfg(feature = "odbc")]
 mod odbc;
@@ -14,12 +15,17 @@ mod postgres;
 pub mod read;
 mod sqlite;
 mod statement;
+mod survey;
 mod tls;
 pub mod write;
 
 pub use address::{Address, shown_url, split_password};
-pub use catalog::{Listed, Table, TableColumn, TableName};
+pub use catalog::{ForeignKey, Listed, Table, TableColumn, TableName};
 pub use database::{Database, Probes};
 pub use dialect::{Dialect, quote_name};
 pub use lexer::LOAD_INDEX;
 pub use statement::Statement;
+pub use survey::{Index, Survey};
+
+/// What the name of a SQLite file usually ends with.
+pub const SQLITE_ENDINGS: [&str; 4] = ["db", "db3", "sqlite", "sqlite3"];

@@ -116,7 +116,7 @@ impl Statement {
 
     /// A first sieve only: it is the database that keeps a query from writing.
     pub(super) fn is_query(&self) -> bool {
-        ["SELECT", "WITH", "VALUES", "TABLE", "SHOW", "EXPLAIN", "DESCRIBE", "PRAGMA"].contains(&&*self.verb())
+        ["SELECT", "WITH", "VALUES", "TABLE", "SHOW", "EXPLAIN", "DESCRIBE", "DESC", "PRAGMA"].contains(&&*self.verb())
     }
 
     pub fn steers_transaction(&self) -> bool {

@@ -1,5 +1,6 @@
 //! Checks a project into a plan, and runs or simulates the plan. It reports through a watcher and returns results.
 
+mod asking;
 mod check;
 mod commit;
 mod design;
@@ -15,6 +16,7 @@ mod surroundings;
 mod tally;
 mod writing;
 
+pub use asking::{Asking, File, Subject, is_for_want_of_writing};
 pub use check::check;
 pub use design::{Design, Inlet, Part, PortId, Secrets};
 pub use marks::{Keeper, Kept};
@@ -22,5 +24,5 @@ pub use plan::{Node, Plan};
 pub use proposal::{Proposal, propose};
 pub use runner::{Options, Progress, Report, Watcher, run};
 pub use simulator::{Move, Simulator, Stride};
-pub use surroundings::{Surroundings, greet, reach};
+pub use surroundings::{Surroundings, connection_name, greet, reach};
 pub use tally::Tally;

@@ -48,7 +48,12 @@ impl Surroundings {
     }
 }
 
-/// Connects to what a connection's setting says, as a component of this project would.
+/// The name that a setting is, where it is not a connection itself.
+pub fn connection_name(connection: &Setting) -> Option<&str> {
+    connection.text().filter(|text| crate::model::check_name(text).is_ok())
+}
+
+/// Connects to what a connection's setting says or names, as a component of this project would.
 pub fn reach(connection: &Setting, project: &Project, surroundings: &Surroundings) -> Result<Database, String> {
     with_database(connection, project, surroundings, Ok)
 }
@@ -64,7 +69,11 @@ fn with_database<T>(
     surroundings: &Surroundings,
     work: impl FnOnce(Database) -> crate::flow::Result<T>,
 ) -> Result<T, String> {
-    let work = |context: &Context, params: &Refs| Ok(work(context.reach(connection, params)?).map_err(Problem::new)?);
+    let work = |context: &Context, params: &Refs| {
+        let reached = connection_name(connection)
+            .map_or_else(|| context.reach(connection, params), |name| context.reach_named(name, params));
+        Ok(work(reached?).map_err(Problem::new)?)
+    };
     let (done, secrets) = surroundings.enter(project, &mut Problems::default(), work);
     done.map_err(|problems: Problems| secrets.hide(&problems.to_string()))
 }

@@ -123,6 +123,16 @@ impl Block {
         self.with(columns.clone(), places.iter().map(|at| self.arrays()[*at].clone()).collect())
     }
 
+    /// The same rows in columns of types that are as wide as its own, or wider.
+    pub fn widened(&self, columns: &Columns) -> Result<Block> {
+        let array = |(at, column): (usize, &crate::model::Column)| {
+            let (cells, mut builder) = (self.cells(at), Builder::new(column.ty, self.len()));
+            (0..self.len()).for_each(|row| builder.push(&cells.get(row).widened(column.ty)));
+            builder.finish()
+        };
+        self.with(columns.clone(), columns.iter().enumerate().map(array).collect::<Result<_>>()?)
+    }
+
     pub fn take(&self, rows: &[u32]) -> Result<Block> {
         let numbers = rows.iter().map(|row| self.origins.numbers[*row as usize]).collect();
         let indices = UInt32Array::from(rows.to_vec());

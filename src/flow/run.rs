@@ -25,6 +25,13 @@ pub trait Env: Ledger {
 #[derive(Clone, Debug, Default)]
 pub struct Cancel(pub Arc<AtomicBool>);
 
+/// Two are equal when they are the same request.
+impl PartialEq for Cancel {
+    fn eq(&self, other: &Cancel) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
 impl Cancel {
     pub fn request(&self) {
         self.0.store(true, Ordering::Relaxed);

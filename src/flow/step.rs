@@ -82,6 +82,14 @@ impl Work {
     pub fn later(work: impl FnOnce() -> Result<Emit> + Send + 'static) -> Work {
         Work::Later(Box::new(work))
     }
+
+    /// Does it on the spot.
+    pub fn done(self) -> Result<Emit> {
+        match self {
+            Work::Ready(emit) => Ok(emit),
+            Work::Later(job) => job(),
+        }
+    }
 }
 
 /// Which IN row each OUT row came from.

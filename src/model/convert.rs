@@ -17,6 +17,14 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// The same value in a type that holds it, or as text, where bytes that are no text are spelt out.
+    pub fn widened(self, to: Type) -> Value<'a> {
+        match self {
+            Value::Binary(_) if to == Type::Text => Value::Text(self.into_text()),
+            _ => self.clone().convert(to).unwrap_or_else(|_| Value::Text(self.into_text())),
+        }
+    }
+
     fn convert_across(self, to: Type) -> Result<Value<'a>, String> {
         let inexact = || format!("a float cannot hold all its digits, so it does not fit {to}");
         match (self, to) {

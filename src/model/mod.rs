@@ -24,4 +24,4 @@ pub use setting::{Entry, Node, Secret, Setting};
 pub use template::{Piece, Template};
 pub use types::{Column, Columns, Declared, Type};
 pub use value::Value;
-pub use wording::{nearest, plural, suggestion, thousands, unused_name, visible};
+pub use wording::{identifier, nearest, plural, suggestion, thousands, unused_name, visible};

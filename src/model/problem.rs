@@ -15,6 +15,29 @@ impl Spot {
         let column = before.chars().rev().take_while(|c| *c != '\n').count();
         Spot { line: before.matches('\n').count() as u32 + 1, column: column as u32 + 1 }
     }
+
+    /// The place in some SQL that a database's message speaks of: by its line and column, or by quoting it.
+    pub fn named_in(text: &str, message: &str) -> Option<Spot> {
+        if let Some((line, column)) =
+            message.split_once("at Line: ").and_then(|(_, place)| place.split_once(", Column: "))
+        {
+            return Some(Spot {
+                line: line.parse().ok()?,
+                column: column.trim_end_matches(|c: char| !c.is_ascii_digit()).parse().ok()?,
+            });
+        }
+        let quoted = message
+            .split(['"', '\'', '`'])
+            .nth(1)
+            .or_else(|| Some(message.split_once("no such ")?.1.split_once(": ")?.1))?;
+        let (text_lower, is_word) = (text.to_ascii_lowercase(), |c: char| c.is_alphanumeric() || c == '_');
+        let find = |name: &str| {
+            let name = name.split_whitespace().next()?.to_ascii_lowercase();
+            let mut found = text_lower.match_indices(&name).map(|(at, _)| at);
+            found.find(|at| !text[..*at].ends_with(is_word) && !text[at + name.len()..].starts_with(is_word))
+        };
+        Some(Spot::at_offset(text, find(quoted).or_else(|| find(quoted.rsplit('.').next()?))?))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -46,3 +46,8 @@ pub fn unused_name(stem: &str, is_taken: impl Fn(&str) -> bool) -> String {
     let mut names = std::iter::once(stem.to_owned()).chain((2..).map(|number| format!("{stem}-{number}")));
     names.find(|name| !is_taken(name)).unwrap_or_default()
 }
+
+/// A name that a component, a project or a table in a query can have.
+pub fn identifier(text: &str) -> String {
+    text.chars().map(|c| if c.is_alphanumeric() { c } else { '_' }).collect()
+}

@@ -5,10 +5,12 @@ mod environments;
 mod locks;
 mod marks;
 mod projects;
+mod queries;
 mod runs;
 mod samples;
 mod secrets;
 mod site;
+mod templates;
 
 use std::{
     ffi::OsString,
@@ -20,6 +22,7 @@ use std::{
 pub use document::{Document, Home};
 pub use locks::Lock;
 pub use projects::{Listed, ProjectId, Revision, Which};
+pub use queries::{Shelf, ShelvedQuery};
 pub use runs::{Counted, Outcome, RunRecord, Status};
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 pub use site::Site;
@@ -29,7 +32,8 @@ use crate::flow::{Error, Result};
 /// "ROWS", so that another program's database is never taken for a repository.
 const APPLICATION_ID: i32 = 0x524f_5753;
 /// Each takes a repository from the format version that is its index to the next.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql"), include_str!("migrations/3.sql")];
 
 pub struct Repository {
     connection: Connection,

@@ -6,4 +6,5 @@ mod session;
 mod tables;
 mod types;
 
-pub use session::{Gathering, Query};
+pub use session::{Query, USUAL_MEGABYTES};
+pub use tables::{Gathering, Piece, Scan};

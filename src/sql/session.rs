@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
+use arrow_array::RecordBatch;
 use datafusion::{
     common::{SchemaError, TableReference, tree_node::TreeNodeRecursion},
     error::DataFusionError,
@@ -15,17 +16,16 @@ use futures::{FutureExt, StreamExt};
 use super::{
     arithmetic::{Planner, functions},
     reading::{Reading, read},
-    tables::{Rows, Table},
-    types::{array_in, array_out, inward, outward},
+    tables::{Scan, Table},
+    types::{array_out, outward},
 };
 use crate::{
-    db::Statement,
+    db::{Statement, read::Take},
     flow::{Block, Cancel, Error, Origins, Result, Source, Spool},
     model::{Column, Columns, Problem, Type, suggestion},
 };
 
-/// Small blocks are joined up to this many rows, since each costs about as much as a large one.
-const BATCH: usize = 8192;
+pub const USUAL_MEGABYTES: usize = 512;
 
 /// How a query is run. A hash join cannot spill, and a sort holds a batch of each run that it merges. So where one way
 /// outgrows the memory, the query starts again in the next.
@@ -36,7 +36,7 @@ struct Way {
 }
 
 const WAYS: [Way; 3] = [
-    Way { joins_by_hash: true, batch: BATCH },
+    Way { joins_by_hash: true, batch: 8192 },
     Way { joins_by_hash: false, batch: 1024 },
     Way { joins_by_hash: false, batch: 64 },
 ];
@@ -54,13 +54,8 @@ pub struct Query {
     /// The most bytes that joins, sorts and groups hold before they spill to disk.
     memory: usize,
     pub columns: Columns,
-}
-
-/// One input's rows so far.
-#[derive(Default)]
-pub struct Gathering {
-    rows: Rows,
-    small: Vec<Block>,
+    /// How it is run, for people.
+    pub plan: String,
 }
 
 impl Query {
@@ -75,8 +70,14 @@ impl Query {
             columns: columns.clone(),
             kept: Vec::new(),
         };
-        let mut query = Query { tree, inputs: inputs.iter().map(input).collect(), memory, columns: Columns::default() };
-        let empty: Vec<_> = inputs.iter().map(|_| Arc::default()).collect();
+        let mut query = Query {
+            tree,
+            inputs: inputs.iter().map(input).collect(),
+            memory,
+            columns: Columns::default(),
+            plan: String::new(),
+        };
+        let empty: Vec<_> = inputs.iter().map(|_| Arc::new(Vec::<Block>::new()) as Arc<dyn Scan>).collect();
         let planned = query.plan(&empty, WAYS[0]).and_then(|(context, plan)| context.state().optimize(&plan));
         let plan = planned.map_err(|error| Problem::new(query.explain(&error)))?;
         let mut kept = vec![BTreeSet::new(); inputs.len()];
@@ -102,11 +103,11 @@ impl Query {
                 (alias, own) => Column::new(alias.or(own.map(|own| &own.name)).unwrap_or(field.name()), ty),
             }
         });
-        query.columns = columns.collect();
+        (query.columns, query.plan) = (columns.collect(), plan.display_indent().to_string());
         Ok(query)
     }
 
-    fn plan(&self, rows: &[Arc<Rows>], way: Way) -> datafusion::error::Result<(SessionContext, LogicalPlan)> {
+    fn plan(&self, rows: &[Arc<dyn Scan>], way: Way) -> datafusion::error::Result<(SessionContext, LogicalPlan)> {
         // With one partition there would be no join that can spill.
         let partitions =
             std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, (self.memory >> 25).max(2)));
@@ -115,6 +116,8 @@ impl Query {
         (options.sql_parser.parse_float_as_decimal, options.sql_parser.map_string_types_to_utf8view) = (true, false);
         (options.optimizer.prefer_hash_join, options.execution.sort_spill_reservation_bytes) =
             (way.joins_by_hash, self.memory / 16 / partitions);
+        // The scans work on several threads themselves, and so rows that are only filtered keep their order.
+        options.optimizer.enable_round_robin_repartition = false;
         let runtime = RuntimeEnvBuilder::new()
             .with_memory_pool(Arc::new(FairSpillPool::new(self.memory)))
             .with_max_temp_directory_size(u64::MAX);
@@ -128,7 +131,7 @@ impl Query {
         for (input, rows) in self.inputs.iter().zip(rows) {
             context.register_table(
                 TableReference::bare(&*input.name),
-                Arc::new(Table::new(&input.columns, &input.kept, rows.clone())),
+                Arc::new(Table::new(&input.columns, rows.clone())),
             )?;
         }
         // All its tables are at hand, so planning has nothing to wait for.
@@ -159,7 +162,7 @@ impl Query {
                     .strip_prefix("table 'datafusion.public.")
                     .and_then(|rest| rest.strip_suffix("' not found")) =>
             {
-                format!("no input is called `{name}`{}", suggestion(name, self.inputs.iter().map(|input| &*input.name)))
+                format!("there is no table `{name}`{}", suggestion(name, self.inputs.iter().map(|input| &*input.name)))
             }
             DataFusionError::ResourcesExhausted(_) => {
                 format!("it needs more than {} MB at once; raise `memory`", self.memory >> 20)
@@ -170,77 +173,98 @@ impl Query {
         message.split_whitespace().collect::<Vec<_>>().join(" ")
     }
 
-    pub fn gather(&self, input: usize, block: &Block, gathering: &mut Gathering) -> Result<()> {
+    /// The columns of an input's block that the query reads.
+    pub fn needed(&self, input: usize, block: &Block) -> Result<Block> {
         let Input { columns, kept, .. } = &self.inputs[input];
-        let columns = kept.iter().map(|at| Column::new(&columns[*at].name, inward(columns[*at].ty))).collect();
-        let block = block.with(columns, kept.iter().map(|at| array_in(block, *at)).collect::<Result<_>>()?)?;
-        gathering.small.push(block);
-        if gathering.small.iter().map(Block::len).sum::<usize>() >= BATCH / 2 { gathering.flush() } else { Ok(()) }
+        block.pick(&kept.iter().map(|at| columns[*at].clone()).collect(), kept)
     }
 
     /// The whole result, in blocks of at most `block_size` rows.
-    pub fn run(&self, component: &str, inputs: Vec<Gathering>, block_size: usize, cancel: &Cancel) -> Result<Spool> {
-        let whole = |mut gathering: Gathering| gathering.flush().map(|()| Arc::new(gathering.rows));
-        let (rows, source) =
-            (inputs.into_iter().map(whole).collect::<Result<Vec<_>>>()?, Arc::new(Source::Query(component.to_owned())));
+    pub fn run(&self, component: &str, tables: &[Arc<dyn Scan>], block_size: usize, cancel: &Cancel) -> Result<Spool> {
+        let mut spool = Spool::default();
+        self.attempts(component, tables, cancel, true, &mut |block| {
+            if block.origins().numbers.first() == Some(&1) {
+                spool = Spool::default();
+            }
+            let mut parts = (0..block.len()).step_by(block_size).map(|first| {
+                (first as u32..block.len().min(first.saturating_add(block_size)) as u32).collect::<Vec<_>>()
+            });
+            parts
+                .try_for_each(|rows| {
+                    spool.push(if rows.len() == block.len() { block.clone() } else { block.take(&rows)? }).map(drop)
+                })
+                .map(|()| true)
+        })?;
+        Ok(spool)
+    }
+
+    /// Hands over the rows as they come, in at least one block, until `take` wants no more.
+    pub fn stream(&self, tables: &[Arc<dyn Scan>], cancel: &Cancel, take: &mut Take) -> Result<()> {
+        self.attempts("the query", tables, cancel, false, take)
+    }
+
+    /// Once rows have been taken, another way is tried only if `take` can start over at row 1.
+    fn attempts(
+        &self,
+        name: &str,
+        tables: &[Arc<dyn Scan>],
+        cancel: &Cancel,
+        starts_over: bool,
+        take: &mut Take,
+    ) -> Result<()> {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .enable_time()
             .build()
             .map_err(|error| Error::io("starting threads", &error))?;
-        let attempt = |way| runtime.block_on(self.execute(&rows, way, &source, block_size, cancel));
-        let result = WAYS[1..].iter().fold(attempt(WAYS[0]), |result, way| match result {
-            Err(error) if matches!(error.find_root(), DataFusionError::ResourcesExhausted(_)) => attempt(*way),
-            result => result,
-        });
+        let (source, mut result) = (Arc::new(Source::Query(name.to_owned())), Ok(Ok(())));
+        for way in WAYS {
+            let mut count = 0;
+            let mut give = |batch: RecordBatch| {
+                let array = |(array, column): (_, &Column)| {
+                    array_out(array, column.ty).map_err(|error| error.within(format!("column {}", column.name)))
+                };
+                let origins =
+                    Origins { source: source.clone(), numbers: (count + 1..).take(batch.num_rows()).collect() };
+                count += batch.num_rows() as u64;
+                take(Block::new(
+                    self.columns.clone(),
+                    batch.columns().iter().zip(self.columns.iter()).map(array).collect::<Result<_>>()?,
+                    origins,
+                )?)
+            };
+            result = runtime.block_on(self.execute(tables, way, cancel, &mut give));
+            if !result.as_ref().is_err_and(|error| matches!(error.find_root(), DataFusionError::ResourcesExhausted(_)))
+                || count > 0 && !starts_over
+            {
+                break;
+            }
+        }
         runtime.shutdown_background();
         result.map_err(|error| Error::at("query", self.explain(&error)))?
     }
 
     async fn execute(
         &self,
-        rows: &[Arc<Rows>],
+        tables: &[Arc<dyn Scan>],
         way: Way,
-        source: &Arc<Source>,
-        block_size: usize,
         cancel: &Cancel,
-    ) -> datafusion::error::Result<Result<Spool>> {
-        let (context, plan) = self.plan(rows, way)?;
-        let (mut batches, mut spool, mut count) =
-            (context.execute_logical_plan(plan).await?.execute_stream().await?, Spool::default(), 0);
+        give: &mut dyn FnMut(RecordBatch) -> Result<bool>,
+    ) -> datafusion::error::Result<Result<()>> {
+        let (context, plan) = self.plan(tables, way)?;
+        let (mut batches, mut is_empty) = (context.execute_logical_plan(plan).await?.execute_stream().await?, true);
         while !cancel.is_requested() {
             let Ok(next) = tokio::time::timeout(Duration::from_millis(50), batches.next()).await else { continue };
-            let Some(batch) = next.transpose()? else { return Ok(Ok(spool)) };
-            let array = |(array, column): (_, &Column)| {
-                array_out(array, column.ty).map_err(|error| error.within(format!("column {}", column.name)))
+            let goes_on = match next.transpose()? {
+                Some(batch) if batch.num_rows() == 0 => continue,
+                Some(batch) => give(batch),
+                None if is_empty => give(RecordBatch::new_empty(batches.schema())).map(|_| false),
+                None => Ok(false),
             };
-            let origins = Origins { source: source.clone(), numbers: (count + 1..).take(batch.num_rows()).collect() };
-            let arrays = batch.columns().iter().zip(self.columns.iter()).map(array).collect::<Result<_>>();
-            let kept = arrays.and_then(|arrays| Block::new(self.columns.clone(), arrays, origins)).and_then(|block| {
-                let mut parts = (0..block.len())
-                    .step_by(block_size)
-                    .map(|first| (first as u32..block.len().min(first + block_size) as u32).collect::<Vec<_>>());
-                parts.try_for_each(|rows| {
-                    spool.push(if rows.len() == block.len() { block.clone() } else { block.take(&rows)? }).map(drop)
-                })
-            });
-            if let Err(error) = kept {
-                return Ok(Err(error));
+            if goes_on != Ok(true) {
+                return Ok(goes_on.map(drop));
             }
-            count += batch.num_rows() as u64;
+            is_empty = false;
         }
         Ok(Err(Error::Cancelled))
-    }
-}
-
-impl Gathering {
-    fn flush(&mut self) -> Result<()> {
-        let small = std::mem::take(&mut self.small);
-        let Some(first) = small.first() else { return Ok(()) };
-        let joined = arrow_select::concat::concat_batches(first.data().schema_ref(), small.iter().map(Block::data))?;
-        let numbers = small.iter().flat_map(|block| block.origins().numbers.iter().copied()).collect();
-        let origins = Origins { source: first.origins().source.clone(), numbers };
-        self.rows.count += origins.numbers.len();
-        self.rows.bytes += joined.get_array_memory_size();
-        self.rows.spool.push(Block::new(first.columns().clone(), joined.columns().to_vec(), origins)?).map(drop)
     }
 }

@@ -1,4 +1,4 @@
-//! A spool as a table that DataFusion scans, as often as it likes and knowing its size.
+//! Rows as a table that DataFusion scans, as often as it likes and knowing its size.
 
 use std::{fmt, sync::Arc};
 
@@ -15,52 +15,121 @@ use datafusion::{
     physical_plan::{DisplayFormatType, ExecutionPlan, stream::RecordBatchStreamAdapter},
 };
 
-use super::types::inward;
+use futures::StreamExt;
+
+use super::types::{array_in, inward};
 use crate::{
-    flow::{Spool, data_type},
+    flow::{self, Block, Origins, Spool, data_type},
     model::Columns,
 };
 
+/// Smaller blocks are joined, since each costs about as much as a large one.
+const SMALL_BLOCK: usize = 4096;
+/// How many pieces of one scan are worked on at once.
+const AHEAD: usize = 4;
+
+/// The work that gives some of a table's rows, which any thread may do.
+pub type Piece = Box<dyn FnOnce() -> flow::Result<Option<Block>> + Send>;
+
+pub trait Scan: Send + Sync {
+    /// The rows from the first, in order. A block need only have the columns that the query reads.
+    fn pieces(&self) -> flow::Result<Box<dyn Iterator<Item = Piece> + Send>>;
+
+    /// About how many rows and bytes there are.
+    fn size(&self) -> (usize, usize);
+}
+
+impl Scan for Vec<Block> {
+    fn pieces(&self) -> flow::Result<Box<dyn Iterator<Item = Piece> + Send>> {
+        Ok(Box::new(self.clone().into_iter().map(|block| Box::new(|| Ok(Some(block))) as Piece)))
+    }
+
+    fn size(&self) -> (usize, usize) {
+        (self.iter().map(Block::len).sum(), self.iter().map(|block| block.data().get_array_memory_size()).sum())
+    }
+}
+
+/// The rows of one input of a component, while they arrive.
 #[derive(Default)]
-pub struct Rows {
-    pub spool: Spool,
-    pub count: usize,
-    pub bytes: usize,
+pub struct Gathering {
+    spool: Spool,
+    small: Vec<Block>,
+    size: (usize, usize),
+}
+
+impl Gathering {
+    pub fn add(&mut self, block: Block) -> flow::Result<()> {
+        // A joined block has one source, and a value that does not fit must still be found in its own.
+        if self.small.last().is_some_and(|last| last.origins().source != block.origins().source) {
+            self.flush()?;
+        }
+        self.small.push(block);
+        if self.small.iter().map(Block::len).sum::<usize>() >= SMALL_BLOCK { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> flow::Result<()> {
+        let small = std::mem::take(&mut self.small);
+        let Some(first) = small.first() else { return Ok(()) };
+        let joined = arrow_select::concat::concat_batches(first.data().schema_ref(), small.iter().map(Block::data))?;
+        let numbers = small.iter().flat_map(|block| block.origins().numbers.iter().copied()).collect();
+        let origins = Origins { source: first.origins().source.clone(), numbers };
+        self.size = (self.size.0 + origins.numbers.len(), self.size.1 + joined.get_array_memory_size());
+        self.spool.push(Block::new(first.columns().clone(), joined.columns().to_vec(), origins)?).map(drop)
+    }
+
+    pub fn finish(mut self) -> flow::Result<Arc<dyn Scan>> {
+        self.flush()?;
+        Ok(Arc::new(Arc::new(self)))
+    }
+}
+
+impl Scan for Arc<Gathering> {
+    fn pieces(&self) -> flow::Result<Box<dyn Iterator<Item = Piece> + Send>> {
+        let piece =
+            |(number, rows): (usize, Arc<Gathering>)| Box::new(move || rows.spool.get(number).map(Some)) as Piece;
+        Ok(Box::new((0..self.spool.len()).zip(std::iter::repeat(self.clone())).map(piece)))
+    }
+
+    fn size(&self) -> (usize, usize) {
+        self.size
+    }
 }
 
 #[derive(Clone)]
 pub struct Table {
     schema: SchemaRef,
-    /// For each of the schema's columns, where the spool has it. It has only those that the query reads.
-    places: Vec<Option<usize>>,
-    rows: Arc<Rows>,
+    /// What the blocks call each of the schema's columns.
+    names: Vec<String>,
+    rows: Arc<dyn Scan>,
 }
 
 impl fmt::Debug for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} rows", self.rows.count)
+        write!(f, "{} rows", self.rows.size().0)
     }
 }
 
+fn failed(error: impl fmt::Display) -> datafusion::error::DataFusionError {
+    exec_datafusion_err!("{error}")
+}
+
 impl Table {
-    pub fn new(columns: &Columns, kept: &[usize], rows: Arc<Rows>) -> Table {
+    pub fn new(columns: &Columns, rows: Arc<dyn Scan>) -> Table {
         let fields: Vec<_> = columns
             .iter()
             .map(|column| Field::new(column.name.to_lowercase(), data_type(inward(column.ty)), true))
             .collect();
-        let places = (0..columns.len()).map(|column| kept.iter().position(|at| *at == column)).collect();
-        Table { schema: Arc::new(Schema::new(fields)), places, rows }
+        Table { schema: Arc::new(Schema::new(fields)), names: columns.names().map(str::to_owned).collect(), rows }
     }
 
-    fn batch(&self, number: usize) -> Result<RecordBatch> {
-        let block = self.rows.spool.get(number).map_err(|error| exec_datafusion_err!("{error}"))?;
-        let array = |place: &Option<usize>| {
-            place.map(|at| block.arrays()[at].clone()).ok_or_else(|| exec_datafusion_err!("a column was not kept"))
-        };
+    fn batch(&self, piece: Piece) -> Result<RecordBatch> {
+        let Some(block) = piece().map_err(failed)? else { return Ok(RecordBatch::new_empty(self.schema.clone())) };
+        let array =
+            |name: &String| array_in(&block, block.columns().require(name, "a table").map_err(failed)?).map_err(failed);
         let options = RecordBatchOptions::new().with_row_count(Some(block.len()));
         Ok(RecordBatch::try_new_with_options(
             self.schema.clone(),
-            self.places.iter().map(array).collect::<Result<_>>()?,
+            self.names.iter().map(array).collect::<Result<_>>()?,
             &options,
         )?)
     }
@@ -83,17 +152,24 @@ impl TableProvider for Table {
         _: &[Expr],
         _: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let chosen = projection.map_or_else(|| (0..self.places.len()).collect(), <[usize]>::to_vec);
-        let (schema, places) =
-            (Arc::new(self.schema.project(&chosen)?), chosen.iter().map(|at| self.places[*at]).collect());
-        Ok(DataSourceExec::from_data_source(Table { schema, places, rows: self.rows.clone() }))
+        let chosen = projection.map_or_else(|| (0..self.names.len()).collect(), <[usize]>::to_vec);
+        let (schema, names) =
+            (Arc::new(self.schema.project(&chosen)?), chosen.iter().map(|at| self.names[*at].clone()).collect());
+        Ok(DataSourceExec::from_data_source(Table { schema, names, rows: self.rows.clone() }))
     }
 }
 
 impl DataSource for Table {
     fn open(&self, _: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let table = self.clone();
-        let batches = futures::stream::iter((0..self.rows.spool.len()).map(move |number| table.batch(number)));
+        let table = Arc::new(self.clone());
+        let start = move |piece| {
+            let table = table.clone();
+            tokio::task::spawn_blocking(move || table.batch(piece))
+        };
+        let batches = futures::stream::iter(self.rows.pieces().map_err(failed)?)
+            .map(start)
+            .buffered(AHEAD)
+            .map(|done| done.map_err(failed)?);
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches)))
     }
 
@@ -110,7 +186,8 @@ impl DataSource for Table {
     }
 
     fn partition_statistics(&self, _: Option<usize>) -> Result<Arc<Statistics>> {
-        let (num_rows, total_byte_size) = (Precision::Inexact(self.rows.count), Precision::Inexact(self.rows.bytes));
+        let (num_rows, total_byte_size) =
+            (Precision::Inexact(self.rows.size().0), Precision::Inexact(self.rows.size().1));
         Ok(Arc::new(Statistics { num_rows, total_byte_size, ..Statistics::new_unknown(&self.schema) }))
     }
 

@@ -11,13 +11,16 @@ use crossbeam_channel::{Receiver, Sender};
 use super::{
     Key, Outcome,
     commands::{Action, Scope},
+    designer::Sketch,
     dialogs::{self, Dialog, Flow, Typed},
     edits,
+    errands::{Errand, Told},
+    explorer::{self, Explorer},
     panes::{self, Catalog, Navigator, Pane},
     preferences::Preferences,
     running::{self, Running},
     session::{History, Session},
-    stepping,
+    stepping, templates,
     theme::Role,
     worker::{Answer, Worker},
 };
@@ -36,6 +39,7 @@ pub(super) enum News {
     Answer(Answer),
     Progress(Progress),
     Ran(flow::Result<RunRecord>),
+    Told(Told),
 }
 
 /// What only the terminal's own loop can do.
@@ -61,6 +65,10 @@ pub struct App {
     /// The undo history of each project that was open earlier.
     pub(super) histories: HashMap<String, History>,
     pub(super) running: Option<Running>,
+    pub(super) errands: Vec<Errand>,
+    pub(super) explorer: Explorer,
+    /// The queries that the designer has made, so that it can open them again.
+    pub(super) sketches: Vec<Sketch>,
     pub(super) focus: Pane,
     pub(super) is_zoomed: bool,
     pub(super) dialogs: Vec<Box<dyn Dialog>>,
@@ -78,11 +86,14 @@ impl App {
             notice: preferences.as_ref().err().map(|error| (error.to_string(), Role::Error)),
             preferences: preferences.unwrap_or_default(),
             worker: Worker::start(news.0.clone()),
-            navigator: Navigator::new(repository.projects()?),
+            navigator: Navigator::new(&repository)?,
             catalog: Catalog::default(),
             session: None,
             histories: HashMap::new(),
             running: None,
+            errands: Vec::new(),
+            explorer: Explorer::default(),
+            sketches: Vec::new(),
             focus: Pane::Navigator,
             is_zoomed: false,
             dialogs: Vec::new(),
@@ -184,6 +195,8 @@ impl App {
             _ if !self.dialogs.is_empty() => return self.with_dialog(|dialog, app| dialog.act(action, app)),
             (Action::Quit, _) => return running::quit(self),
             (Action::Zoom, _) => self.is_zoomed = !self.is_zoomed,
+            (Action::Explore, _) => return explorer::open(self),
+            (Action::NewTemplate, _) => return templates::create(self),
             (Action::Preferences, _) => return self.show(dialogs::PreferenceList::default()),
             (Action::Next | Action::Previous, _) => {
                 self.focus = self.focus.neighbour(action == Action::Next, self.session.is_some())
@@ -198,6 +211,7 @@ impl App {
     fn cancel(&mut self) -> Outcome {
         match &self.running {
             _ if self.worker.is_awaited() => self.worker.cancel.request(),
+            _ if !self.errands.is_empty() => self.errands.iter().for_each(|errand| errand.cancel.request()),
             Some(running) => running.cancel.request(),
             None if self.dialogs.is_empty() => {
                 return self.say(format!("Nothing is running. {} quits.", self.key_for(Action::Quit)));
@@ -222,14 +236,19 @@ impl App {
                 app.running.iter_mut().for_each(|running| running.progress = progress.clone());
                 Ok(())
             }
+            News::Told(then) => then(app),
             News::Ran(record) => running::finish(app, record),
         });
     }
 
     /// Hears news until no job that the next key may depend on is left, or until patience runs out.
     pub(super) fn await_answers(&mut self, patience: Duration) {
-        let deadline = self.worker.busy_since.unwrap_or_else(Instant::now) + patience;
-        while let Some(Ok(news)) = self.worker.is_awaited().then(|| self.news.1.recv_deadline(deadline)) {
+        let deadline =
+            self.worker.busy_since.or(self.errands.last().map(|errand| errand.since)).unwrap_or_else(Instant::now)
+                + patience;
+        while let Some(Ok(news)) =
+            (self.worker.is_awaited() || !self.errands.is_empty()).then(|| self.news.1.recv_deadline(deadline))
+        {
             self.hear(news);
         }
     }
@@ -237,7 +256,8 @@ impl App {
     /// Hears news until all work is done, a run too.
     pub fn settle(&mut self) {
         while let Some(Ok(news)) =
-            (self.worker.busy_since.is_some() || self.running.is_some()).then(|| self.news.1.recv())
+            (self.worker.busy_since.is_some() || self.running.is_some() || !self.errands.is_empty())
+                .then(|| self.news.1.recv())
         {
             self.hear(news);
         }
@@ -246,7 +266,7 @@ impl App {
     /// How long nothing needs doing unless a key or news comes.
     pub(super) fn patience(&self) -> Option<Duration> {
         match &self.session {
-            _ if self.worker.busy_since.is_some() => Some(BUSY_TICK),
+            _ if self.worker.busy_since.is_some() || !self.errands.is_empty() => Some(BUSY_TICK),
             Some(session) => {
                 Some(session.next_trace.map_or(WATCH_TICK, |due| due.saturating_duration_since(Instant::now())))
             }

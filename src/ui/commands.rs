@@ -16,6 +16,10 @@ pub enum Scope {
     Calculator,
     Proposal,
     Revisions,
+    Explorer,
+    Catalog,
+    Designer,
+    Ticks,
     Editor,
 }
 
@@ -36,6 +40,10 @@ impl Scope {
             Scope::Calculator => "In the calculator window",
             Scope::Proposal => "In a file's proposal",
             Scope::Revisions => "In the revisions",
+            Scope::Explorer => "In the Content Explorer",
+            Scope::Catalog => "In its catalog",
+            Scope::Designer => "In the Query Designer",
+            Scope::Ticks => "In a list to tick",
             Scope::Editor => "In the text editor",
         }
     }
@@ -160,8 +168,57 @@ commands! {
         Restore "restore" "r" "restore" "Make this revision's text the latest";
         PublishRevision "publish-revision" "P" "publish" "Make this revision the one that runs unattended";
     }
+    Explorer {
+        EditQuery "edit-query" "e" "query" "Write the tab's query";
+        RunQuery "run-query" "r" "run" "Run it";
+        DesignQuery "design-query" "D" "design" "Build it in the Query Designer";
+        MakeSource "make-source" "a" "make source" "Add it to the project as a component, or start a project with it";
+        QueryPlan "query-plan" "P" "plan" "Show how the database would run it";
+        History "history" "H" "history" "Open an earlier query";
+        SaveQuery "save-query" "S" "save" "Save the query under a name";
+        SavedQueries "saved-queries" "o" "saved" "Open a saved query";
+        NewQuery "new-tab" "t" "new tab" "Open another tab";
+        NextQuery "next-tab" "]" "next tab" "Go to the next tab";
+        PreviousQuery "previous-tab" "[" "previous tab" "Go to the one before";
+        CloseQuery "close-query" "d" "close tab" "Close the tab; its query stays in the history";
+        ChooseSource "choose-connection" "c" "connection" "Choose where the tab's query runs";
+        AddConnection "add-connection" "C" "connect" "Add a connection";
+        SwitchWriting "switch-writing" "!" "writing" "Allow writing on the tab's connection, or make it read-only again";
+        Migrate "migrate" "M" "migrate" "Start the migration wizard";
+        ZoomPane "zoom-pane" "z" "zoom" "Give the pane the whole screen, or give it back";
+    }
+    Catalog {
+        Reload "reload" "R" "reload" "Read this catalog afresh";
+        AsText "as-text" "T" "as text" "Read the file's columns as text, or in their types again";
+    }
+    Designer {
+        UseDesign "use-design" "ctrl-s" "use" "Put the SQL into the editor";
+        AddTable "add-table" "a" "table" "Add a table, joined as its foreign keys propose";
+        JoinKind "join-kind" "t" "join type" "Change the kind of the table's join";
+        JoinCondition "join-condition" "c" "condition" "Change its condition";
+        Pick "pick-column" "space" "pick" "Put the column into the query, or take it out";
+        AllColumns "all-columns" "*" "all" "Put all of the table's columns in";
+        Again "column-again" "+" "again" "Put the column in once more";
+        FieldFilter "filter-field" "f" "filter" "Keep only rows whose field has a value or meets a condition";
+        FieldFunction "field-function" "F" "function" "Apply a function or an aggregate";
+        FieldAlias "name-field" "n" "name" "Name the field";
+        FieldUp "order-up" "<" "sort" "Sort by the field, smallest first, or no longer";
+        FieldDown "order-down" ">" "sort down" "Sort by it, largest first";
+        FieldGroup "group-field" "b" "group" "Group by it, or no longer";
+        FieldShow "show-field" "v" "hide" "Leave it out of the result, or show it";
+        Earlier "field-earlier" "K" "earlier" "Move the field up";
+        Later "field-later" "J" "later" "Move it down";
+        Distinct "distinct" "U" "distinct" "Drop repeated rows, or keep them";
+        Remove "remove" "d" "remove" "Remove the field, or the table with those joined to it";
+        UndoDesign "undo-design" "u" "undo" "Undo the last change";
+    }
+    Ticks {
+        Tick "tick" "space" "tick" "Tick this one, or untick it";
+        TickAll "tick-all" "*" "all" "Tick all that the typed text finds, or untick them";
+    }
     Editor {
-        Accept "accept" "ctrl-s" "accept" "Accept the text";
+        Accept "accept" "ctrl-s" "accept" "Accept the text, or in the explorer run it";
+        Design "design" "ctrl-d" "design" "Build the SQL in the Query Designer";
         Complete "complete" "tab" "complete" "Complete the column or function, or indent";
         NextCompletion "next-completion" "ctrl-n" "next" "Choose the next completion";
         External "external-editor" "ctrl-g" "$EDITOR" "Open the text in $VISUAL or $EDITOR";
@@ -169,6 +226,8 @@ commands! {
         RedoText "redo-text" "ctrl-r" "redo" "Redo typing";
     }
     Workbench {
+        Explore "explore" "x" "explore" "Open the Content Explorer, to browse and query databases and files";
+        NewTemplate "new-template" "M" "migrate" "Move a database to another, by the migration wizard";
         Zoom "zoom" "z" "zoom" "Give the pane the whole screen, or give it back";
         Preferences "preferences" "," "preferences" "Change the theme, the keys and other preferences";
     }

@@ -42,6 +42,11 @@ impl Cursor {
         true
     }
 
+    /// Scrolls as far as it takes to show this many items below the cursor too, or as many as fit.
+    pub fn show_below(&self, count: usize) {
+        self.top.set(self.top.get().max((self.at + count + 1).saturating_sub(self.page.get())));
+    }
+
     /// The items to show in this many lines.
     pub fn window(&self, length: usize, height: u16) -> Range<usize> {
         let (at, height) = (self.within(length), usize::from(height));

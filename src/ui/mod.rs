@@ -4,9 +4,12 @@ mod app;
 mod canvas;
 pub mod commands;
 mod cursor;
+mod designer;
 mod dialogs;
 mod editor;
 mod edits;
+mod errands;
+mod explorer;
 mod graph;
 mod keys;
 mod panes;
@@ -17,13 +20,14 @@ mod screen;
 mod session;
 mod stepping;
 mod table;
+mod templates;
 mod terminal;
 mod theme;
 mod worker;
 
 pub use app::App;
 pub use keys::Key;
-pub use terminal::{has_terminal, open};
+pub use terminal::{explore, has_terminal, open};
 
 /// What a command gives. Its error is shown to the user as it is.
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;

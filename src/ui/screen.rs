@@ -125,7 +125,12 @@ impl App {
     fn state(&self) -> String {
         let cancel = self.key_for(Action::Cancel);
         let waited = self.worker.busy_since.map(|since| since.elapsed()).filter(|waited| waited.as_millis() > 200);
-        let Some(session) = &self.session else { return String::new() };
+        let errand = self.errands.iter().find(|errand| errand.since.elapsed().as_millis() > 200);
+        let errand = errand.map(|errand| {
+            format!("{} for {:.1} s · {cancel} cancels", errand.label, errand.since.elapsed().as_secs_f32())
+        });
+        let own: Vec<String> = errand.into_iter().chain(self.explorer.state()).collect();
+        let Some(session) = self.session.as_ref().filter(|_| own.is_empty()) else { return own.join(" · ") };
         match (&self.running, waited, &session.scene, &session.lock) {
             (Some(running), ..) => {
                 let (progress, rows) = (&running.progress, running.progress.rows_read);

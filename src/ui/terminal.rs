@@ -45,11 +45,25 @@ fn leave() {
 }
 
 pub fn open(repository: Repository, document: Option<Document>) -> Result<()> {
+    serve(repository, document, |_| Ok(()))
+}
+
+/// Opens the Content Explorer on a connection, or on a delimited file.
+pub fn explore(repository: Repository, source: &str, is_file: bool) -> Result<()> {
+    serve(repository, None, |app| super::explorer::open_on(app, source, is_file))
+}
+
+fn serve(
+    repository: Repository,
+    document: Option<Document>,
+    first: impl FnOnce(&mut App) -> super::Outcome,
+) -> Result<()> {
     let mut app = App::new(
         repository,
         std::env::current_dir().map_err(|error| Error::io("the current folder", &error))?,
         document,
     )?;
+    app.attempt(first);
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         leave();
@@ -60,8 +74,15 @@ pub fn open(repository: Repository, document: Option<Document>) -> Result<()> {
     app.keep_drafts();
     leave();
     app.worker.cancel.request();
-    if let Some(running) = &app.running {
-        running.cancel.request();
+    // A query is stopped on its server, and a run is undone, before the process goes.
+    let requests: Vec<_> = app
+        .running
+        .iter()
+        .map(|running| &running.cancel)
+        .chain(app.errands.iter().map(|errand| &errand.cancel))
+        .collect();
+    if !requests.is_empty() {
+        requests.into_iter().for_each(|cancel| cancel.request());
         app.settle();
     }
     served.map_err(|error| Error::io("the terminal", &error))

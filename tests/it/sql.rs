@@ -76,7 +76,7 @@ fn nothing_overflows_in_silence() {
 #[test]
 fn a_mistake_is_found_by_the_check_and_a_query_only_reads() {
     ask("SELECT prize FROM rows").is(2, "there is no column `prize`; did you mean `price`?");
-    ask("SELECT 1 FROM row").is(2, "no input is called `row`; did you mean `rows`?");
+    ask("SELECT 1 FROM row").is(2, "there is no table `row`; did you mean `rows`?");
     ask("SELECT sum(day) FROM rows").is(2, "needs numbers");
     ask("SELECT * FROM rows a, rows b").is(2, "rename one with AS");
     for query in

@@ -7,7 +7,7 @@ use crate::{
     db::{Dialect, Statement},
     flow::{self, Cancel, Checked, Emit, Input, Next, Output, Parents, Run, Spool, Step, Work},
     model::{Columns, Problem, Problems, Property, Shape},
-    sql::{Gathering, Query},
+    sql::{Gathering, Query, USUAL_MEGABYTES},
 };
 
 pub const KIND: Kind = Kind {
@@ -51,7 +51,7 @@ impl Component for Sql {
             inputs: settings.input_names("inputs")?,
             statement: Statement::bind(&settings.sql("query", &[])?, Dialect::Postgres)
                 .map_err(|reason| Problem::of("query", reason))?,
-            megabytes: settings.count("memory").unwrap_or(512).min(1 << 30),
+            megabytes: settings.count("memory").unwrap_or(USUAL_MEGABYTES).min(1 << 30),
             block_size: settings.count("block_size"),
         })
     }
@@ -111,13 +111,13 @@ impl Step for Working {
                 return Ok(if result.is_empty() { Next::Done } else { Next::Again });
             }
             (Input::Block(at, block), _) => {
-                query.gather(at, &block, &mut self.inputs[at])?;
+                self.inputs[at].add(query.needed(at, &block)?)?;
                 out.push(Work::Ready(Emit { filtered: block.len() as u64, ..Emit::default() }));
             }
             (Input::End(at), _) if at + 1 < sql.inputs.len() => self.inputs.push(Gathering::default()),
             (Input::End(_), _) => {
-                self.result =
-                    Some(query.run(&sql.name, std::mem::take(&mut self.inputs), self.block_size, &self.cancel)?);
+                let tables = self.inputs.drain(..).map(Gathering::finish).collect::<flow::Result<Vec<_>>>()?;
+                self.result = Some(query.run(&sql.name, &tables, self.block_size, &self.cancel)?);
                 return Ok(Next::Again);
             }
             (Input::None, _) => {}

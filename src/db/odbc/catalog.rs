@@ -70,7 +70,12 @@ pub(super) fn table(odbc: &mut Odbc, listed: &Listed) -> Answer<Table> {
                 TableName::of(&text(&row.fk_schema), &text(&row.fk_table)),
                 TableName::of(&text(&row.pk_schema), &text(&row.pk_table)),
             );
-            let rule = if matches!(row.delete_rule.into_opt(), Some(1 | 3)) { "RESTRICT" } else { "CASCADE" };
+            let rule = match row.delete_rule.into_opt() {
+                Some(0) => "CASCADE",
+                Some(2) => "SET NULL",
+                Some(1 | 3) => "RESTRICT",
+                _ => "SET DEFAULT",
+            };
             table.add_foreign_pair(
                 row.key_seq <= 1,
                 ForeignKey::new(child, parent, (text(&row.fk_column), text(&row.pk_column)), rule),

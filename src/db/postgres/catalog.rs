@@ -41,7 +41,7 @@ const UNIQUES: &str = "
 
 const FOREIGN_KEYS: &str = "
     SELECT place, cn.nspname, c.relname, pn.nspname, p.relname, ca.attname, pa.attname,
-        CASE WHEN confdeltype IN ('a', 'r') THEN 'RESTRICT' END
+        CASE confdeltype WHEN 'c' THEN 'CASCADE' WHEN 'n' THEN 'SET NULL' WHEN 'd' THEN 'SET DEFAULT' ELSE 'RESTRICT' END
     FROM pg_constraint k CROSS JOIN unnest(conkey, confkey) WITH ORDINALITY pairs(own, theirs, place)
     JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace cn ON cn.oid = c.relnamespace
     JOIN pg_class p ON p.oid = confrelid JOIN pg_namespace pn ON pn.oid = p.relnamespace

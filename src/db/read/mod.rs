@@ -1,12 +1,14 @@
 //! Reading: a query's rows as blocks, in the same way from every database.
 
 mod asker;
+mod browsing;
 mod query;
 mod rows;
 mod staging;
 mod window;
 
 pub use asker::Asker;
+pub use browsing::Take;
 pub use query::{Query, Typing};
 pub use rows::Rows;
 pub use staging::Staging;

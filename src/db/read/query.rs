@@ -47,7 +47,7 @@ impl Typing {
     }
 
     #[inline]
-    pub(super) fn value<'a>(&self, at: usize, raw: &'a Value) -> std::result::Result<Value<'a>, Misfit> {
+    pub(in crate::db) fn value<'a>(&self, at: usize, raw: &'a Value) -> std::result::Result<Value<'a>, Misfit> {
         let (Column { name, ty, .. }, habits) = (&self.columns[at], &self.habits[at]);
         let typed = match (raw, *ty) {
             (Value::Null, _) => Ok(Value::Null),

@@ -40,7 +40,7 @@ pub fn empty(connection: &mut dyn Connection, table: &Table, slice: Option<&Stat
     let within = condition.as_ref().map_or(String::new(), |condition| format!(" WHERE {condition}"));
     // MySQL checks a table's references to itself row by row, so it could not empty a tree.
     let goes_unchecked = dialect.spoken().is_mysql() && table.refers_to_itself();
-    let is_at_risk = |key: &&ForeignKey| key.parent.sql(dialect) == *name && (key.cascades || goes_unchecked);
+    let is_at_risk = |key: &&ForeignKey| key.parent.sql(dialect) == *name && (key.cascades() || goes_unchecked);
     for key in table.foreign_keys.iter().filter(is_at_risk) {
         let staying = match (&condition, key.child == key.parent) {
             (None, true) => continue,
@@ -53,7 +53,7 @@ pub fn empty(connection: &mut dyn Connection, table: &Table, slice: Option<&Stat
             "SELECT count(*) FROM (SELECT * FROM {child}{staying}) c JOIN (SELECT * FROM {name}{within}) p ON {on}"
         );
         if let count @ 1.. = connection.count(&values.with(sql))? {
-            let (rows, harm) = (plural(count, "row"), if key.cascades { "cascade to" } else { "orphan" });
+            let (rows, harm) = (plural(count, "row"), if key.cascades() { "cascade to" } else { "orphan" });
             let child = &key.child.name;
             return Err(Fault::other(format!(
                 "a replace would {harm} {rows} of {child}; replace those in this run too, or use mode \"upsert\""

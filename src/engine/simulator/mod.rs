@@ -126,6 +126,14 @@ impl Simulator {
         own[..own.partition_point(|at| *at < self.cursor)].last().map(|at| &self.machine.moves[*at])
     }
 
+    /// The rows that have left by a port so far.
+    pub fn rows_on(&self, link: &crate::model::Link) -> Result<Vec<Block>> {
+        let Some(at) = self.plan().position(&link.component) else { return Ok(Vec::new()) };
+        let port = self.plan().nodes[at].ports.iter().position(|port| port.name == link.port);
+        let outputs = self.moves().iter().filter(|made| made.node == at).flat_map(|made| &made.outputs);
+        outputs.filter(|(own, ..)| port.is_some() && *own == port).map(|(_, block, _)| self.block(*block)).collect()
+    }
+
     /// A block that a move refers to.
     pub fn block(&self, number: usize) -> Result<Block> {
         self.machine.blocks.get(number)

@@ -31,11 +31,7 @@ pub struct Tapes {
 pub fn step_now(step: &mut dyn Step, input: Input) -> Result<(Vec<Emit>, Next)> {
     let mut work = Vec::new();
     let next = step.step(input, &mut work)?;
-    let done = work.into_iter().map(|piece| match piece {
-        Work::Ready(emit) => Ok(emit),
-        Work::Later(job) => job(),
-    });
-    Ok((done.collect::<Result<_>>()?, next))
+    Ok((work.into_iter().map(Work::done).collect::<Result<_>>()?, next))
 }
 
 impl Tapes {

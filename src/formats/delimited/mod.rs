@@ -9,4 +9,4 @@ mod write;
 pub use layout::{Dialect, Layout};
 pub use read::Parser;
 pub use scan::{Records, Scanner};
-pub use write::{Lines, line_columns, lines};
+pub use write::{Lines, as_csv, line_columns, lines};

@@ -65,3 +65,17 @@ impl Target for Lines {
         self.landing.commit().map_err(|error| Error::io(&self.label, &error))
     }
 }
+
+/// A block's rows as lines with commas.
+pub fn as_csv(block: &Block, has_header: bool) -> String {
+    let header = has_header.then(|| line_columns(block.columns(), ',')[0].name.clone() + "\n");
+    let (cells, mut text) = (block.all_cells(), header.unwrap_or_default());
+    for row in 0..block.len() {
+        for (at, cells) in cells.iter().enumerate() {
+            text.push_str(if at > 0 { "," } else { "" });
+            cells.get(row).write_field(',', &mut text);
+        }
+        text.push('\n');
+    }
+    text
+}

@@ -46,12 +46,8 @@ struct Worked {
 fn tables(part: &Part, simulator: Option<&Simulator>) -> Vec<Table> {
     let table = |inlet: &Inlet| {
         let empty = Table::new(inlet.link.name(), inlet.columns.as_ref()?);
-        let filled = simulator.zip(inlet.from).and_then(|(simulator, from)| {
-            let feeder = simulator.plan().position(&inlet.link.component)?;
-            let outputs = simulator.moves().iter().filter(|made| made.node == feeder).flat_map(|made| &made.outputs);
-            let blocks = outputs
-                .filter(|(port, ..)| *port == Some(from.port))
-                .map(|(_, block, _)| inlet.receive(simulator.block(*block)?));
+        let filled = simulator.and_then(|simulator| {
+            let blocks = simulator.rows_on(&inlet.link).ok()?.into_iter().map(|block| inlet.receive(block));
             empty.with_rows(&blocks.collect::<Result<Vec<_>, _>>().ok()?).ok()
         });
         Some(filled.unwrap_or(empty))

@@ -1,19 +1,21 @@
 //! The dialog around the text editor: for rules, a condition, a query, or the whole project.
 
-use std::{cell::RefCell, rc::Rc};
+use std::sync::{Arc, OnceLock};
 
 use ratatui::layout::Margin;
 
-use super::{Dialog, Flow, Menu, Typed, catalog_of, trial::Trial};
+use super::{Dialog, Flow, Menu, Typed, trial::Trial};
 use crate::{
-    model::{Columns, Problem, Setting, Shape, Spot},
+    model::{Problem, Setting, Shape, Spot},
     ui::{
         App, Key, Outcome,
         app::Effect,
         canvas::{Canvas, split_top},
         commands::{Action, Scope},
+        designer,
         editor::{Editor, Language, Vocabulary},
         edits::Place,
+        explorer::{Catalog, catalog_of},
         theme::Role,
     },
 };
@@ -27,7 +29,7 @@ struct Code {
     place: Option<Place>,
     editor: Editor,
     trial: Trial,
-    catalog: Rc<RefCell<Vec<(String, Columns)>>>,
+    catalog: Arc<OnceLock<Catalog>>,
     /// What was saved when the editor opened, so that a change made elsewhere is not overwritten unseen.
     base: String,
     /// Whether the text has changed since its draft was stored.
@@ -59,8 +61,7 @@ pub(super) fn edit_text(app: &mut App, path: Vec<String>, text: &str, line: Opti
         Some(Shape::Sql) => Language::Sql,
         _ => Language::Lua,
     };
-    let catalog =
-        place.as_ref().filter(|_| language == Language::Sql).map(|place| catalog_of(app, place)).unwrap_or_default();
+    let catalog = if language == Language::Sql { catalog_of(app, &path[1]) } else { Arc::default() };
     let mut editor = Editor::new(text, language);
     editor.go_to_end_of(line.unwrap_or(if path.is_empty() { 0 } else { usize::MAX }));
     app.show(Code { base: saved(app, &path)?, path, place, editor, trial: Trial::default(), catalog, is_ahead: false })
@@ -129,7 +130,7 @@ impl Code {
             input: parts.iter().find_map(|part| part.inlets.first()?.columns.clone()).unwrap_or_default(),
             output: parts.iter().find_map(|part| part.ports.first()?.1.clone()).unwrap_or_default(),
             refs: parts.iter().take(1).flat_map(|part| part.refs.keys().cloned()).collect(),
-            tables: self.catalog.borrow().clone(),
+            ..self.catalog.get().map(|catalog| catalog.vocabulary(&self.editor.text())).unwrap_or_default()
         }
     }
 
@@ -150,6 +151,7 @@ impl Code {
     fn changed(&mut self, has_changed: bool, app: &mut App) -> Outcome {
         self.is_ahead |= has_changed;
         if has_changed {
+            self.catalog.get().into_iter().for_each(|catalog| catalog.learn(app, &self.editor.text()));
             self.trial.start(app, &self.path, Some(Setting::of_text(&self.editor.text())))
         } else {
             Ok(())
@@ -195,6 +197,7 @@ impl Dialog for Code {
     }
 
     fn refresh(&mut self, app: &mut App) {
+        self.catalog.get().into_iter().for_each(|catalog| catalog.learn(app, &self.editor.text()));
         _ = self.trial.start(app, &self.path, Some(Setting::of_text(&self.editor.text())));
     }
 
@@ -204,6 +207,14 @@ impl Dialog for Code {
             Action::Back => return self.leave(app).map(|()| Flow::Close),
             Action::Complete => self.editor.complete(&self.vocabulary(app)),
             Action::UndoText | Action::RedoText => self.editor.undo(action == Action::RedoText),
+            Action::Design => {
+                let lack = if self.editor.language == Language::Sql {
+                    "The connection has not answered."
+                } else {
+                    "The designer builds SQL."
+                };
+                return super::stay(designer::open(app, self.catalog.get().ok_or(lack)?.clone(), &self.editor.text()));
+            }
             Action::NextCompletion => {
                 self.editor.next_completion();
                 false
@@ -226,14 +237,17 @@ impl Dialog for Code {
     }
 
     fn hints(&self, _: &App) -> Vec<(Action, &'static str)> {
-        vec![
-            (Action::Accept, ""),
-            (Action::Back, "leave"),
-            (Action::Complete, ""),
-            (Action::External, ""),
-            (Action::UndoText, ""),
-            (Action::NextCompletion, ""),
-        ]
+        let all = [
+            Action::Accept,
+            Action::Back,
+            Action::Complete,
+            Action::Design,
+            Action::External,
+            Action::UndoText,
+            Action::NextCompletion,
+        ];
+        let own = all.into_iter().filter(|action| *action != Action::Design || self.editor.language == Language::Sql);
+        own.map(|action| (action, if action == Action::Back { "leave" } else { "" })).collect()
     }
 
     /// It covers the upper panes, so that IN and OUT stay in sight, and grows with its text.
@@ -257,6 +271,6 @@ impl Dialog for Code {
         };
         let height = canvas.footnote(area.inner(Margin::new(1, 0)), &text, role, 2).height;
         let faults: Vec<Spot> = problems.iter().map(|(spot, _)| *spot).collect();
-        self.editor.draw(canvas, split_top(area, height).0, &self.vocabulary(app), &faults);
+        self.editor.draw(canvas, split_top(area, height).0, Some(&self.vocabulary(app)), &faults);
     }
 }

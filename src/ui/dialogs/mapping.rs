@@ -1,8 +1,8 @@
 //! The mapping editor: which column of a port arrives under which name, with a current value of each.
 
-use std::{cell::RefCell, rc::Rc};
+use std::sync::{Arc, OnceLock};
 
-use super::{Dialog, Flow, Menu, Prompt, catalog_of, moved, stay, structure::Samples};
+use super::{Dialog, Flow, Menu, Prompt, moved, stay, structure::Samples};
 use crate::{
     engine::Part,
     model::{Columns, Link, Mapped, MappedFrom, Type},
@@ -12,6 +12,7 @@ use crate::{
         commands::{Action, Scope},
         cursor::Cursor,
         edits::{self, Place},
+        explorer::{Catalog, catalog_of},
         theme::Role,
     },
 };
@@ -22,7 +23,7 @@ struct Subject {
     place: Place,
     at: usize,
     inlet: usize,
-    catalog: Rc<RefCell<Vec<(String, Columns)>>>,
+    catalog: Arc<OnceLock<Catalog>>,
 }
 
 struct Mapping {
@@ -42,12 +43,12 @@ pub fn mapping(app: &mut App) -> Outcome {
                 place: Place::of(&part.name, part.kind?.property(own.property)?),
                 at,
                 inlet,
-                catalog: Rc::default(),
+                catalog: Arc::default(),
             },
         ))
     };
     let open = |app: &mut App, subject: &Subject| {
-        let catalog = catalog_of(app, &subject.place);
+        let catalog = catalog_of(app, subject.place.owner.as_deref().unwrap_or_default());
         app.show(Mapping {
             subject: Subject { catalog, ..subject.clone() },
             cursor: Cursor::default(),
@@ -82,14 +83,15 @@ impl Subject {
         self.link(app).map(|link| link.mapped(&self.offered(app))).unwrap_or_default()
     }
 
-    /// The columns of the table that the link's sink loads, if that exists.
+    /// The table that the link's sink loads, if that exists, by its place in the catalog.
+    fn own_table(&self, app: &App) -> Option<(&Catalog, usize)> {
+        let (name, catalog) =
+            (app.session.as_ref()?.setting(&self.place.beside("table"))?.text()?, self.catalog.get()?);
+        Some((catalog, catalog.entries.iter().position(|entry| entry.listed.to_string().eq_ignore_ascii_case(name))?))
+    }
+
     fn table(&self, app: &App) -> Option<Columns> {
-        let name = app.session.as_ref()?.setting(&self.place.beside("table"))?.text()?;
-        self.catalog
-            .borrow()
-            .iter()
-            .find(|(table, _)| table.eq_ignore_ascii_case(name))
-            .map(|(_, columns)| columns.clone())
+        self.own_table(app).and_then(|(catalog, at)| Some(catalog.entries[at].survey.get()?.columns.clone()))
     }
 
     /// The table's columns that nothing arrives for, and that so get their defaults.
@@ -167,20 +169,47 @@ fn by_name(_: usize, name: &str, offered: &Columns) -> Option<usize> {
 impl Mapping {
     fn copy_structure(&self, app: &mut App) -> Outcome {
         let (session, subject) = (app.session()?, self.subject.clone());
-        let own = session.setting(&subject.place.beside("table")).and_then(|table| table.text());
-        let mut tables = subject.catalog.borrow().clone();
-        tables.sort_by_key(|(name, _)| !own.is_some_and(|own| own.eq_ignore_ascii_case(name)));
+        let (own, catalog) = (subject.own_table(app).map(|(_, at)| at), subject.catalog.get().cloned());
+        let entries = catalog
+            .iter()
+            .flat_map(|catalog| catalog.entries.iter().enumerate().filter(|_| catalog.database.is_some()));
+        let mut tables: Vec<_> = entries
+            .map(|(at, entry)| {
+                (format!("table {}", entry.listed), entry.survey.get().map(|survey| survey.columns.clone()), Some(at))
+            })
+            .collect();
+        tables.sort_by_key(|(.., at)| *at != own);
         let ports = session.design.parts.iter().flat_map(|part| {
             part.ports
                 .iter()
                 .filter_map(|(port, columns)| Some((Link::new(&part.name, port).source(), columns.clone()?)))
         });
-        let all = tables.into_iter().map(|(name, columns)| (format!("table {name}"), columns)).chain(ports);
-        let items: Vec<_> =
-            all.map(|(name, columns)| (name, columns.names().collect::<Vec<_>>().join(", "), columns)).collect();
-        app.show(Menu::new("Copy the structure of", items, move |app, columns: &Columns| {
-            subject.pair(app, columns.iter().map(|column| (column.name.clone(), column.ty)).collect(), by_name)
-        }))
+        let all = tables.into_iter().chain(ports.map(|(name, columns)| (name, Some(columns), None)));
+        let item = |(name, columns, at): (String, Option<Columns>, _)| {
+            (name, columns.iter().flat_map(Columns::names).collect::<Vec<_>>().join(", "), (columns, at))
+        };
+        app.show(Menu::new(
+            "Copy the structure of",
+            all.map(item).collect::<Vec<_>>(),
+            move |app, (columns, at): &(Option<Columns>, Option<usize>)| {
+                let subject = subject.clone();
+                let copy = move |app: &mut App, columns: Option<&Columns>| {
+                    subject.pair(
+                        app,
+                        columns
+                            .iter()
+                            .flat_map(|columns| columns.iter())
+                            .map(|column| (column.name.clone(), column.ty))
+                            .collect(),
+                        by_name,
+                    )
+                };
+                let Some((catalog, at)) = catalog.clone().zip(*at) else { return copy(app, columns.as_ref()) };
+                catalog.clone().with_survey(app, at, move |app| {
+                    copy(app, catalog.entries[at].survey.get().map(|survey| &survey.columns))
+                })
+            },
+        ))
     }
 }
 
@@ -190,6 +219,7 @@ impl Dialog for Mapping {
     }
 
     fn refresh(&mut self, app: &mut App) {
+        self.subject.own_table(app).into_iter().for_each(|(catalog, at)| _ = catalog.with_survey(app, at, |_| Ok(())));
         self.samples.fetch(app, self.subject.link(app).into_iter().collect());
     }
 

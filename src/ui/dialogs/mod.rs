@@ -15,6 +15,7 @@ mod record;
 mod revisions;
 mod splitter;
 mod structure;
+mod ticks;
 mod trial;
 
 pub use calculator::calculator;
@@ -31,7 +32,7 @@ pub use proposal::propose;
 pub use revisions::{publish, revisions};
 pub use splitter::splitter;
 pub use structure::structure;
-pub use trial::catalog_of;
+pub use ticks::Ticks;
 
 use super::{
     App, Key, Outcome,

@@ -1,4 +1,4 @@
-//! What a dialog learns from the worker while it is open: how the project would check, and what a database holds.
+//! What a dialog learns from the worker while it is open: how the project would check.
 
 use std::{
     cell::RefCell,
@@ -11,9 +11,9 @@ use std::{
 
 use crate::{
     engine::Design,
-    model::{Columns, Problem, Setting},
+    model::{Problem, Setting},
     repository::Document,
-    ui::{App, Outcome, edits::Place, worker::Pace},
+    ui::{App, Outcome, worker::Pace},
 };
 
 /// Checks the project as it would be with what is typed so far.
@@ -44,20 +44,4 @@ impl Trial {
         });
         Ok(())
     }
-}
-
-/// The tables of the connection that a property's component uses. They are empty until the worker has read them.
-pub fn catalog_of(app: &mut App, place: &Place) -> Rc<RefCell<Vec<(String, Columns)>>> {
-    let database = place.owner.as_ref().and_then(|name| app.session.as_ref()?.part_named(name)?.database.clone());
-    let catalog = Rc::new(RefCell::new(Vec::new()));
-    let shared = catalog.clone();
-    app.worker.give(
-        Pace::Awaited,
-        move |_| database.and_then(|database| database.catalog(300).ok()),
-        move |_, tables| {
-            shared.replace(tables.unwrap_or_default());
-            Ok(())
-        },
-    );
-    catalog
 }

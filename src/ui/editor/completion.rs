@@ -1,8 +1,10 @@
 //! Completing columns, tables and functions, and spelling a column's name in Lua.
 
+use std::sync::Arc;
+
 use super::tokens::{Language, is_word, tokens};
 use crate::{
-    db::quote_name,
+    db::Dialect,
     model::Columns,
     rules::{LIBRARY, functions},
     ui::theme::Role,
@@ -14,7 +16,12 @@ pub struct Vocabulary {
     pub input: Columns,
     pub output: Columns,
     pub refs: Vec<String>,
-    pub tables: Vec<(String, Columns)>,
+    /// Every table, as SQL writes it.
+    pub tables: Arc<[String]>,
+    /// The tables that `query` names, by their bare names.
+    pub named: Vec<(String, Columns)>,
+    pub query: String,
+    pub dialect: Option<Dialect>,
 }
 
 fn is_plain(name: &str, language: Language) -> bool {
@@ -85,30 +92,59 @@ impl Vocabulary {
                 named.chain(words.concat()).filter(|_| !language.is_keyword(word)).collect()
             }
             (_, owner) => {
-                let is_owner = |table: &str| owner.is_some_and(|owner| owner.eq_ignore_ascii_case(table));
-                let tables = self
-                    .tables
-                    .iter()
-                    .filter(|(table, _)| is_owner(table) || self.tables.iter().all(|(other, _)| !is_owner(other)));
+                let (dialect, meant) =
+                    (self.dialect.unwrap_or(Dialect::Sqlite), owner.and_then(|owner| self.table_called(owner)));
+                let tables = self.named.iter().filter(|(table, _)| meant.is_none_or(|meant| meant == table));
                 let columns = tables.flat_map(|(table, columns)| {
-                    columns.iter().map(move |column| (column.name.clone(), format!("{} in {table}", column.ty)))
+                    columns.iter().map(move |column| (dialect.spell(&column.name), format!("{} in {table}", column.ty)))
                 });
-                let mut names = self.tables.iter().map(|(table, _)| table.as_str()).filter(|_| owner.is_none());
+                // After a schema's name come its tables.
+                let within = |table: &'_ String| match owner {
+                    Some(owner) => table
+                        .split_once('.')
+                        .filter(|(schema, _)| bare(schema).eq_ignore_ascii_case(owner))
+                        .map(|(_, table)| table.to_owned()),
+                    None => Some(table.clone()),
+                };
+                let tables = self.tables.iter().filter_map(within).map(|table| (table, "table".to_owned()));
                 let keywords = plain(&mut language.keywords().filter(|_| owner.is_none()), "");
-                plain(&mut names, "table").into_iter().chain(columns).chain(keywords).collect()
+                let last = before[..before.len() - word.len()]
+                    .split_whitespace()
+                    .next_back()
+                    .unwrap_or_default()
+                    .to_lowercase();
+                match ["from", "join"].contains(&&*last) {
+                    true => tables.collect(),
+                    false if language.is_keyword(word) && owner.is_none() => Vec::new(),
+                    false => columns.chain(keywords).chain(tables).collect(),
+                }
             }
         };
-        offers.retain(|(name, _)| name.to_lowercase().starts_with(&word.to_lowercase()) && name != word);
+        let lower = word.to_lowercase();
+        offers.retain(|(name, _)| bare(name).to_lowercase().starts_with(&lower) && name != word);
         if language == Language::Lua && owner.is_some() {
             offers.iter_mut().for_each(|(name, _)| *name = field(name));
             return (&before[before.len() - word.len() - 1..], offers);
         }
-        let needs_quotes = |(name, about): &&mut (String, String)| {
-            language == Language::Sql && !about.is_empty() && !is_plain(name, language)
-        };
-        offers.iter_mut().filter(needs_quotes).for_each(|(name, _)| *name = quote_name(name));
         (word, offers)
     }
+
+    /// The table that the query means by a name or an alias.
+    fn table_called(&self, name: &str) -> Option<&String> {
+        let words: Vec<&str> = tokens(&self.query, Language::Sql)
+            .into_iter()
+            .map(|(token, _)| bare(token.trim()))
+            .filter(|word| !word.is_empty() && !word.eq_ignore_ascii_case("as"))
+            .collect();
+        let is_aliased = |table: &str| {
+            words.windows(2).any(|pair| pair[0].eq_ignore_ascii_case(table) && pair[1].eq_ignore_ascii_case(name))
+        };
+        self.named.iter().map(|(table, _)| table).find(|table| table.eq_ignore_ascii_case(name) || is_aliased(table))
+    }
+}
+
+fn bare(name: &str) -> &str {
+    name.trim_matches(['"', '`'])
 }
 
 #[cfg(test)]
@@ -129,8 +165,16 @@ mod tests {
     fn a_name_is_completed_in_the_spelling_that_its_language_needs() {
         let columns: Columns =
             [Column::new("unit price", Type::Float), Column::new("qty", Type::Integer)].into_iter().collect();
-        let vocabulary =
-            Vocabulary { input: columns.clone(), tables: vec![("order".into(), columns)], ..Vocabulary::default() };
+        let vocabulary = Vocabulary {
+            input: columns.clone(),
+            tables: ["\"order\"".into()].into(),
+            named: vec![
+                ("lines".into(), [Column::new("quota", Type::Text)].into_iter().collect()),
+                ("order".into(), columns),
+            ],
+            query: "SELECT o.q FROM lines, \"order\" AS o".into(),
+            ..Vocabulary::default()
+        };
         let first = |before, language| {
             vocabulary.offers(before, language).1.first().map(|offer| offer.0.clone()).unwrap_or_default()
         };

@@ -99,6 +99,10 @@ impl Editor {
         self.choice = Some(self.choice.map_or(0, |choice| choice + 1));
     }
 
+    pub fn can_complete(&self, vocabulary: &Vocabulary) -> bool {
+        self.choice.is_some() && !vocabulary.offers(self.before_cursor(), self.language).1.is_empty()
+    }
+
     /// Puts the chosen completion in place of the word before the cursor, or else indents.
     pub fn complete(&mut self, vocabulary: &Vocabulary) -> bool {
         let (typed, offers) = vocabulary.offers(self.before_cursor(), self.language);
@@ -116,12 +120,17 @@ impl Editor {
         has_changed
     }
 
-    /// `faults` are underlined, and marked in the margin.
-    pub fn draw(&self, canvas: &mut Canvas, area: Rect, vocabulary: &Vocabulary, faults: &[Spot]) {
+    /// `faults` are underlined, and marked in the margin. Only an editor that has the keys has a vocabulary.
+    pub fn draw(&self, canvas: &mut Canvas, area: Rect, vocabulary: Option<&Vocabulary>, faults: &[Spot]) {
         let (lines, (margin, page)) = (coloured(&self.text(), self.language), split_left(area, 5));
-        let (window, column, room) =
-            (self.rows.window(lines.len(), area.height), width(self.before_cursor()), usize::from(page.width));
-        let left = self.left.get().min(column.saturating_sub(8)).max((column + 2).saturating_sub(room));
+        let top = Cursor::default();
+        let (window, column, room) = (
+            vocabulary.map_or(&top, |_| &self.rows).window(lines.len(), area.height),
+            width(self.before_cursor()),
+            usize::from(page.width),
+        );
+        let left = vocabulary
+            .map_or(0, |_| self.left.get().min(column.saturating_sub(8)).max((column + 2).saturating_sub(room)));
         self.left.set(left);
         for (row, at) in window.clone().enumerate() {
             let fault = faults.iter().find(|spot| spot.line as usize == at + 1);
@@ -150,6 +159,7 @@ impl Editor {
                 canvas.buffer.set_style(word.intersection(page), canvas.theme.style(Role::Error).underlined());
             }
         }
+        let Some(vocabulary) = vocabulary else { return };
         let caret = Position::new(
             page.x + column.saturating_sub(left) as u16,
             page.y + self.rows.at.saturating_sub(window.start) as u16,

@@ -68,7 +68,9 @@ pub fn ask_connection(app: &mut App, place: Place, then: Then) -> Outcome {
 
 /// Opens the form on one of the project's connections, or on a new one.
 pub fn edit_connection(app: &mut App, name: Option<&str>) -> Outcome {
-    let Some(name) = name else { return Form::default().ask(app, Field::Url) };
+    let Some(name) = name else {
+        return Form { is_shared: app.session.is_none(), ..Form::default() }.ask(app, Field::Url);
+    };
     let connection = app.session()?.setting(&["connections", name]).cloned().unwrap_or_default();
     let (url, password) = (connection.get("url").unwrap_or(&connection).clone(), connection.get("password").cloned());
     let form = Form { name: name.to_owned(), is_stored: true, url: url.clone(), password, ..Form::default() };
@@ -109,8 +111,8 @@ impl Form {
                 url.split(['?', ';']).next().and_then(|url| url.rsplit(['/', ':', '=']).next()).unwrap_or_default();
             let stem =
                 Path::new(last).file_stem().and_then(|stem| stem.to_str()).filter(|stem| check_name(stem).is_ok());
-            let known = &app.session()?.design.connections;
-            self.name = unused_name(stem.unwrap_or("database"), |name| known.iter().any(|known| known == name));
+            let known = crate::ui::explorer::connections(app)?;
+            self.name = unused_name(stem.unwrap_or("database"), |name| known.iter().any(|known| known.0 == name));
         }
         let url = Some(Setting::typed(&url))
             .filter(|typed| typed.secret().is_some())
@@ -189,16 +191,14 @@ impl Form {
                 );
                 app.show(prompt.masked())
             }
-            Field::Home => Form { is_shared: !self.is_shared, ..self }.show(app, Field::Home),
+            Field::Home => Form { is_shared: !self.is_shared || app.session.is_none(), ..self }.show(app, Field::Home),
             Field::Test => self.test(app),
             Field::Save => self.save(app),
         }
     }
 
     fn test(self, app: &mut App) -> Outcome {
-        let (session, setting) = (app.session()?, self.setting());
-        let (project, surroundings) =
-            (session.design.project.clone(), session.document.surroundings(&[], &app.repository.site));
+        let (engine::Asking { project, surroundings }, setting) = (crate::ui::explorer::asking(app), self.setting());
         app.worker.give(
             Pace::Awaited,
             move |bench| {
@@ -217,7 +217,7 @@ impl Form {
     }
 
     fn save(self, app: &mut App) -> Outcome {
-        app.require_lock()?;
+        (!self.is_shared || self.user.is_some()).then(|| app.require_lock()).transpose()?;
         let (name, shared) = (&self.name, app.repository.environment("")?);
         let taken = if self.is_shared {
             shared.root.at(&["connections", name])
@@ -231,10 +231,13 @@ impl Form {
         if self.is_shared {
             app.repository.set_in_environment("", &["connections", name], Some(stored.clone()))?;
         }
-        app.edit(&format!("connect to {name}"), |root| {
-            root.put(&["connections", name], Some(stored).filter(|_| !self.is_shared));
-            self.user.iter().try_for_each(|(place, _)| root.put_within(&place.path(), Some(Setting::of_text(name))))
-        })?;
+        if !self.is_shared || self.user.is_some() {
+            app.edit(&format!("connect to {name}"), |root| {
+                root.put(&["connections", name], Some(stored).filter(|_| !self.is_shared));
+                self.user.iter().try_for_each(|(place, _)| root.put_within(&place.path(), Some(Setting::of_text(name))))
+            })?;
+        }
+        app.refresh_dialogs();
         match &self.user {
             Some((_, then)) => then(app),
             None => app.say(format!("Saved {name}{}.", if self.is_shared { " in the repository" } else { "" })),

@@ -140,8 +140,15 @@ fn ask_text(app: &mut App, place: Place, then: Then) -> Outcome {
             columns.iter().flat_map(|columns| columns.names()).map(str::to_owned).collect()
         }),
         Shape::Table => {
-            let catalog = dialogs::catalog_of(app, &place);
-            prompt.choosing(move |_| catalog.borrow().iter().map(|(table, _)| table.clone()).collect())
+            let catalog = crate::ui::explorer::catalog_of(app, place.owner.as_deref().unwrap_or_default());
+            prompt.choosing(move |_| {
+                catalog
+                    .get()
+                    .iter()
+                    .flat_map(|catalog| catalog.entries.iter())
+                    .map(|entry| entry.listed.to_string())
+                    .collect()
+            })
         }
         _ => prompt,
     };

@@ -1,4 +1,4 @@
-//! The Navigator: the repository's projects, and the files opened from disk.
+//! The Navigator: the repository's projects and templates, and the files opened from disk.
 
 use std::path::PathBuf;
 
@@ -24,22 +24,27 @@ enum Item {
     Heading(&'static str),
     Stored(Listed),
     File(PathBuf),
+    Template(String),
 }
 
 pub struct Navigator {
     projects: Vec<Listed>,
     files: Vec<PathBuf>,
+    templates: Vec<String>,
     cursor: Cursor,
     shows_deleted: bool,
 }
 
 impl Navigator {
-    pub fn new(projects: Vec<Listed>) -> Navigator {
-        Navigator { projects, files: Vec::new(), cursor: Cursor::on(1), shows_deleted: false }
+    pub fn new(repository: &Repository) -> flow::Result<Navigator> {
+        let (projects, files, templates) = Default::default();
+        let mut navigator = Navigator { projects, files, templates, cursor: Cursor::on(1), shows_deleted: false };
+        navigator.reload(repository).map(|()| navigator)
     }
 
     pub fn reload(&mut self, repository: &Repository) -> flow::Result<()> {
-        repository.projects().map(|projects| self.projects = projects)
+        (self.projects, self.templates) = (repository.projects()?, repository.template_names()?);
+        Ok(())
     }
 
     pub fn published(&self, project: ProjectId) -> Option<u32> {
@@ -53,6 +58,8 @@ impl Navigator {
         let mut items: Vec<Item> = std::iter::once(Item::Heading("▾ Projects")).chain(stored(false)).collect();
         items.extend((!self.files.is_empty()).then_some(Item::Heading("▾ Files")));
         items.extend(self.files.iter().cloned().map(Item::File));
+        items.extend((!self.templates.is_empty()).then_some(Item::Heading("▾ Templates")));
+        items.extend(self.templates.iter().cloned().map(Item::Template));
         items.extend(
             stored(true).next().map(|_| Item::Heading(if self.shows_deleted { "▾ Deleted" } else { "› Deleted" })),
         );
@@ -87,13 +94,14 @@ impl Item {
         match self {
             Item::Heading(title) => title.to_string(),
             Item::Stored(listed) => listed.name.clone(),
+            Item::Template(name) => name.clone(),
             Item::File(path) => path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
         }
     }
 
     fn load(&self, app: &App) -> Outcome<Document> {
         match self {
-            Item::Heading(_) => Err("Move to a project first.".into()),
+            Item::Heading(_) | Item::Template(_) => Err("Move to a project first.".into()),
             Item::Stored(listed) => Ok(app.repository.document(listed.id, Which::Latest)?),
             Item::File(path) => Ok(Document::read(path)?),
         }
@@ -114,6 +122,7 @@ impl Item {
 fn open(app: &mut App, item: &Item) -> Outcome {
     match item {
         Item::Heading(title) => app.navigator.shows_deleted ^= title.ends_with("Deleted"),
+        Item::Template(name) => return crate::ui::templates::open(app, name),
         _ if app.session.as_ref().is_some_and(|session| item.is(&session.document)) => app.focus = Pane::Design,
         Item::Stored(listed) if listed.is_deleted => {
             app.repository.recover(listed)?;
@@ -245,12 +254,12 @@ pub fn hints(app: &App) -> Vec<(Action, &'static str)> {
         Item::Stored(_) => {
             &[(Action::Open, ""), (Action::RenameProject, ""), (Action::CopyProject, ""), (Action::DeleteProject, "")]
         }
-        Item::File(_) => &[(Action::Open, "")],
+        Item::File(_) | Item::Template(_) => &[(Action::Open, "")],
         Item::Heading(_) => &[],
     };
-    let rest =
-        [Action::NewProject, Action::Quit, Action::OpenFile, Action::Import, Action::Search].map(|action| (action, ""));
-    [&own[..own.len().min(1)], &rest[..2], own.get(1..).unwrap_or(&[]), &rest[2..]].concat()
+    let rest = [Action::NewProject, Action::Explore, Action::Quit, Action::OpenFile, Action::Import, Action::Search]
+        .map(|action| (action, ""));
+    [&own[..own.len().min(1)], &rest[..3], own.get(1..).unwrap_or(&[]), &rest[3..]].concat()
 }
 
 /// What the project under the cursor is for.

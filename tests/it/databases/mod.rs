@@ -30,10 +30,12 @@ macro_rules! on_each {
 
 mod connecting;
 mod copying;
+mod exploring;
 mod history;
 mod incremental;
 mod killing;
 mod looking_up;
+mod migrating;
 mod modes;
 mod options;
 mod reading;

@@ -7,7 +7,10 @@ use std::{
     os::unix::{fs::PermissionsExt, process::CommandExt},
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
-    sync::{Mutex, OnceLock},
+    sync::{
+        Mutex, OnceLock,
+        atomic::{AtomicU32, Ordering},
+    },
     time::{Duration, Instant},
 };
 
@@ -122,7 +125,12 @@ impl Server {
         };
         let made = unprivileged(maker, &folder).args(options).output().unwrap();
         assert!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        // Below the ports that clients are given, so that none of them takes it while the server is down.
+        static TRIED: AtomicU32 = AtomicU32::new(0);
+        let mut ports = std::iter::repeat_with(|| {
+            20_000 + ((std::process::id() * 8 + TRIED.fetch_add(1, Ordering::Relaxed)) % 12_000) as u16
+        });
+        let port = ports.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap();
         let server = Server { product, port, folder, program, keeper: Mutex::new(None) };
         let mut keeper = unprivileged("sh", &server.folder);
         keeper

@@ -1,8 +1,9 @@
 //! The workbench: through a pseudo-terminal where the terminal matters, and in this process where it does not.
 
 mod editing;
+mod exploring;
 mod manual;
-mod pty;
+pub mod pty;
 mod random;
 mod screens;
 mod terminal;

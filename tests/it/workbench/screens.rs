@@ -12,6 +12,11 @@ const PARAMETERS: &str = "G enter";
 
 const SCREENS: &[(&str, &str, &str)] = &[
     ("welcome", "", ""),
+    ("explorer", DATABASES, "x j l enter"),
+    ("explorer-mistake", DATABASES, "x e `SELECT nme FROM products` ctrl-s"),
+    ("designer", LOOKUPS, "x c `files` enter D `orders` enter j j F `sum` enter > a `customers` enter j j space"),
+    ("template", DATABASES, "M `shop` enter enter `reports` enter enter"),
+    ("connection-form", DATABASES, "x C `sqlite:shop.db` enter enter"),
     ("navigator", FIRST, "esc j d enter G enter"),
     ("new-project", "a", "`sales` enter"),
     ("stepped", FIRST, "s s"),

@@ -1,0 +1,160 @@
+//! `query`: the Content Explorer without the screen.
+
+use std::io::IsTerminal;
+
+use super::{Exit, Params, Stop, ends::End, print};
+use crate::{
+    engine::{self, Asking, File, Subject},
+    flow::{self, Block, Error},
+    formats::delimited,
+    model::{Cause, Project, Setting, Value, plural, thousands},
+    repository::{Repository, Site},
+};
+
+/// A table on a terminal is laid out whole, and nobody reads more.
+const SHOWN_ROWS: usize = 1000;
+const SHOWN_WIDTH: usize = 60;
+
+#[derive(clap::Args)]
+pub struct Query {
+    /// The name of a connection, a URL, a SQLite file, or a delimited file, which is the table `data`
+    source: String,
+    /// The query, or - for standard input. Without one, the Content Explorer opens
+    #[arg(allow_hyphen_values = true)]
+    sql: Option<String>,
+    #[command(flatten)]
+    params: Params,
+    /// Print the rows as a JSON array of objects
+    #[arg(long, conflicts_with = "csv")]
+    json: bool,
+    /// Print CSV, also on a terminal
+    #[arg(long)]
+    csv: bool,
+    /// Read a file's columns as text, and not in the types that its first rows suggest
+    #[arg(long)]
+    text: bool,
+    /// Print how the query would be run
+    #[arg(long, conflicts_with = "write")]
+    plan: bool,
+    /// Allow statements that write
+    #[arg(long)]
+    write: bool,
+}
+
+/// A number stays exactly as it is written, which a JSON library's own numbers would not.
+fn json_value(value: &Value) -> String {
+    match value {
+        Value::Null => "null".into(),
+        Value::Boolean(_) | Value::Integer(_) | Value::Decimal(_) => value.to_string(),
+        Value::Float(number) if number.is_finite() => value.to_string(),
+        other => serde_json::Value::from(other.to_string()).to_string(),
+    }
+}
+
+fn json_rows(block: &Block, before: usize) -> String {
+    let mut names: Vec<String> = Vec::new();
+    for name in block.columns().names() {
+        names.push(crate::model::unused_name(name, |name| names.iter().any(|taken| taken == name)));
+    }
+    let object = |row: usize| {
+        let fields = names
+            .iter()
+            .zip(block.row(row))
+            .map(|(name, value)| format!("{}: {}", json_value(&Value::text(name)), json_value(&value)));
+        format!("{}\n{{{}}}", if before + row > 0 { "," } else { "" }, fields.collect::<Vec<_>>().join(", "))
+    };
+    (0..block.len()).map(object).collect()
+}
+
+fn table(blocks: &[Block]) -> String {
+    let Some(last) = blocks.last() else { return String::new() };
+    let headings: Vec<String> = last
+        .columns()
+        .iter()
+        .map(|column| format!("{}{}", if column.ty.is_number() { ">" } else { "<" }, column.name))
+        .collect();
+    let cell = |value: Value| match &value {
+        Value::Text(text) if ["", "NULL"].contains(&&**text) => value.quoted(),
+        _ => Some(value.to_string())
+            .map(|text| {
+                text.char_indices().nth(SHOWN_WIDTH).map_or(text.clone(), |(at, _)| format!("{}…", &text[..at]))
+            })
+            .unwrap_or_default(),
+    };
+    let rows =
+        blocks.iter().flat_map(|block| (0..block.len()).map(|row| block.row(row).into_iter().map(cell).collect()));
+    print::table(&headings.iter().map(String::as_str).collect::<Vec<_>>(), rows.take(SHOWN_ROWS))
+}
+
+pub fn query(query: &Query, site: &Site) -> Result<Exit, Stop> {
+    let end = End::of(&query.source, site, str::to_owned)?;
+    let text = match (query.sql.as_deref(), std::io::stdin().is_terminal()) {
+        (None, true) if crate::ui::has_terminal() => {
+            let (End::File(source) | End::Database(source)) = &end;
+            return Ok(crate::ui::explore(Repository::open(site)?, source, matches!(end, End::File(_)))
+                .map(|()| Exit::Done)?);
+        }
+        (None | Some("-"), _) => {
+            std::io::read_to_string(std::io::stdin()).map_err(|error| Error::io("standard input", &error))?
+        }
+        (Some(sql), _) => sql.to_owned(),
+    };
+    let params = query.params.given.iter().map(|(name, text)| (name, Setting::of_text(text)));
+    let project = Project::of(Setting::table([("params", Setting::table(params))])).map_err(Stop::invalid)?;
+    let asking = Asking { project, surroundings: site.surroundings("query", "".as_ref(), &query.params.given) };
+    let cancel = super::stop_on_signals(asking.surroundings.cancel.clone())?;
+    let subject = match end {
+        End::File(path) => {
+            Subject::Files(vec![File { table: "data".into(), path, component: None, is_text: query.text }])
+        }
+        End::Database(connection) => Subject::Database(
+            engine::reach(&Setting::of_text(&connection), &asking.project, &asking.surroundings)
+                .map_err(|reason| Stop(Exit::Failed, reason))?,
+        ),
+    };
+    let refuse = |problem: crate::model::Problem| {
+        let place =
+            problem.spot.map(|spot| format!("line {}, column {}: ", spot.line, spot.column)).unwrap_or_default();
+        let hint =
+            if !query.write && engine::is_for_want_of_writing(&problem) { "; --write allows writing" } else { "" };
+        match problem.cause {
+            _ if cancel.is_requested() => Stop(Exit::Cancelled, "cancelled".into()),
+            cause => Stop(
+                if cause == Cause::Outside { Exit::Failed } else { Exit::Invalid },
+                format!("{place}{}{hint}", problem.message),
+            ),
+        }
+    };
+    if query.plan {
+        return print::data(&(asking.plan(&subject, &text).map_err(refuse)?.join("\n") + "\n"));
+    }
+    let (is_table, mut shown, mut count) =
+        (std::io::stdout().is_terminal() && !query.json && !query.csv, Vec::new(), None);
+    let mut take = |block: Block| -> flow::Result<bool> {
+        let before = count.unwrap_or(0);
+        let text = match (is_table, query.json, count.replace(before + block.len())) {
+            (true, ..) => {
+                shown.push(block);
+                return Ok(count <= Some(SHOWN_ROWS));
+            }
+            (_, true, earlier) => format!("{}{}", if earlier.is_none() { "[" } else { "" }, json_rows(&block, before)),
+            (.., earlier) => delimited::as_csv(&block, earlier.is_none()),
+        };
+        print::rows(&text)
+    };
+    let changed = asking.ask(&subject, &text, query.write, &mut take).map_err(refuse)?;
+    match (changed, count.unwrap_or(0)) {
+        (Some(rows), _) => print::note(&format!("Done, and {} changed.", plural(rows, "row"))),
+        (_, count) if is_table => {
+            print::data(&table(&shown))?;
+            print::note(&if count > SHOWN_ROWS {
+                format!("These are the first {} rows. A pipe or --csv gets all.", thousands(SHOWN_ROWS as u64))
+            } else {
+                plural(count as u64, "row")
+            });
+        }
+        _ if query.json => _ = print::data("\n]\n")?,
+        _ => {}
+    }
+    Ok(Exit::Done)
+}

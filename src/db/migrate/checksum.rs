@@ -1,0 +1,113 @@
+//! Comparing a table with its copy, by counts and by checksums that do not depend on the order of rows or on spelling.
+
+use std::{
+    fmt,
+    hash::{DefaultHasher, Hasher},
+};
+
+use super::Planned;
+use crate::{
+    db::{Database, Statement, Table, read::Typing},
+    flow::{Cancel, Error, Result},
+    model::{Columns, Declared, plural, spelling::Habits, thousands},
+};
+
+#[derive(Default, PartialEq, Eq)]
+struct Sums {
+    count: u64,
+    rows: u128,
+    columns: Vec<u128>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Comparison {
+    /// With the number of rows.
+    Equal(u64),
+    Counts {
+        source: u64,
+        destination: u64,
+    },
+    /// With the columns whose values differ. There are none where values have only changed rows.
+    Values(Vec<String>),
+    Missing(String),
+}
+
+impl fmt::Display for Comparison {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Comparison::Equal(rows) => write!(f, "equal, {}", plural(*rows, "row")),
+            Comparison::Counts { source, destination } => write!(
+                f,
+                "DIFFERS: {} in the source and {} in the destination",
+                plural(*source, "row"),
+                thousands(*destination)
+            ),
+            Comparison::Values(columns) if columns.is_empty() => write!(f, "DIFFERS: values stand in other rows"),
+            Comparison::Values(columns) => write!(f, "DIFFERS in {}", columns.join(", ")),
+            Comparison::Missing(lack) => write!(f, "DIFFERS: {lack}"),
+        }
+    }
+}
+
+/// Both sides are read in the source's types, so that `1.50` equals `1.5` and `1` equals `true`.
+fn sums(database: &Database, table: &str, names: &[&str], columns: &Columns, cancel: &Cancel) -> Result<Sums> {
+    let declared: Vec<_> = columns.iter().map(|column| Declared { column: column.clone(), format: None }).collect();
+    let typing =
+        Typing::new(columns.clone(), &declared, &Habits { time_zone: Some(chrono_tz::UTC), ..Habits::default() });
+    let (mut sums, mut bytes) = (Sums { columns: vec![0; names.len()], ..Sums::default() }, Vec::new());
+    let query = Statement::plain(&format!("SELECT {} FROM {table}", database.dialect.list(names)));
+    let read = database.reader(&[], cancel)?.query(&query, &mut |row| {
+        let mut whole = DefaultHasher::new();
+        for (at, raw) in row.iter().enumerate() {
+            let (value, mut hash) = (typing.value(at, raw).unwrap_or_else(|_| raw.borrowed()), DefaultHasher::new());
+            bytes.clear();
+            let is_plain = value.write_key(&mut bytes);
+            hash.write(&bytes);
+            hash.write_u8(u8::from(is_plain) + u8::from(value.is_null()) * 2);
+            whole.write_u64(hash.finish());
+            sums.columns[at] += u128::from(hash.finish());
+        }
+        (sums.count, sums.rows) = (sums.count + 1, sums.rows + u128::from(whole.finish()));
+        !cancel.is_requested()
+    });
+    cancel
+        .check()
+        .and_then(|()| read.map_err(|fault| fault.at(format!("{table} in {}", database.name()))))
+        .map(|()| sums)
+}
+
+impl Planned {
+    pub fn compare(&self, source: &Database, destination: &Database, cancel: &Cancel) -> Result<Comparison> {
+        let columns = &self.source.columns;
+        let copied = |copy: Table| {
+            let names = columns
+                .names()
+                .map(|name| copy.column(name).map(|column| column.name.clone()).ok_or_else(|| copy.lacks(name)));
+            Ok((names.collect::<std::result::Result<Vec<_>, _>>()?, copy.sql))
+        };
+        let (names, copy) = match destination.table(&self.name)?.and_then(copied) {
+            Ok(found) => found,
+            Err(lack) => return Ok(Comparison::Missing(lack)),
+        };
+        let (own, theirs) = std::thread::scope(|scope| {
+            let own = scope.spawn(|| {
+                sums(
+                    source,
+                    &self.source.listed.sql(source.dialect),
+                    &columns.names().collect::<Vec<_>>(),
+                    columns,
+                    cancel,
+                )
+            });
+            let theirs =
+                sums(destination, &copy, &names.iter().map(String::as_str).collect::<Vec<_>>(), columns, cancel);
+            Ok::<_, Error>((own.join().map_err(|_| Error::at(source.name(), "the reading stopped"))??, theirs?))
+        })?;
+        let differing = columns.names().zip(own.columns.iter().zip(&theirs.columns)).filter(|(_, (a, b))| a != b);
+        Ok(match own.count == theirs.count {
+            true if own == theirs => Comparison::Equal(own.count),
+            true => Comparison::Values(differing.map(|(name, _)| name.to_owned()).collect()),
+            false => Comparison::Counts { source: own.count, destination: theirs.count },
+        })
+    }
+}

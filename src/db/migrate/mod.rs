@@ -1,0 +1,8 @@
+//! Moving tables to another database: their likeness there, and the proof that their rows arrived.
+
+mod blueprint;
+mod checksum;
+mod columns;
+
+pub use blueprint::{Blueprint, Planned};
+pub use checksum::Comparison;

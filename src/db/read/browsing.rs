@@ -1,0 +1,178 @@
+//! Whatever statement a user types, with whatever it gives. No row is refused: a column takes a wider type instead.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use crate::{
+    db::{
+        Database, Dialect, Statement,
+        connection::{Access, Answer, Connection, Fault},
+    },
+    flow::{Block, Cancel, Origins, Result, Source},
+    model::{Column, Columns, Problem, Type, Value},
+};
+
+/// The first block is small, and a slow result comes in parts, so that there is soon something to see.
+const FIRST_BLOCK: usize = 200;
+const PATIENCE: Duration = Duration::from_millis(100);
+
+/// Takes a block, and says whether it wants another. A later block may have wider types than an earlier one.
+pub type Take<'t> = dyn FnMut(Block) -> Result<bool> + 't;
+
+struct Gathered {
+    columns: Vec<Column>,
+    /// For each column, whether its type is yet to be learnt from its values, as for an expression in SQLite.
+    is_open: Vec<bool>,
+    rows: Vec<Vec<Value<'static>>>,
+    given: u64,
+}
+
+impl Gathered {
+    fn block(&mut self) -> Result<Block> {
+        let rows = std::mem::take(&mut self.rows);
+        for (at, column) in self.columns.iter_mut().enumerate() {
+            let values = || rows.iter().map(|row| &row[at]).filter(|value| !value.is_null());
+            if let Some(first) = values().next().filter(|_| self.is_open[at]) {
+                (column.ty, self.is_open[at]) = (first.ty().unwrap_or(Type::Text), false);
+            }
+            let wider = [column.ty, if column.ty.is_number() { Type::Numeric } else { Type::Text }];
+            column.ty = wider
+                .into_iter()
+                .find(|ty| values().all(|value| value.borrowed().convert(*ty).is_ok()))
+                .unwrap_or(Type::Text);
+        }
+        let columns: Columns = self.columns.iter().cloned().collect();
+        let mut builders = Block::builders(&columns, rows.len());
+        for row in &rows {
+            builders
+                .iter_mut()
+                .zip(row)
+                .for_each(|(builder, value)| builder.push(&value.borrowed().widened(builder.ty())));
+        }
+        let origins = Origins {
+            source: Arc::new(Source::Query("the query".into())),
+            numbers: (self.given + 1..).take(rows.len()).collect(),
+        };
+        self.given += rows.len() as u64;
+        Block::build(columns, builders, origins)
+    }
+}
+
+/// Gives how many rows the statement changed, if it has no result.
+fn perform(connection: &mut dyn Connection, statement: &Statement, take: &mut Take) -> Answer<Option<u64>> {
+    let columns = connection.describe(statement)?;
+    if columns.is_empty() {
+        return connection.execute(statement).map(Some);
+    }
+    let is_open = columns
+        .iter()
+        .map(|column| connection.dialect().spoken() == Dialect::Sqlite && column.ty == Type::Text)
+        .collect();
+    let (mut gathered, mut since, mut goes_on) =
+        (Gathered { columns: columns.to_vec(), is_open, rows: Vec::new(), given: 0 }, Instant::now(), Ok(true));
+    let mut bytes = 0;
+    let asked = connection.query(statement, &mut |row| {
+        bytes += row.iter().map(Value::weight).sum::<usize>();
+        gathered.rows.push(row.iter_mut().map(|value| std::mem::take(value).into_owned()).collect());
+        if gathered.rows.len() >= if gathered.given == 0 { FIRST_BLOCK } else { 4096 }
+            || bytes > 4 << 20
+            || since.elapsed() > PATIENCE
+        {
+            (goes_on, since, bytes) = (gathered.block().and_then(&mut *take), Instant::now(), 0);
+        }
+        goes_on == Ok(true)
+    });
+    if goes_on? && (!gathered.rows.is_empty() || gathered.given == 0 && asked.is_ok()) {
+        take(gathered.block()?)?;
+    }
+    asked.map(|()| None)
+}
+
+impl Database {
+    /// Runs one statement in a fresh transaction that can change no table, and that is never committed.
+    pub fn browse(&self, statement: &Statement, cancel: &Cancel, take: &mut Take) -> std::result::Result<(), Problem> {
+        // In these, a read-only transaction still lets a statement change the server's settings, or commit itself.
+        if !matches!(self.dialect, Dialect::Postgres | Dialect::Sqlite) && !statement.is_query() {
+            return Err(Problem::new("a read-only connection takes only queries"));
+        }
+        let mut connection =
+            self.require().and_then(|()| self.reader(&[], cancel)).map_err(|error| Problem::new(error).outside())?;
+        match perform(&mut *connection, statement, take).map_err(|fault| self.blame(statement, fault))? {
+            Some(_) => Err(Problem::new("it gave no rows, and the connection is read-only, so nothing was changed")),
+            None => Ok(()),
+        }
+    }
+
+    /// Runs statements that may write, each committed by itself unless they say otherwise. Only the last one's rows are
+    /// taken. Gives how many rows were changed, if it has none.
+    pub fn alter(
+        &self,
+        statements: &[Statement],
+        cancel: &Cancel,
+        take: &mut Take,
+    ) -> std::result::Result<Option<u64>, Problem> {
+        let mut connection = self.connect(Access::Write, cancel).map_err(|error| Problem::new(error).outside())?;
+        let mut changed = Some(0);
+        if self.dialect == Dialect::Sqlite {
+            connection.run("PRAGMA foreign_keys = ON").map_err(|fault| Problem::new(fault.message))?;
+        }
+        for (statement, number) in statements.iter().zip(1..) {
+            let placed = |fault: Fault| match statements.len() {
+                1 => self.blame(statement, fault),
+                _ => Problem::new(format!("statement {number}, after those before it had run: {}", fault.message))
+                    .outside(),
+            };
+            let is_counted = ["INSERT", "UPDATE", "DELETE", "REPLACE", "MERGE", "WITH"].contains(&&*statement.verb());
+            let done = if number == statements.len() {
+                perform(&mut *connection, statement, take)
+            } else {
+                connection.execute(statement).map(Some)
+            };
+            changed = done.map_err(placed)?.map(|rows| changed.unwrap_or(0) + if is_counted { rows } else { 0 });
+        }
+        let is_open = statements
+            .iter()
+            .rev()
+            .find(|statement| statement.steers_transaction())
+            .is_some_and(|last| ["BEGIN", "START", "SAVEPOINT", "RELEASE"].contains(&&*last.verb()));
+        if is_open {
+            Err(Problem::new("the transaction was left open, so it is rolled back; put COMMIT in the same text"))
+        } else {
+            Ok(changed)
+        }
+    }
+
+    /// How the database would run a query, as lines.
+    pub fn plan(&self, query: &Statement, cancel: &Cancel) -> std::result::Result<Vec<String>, Problem> {
+        let verb = match self.dialect {
+            Dialect::Sqlite => "EXPLAIN QUERY PLAN",
+            own if own.is_native() => "EXPLAIN",
+            _ => return Err(Problem::new("ODBC has no common way to ask for a plan; run the database's own EXPLAIN")),
+        };
+        let (mut lines, mut depths) = (Vec::new(), std::collections::HashMap::new());
+        let explained = self.browse(&query.with(format!("{verb} {}", query.sql)), cancel, &mut |block| {
+            for row in (0..block.len()).map(|row| block.row(row)) {
+                lines.push(match (self.dialect, &row[..]) {
+                    (Dialect::Sqlite, [id, parent, _, detail]) => {
+                        let depth = depths.get(&parent.to_string()).map_or(0, |depth| depth + 1);
+                        depths.insert(id.to_string(), depth);
+                        format!("{}{detail}", "  ".repeat(depth))
+                    }
+                    (_, [only]) => only.to_string(),
+                    _ => {
+                        let known = block
+                            .columns()
+                            .names()
+                            .zip(&row)
+                            .filter(|(_, value)| !value.borrowed().into_text().is_empty());
+                        known.map(|(name, value)| format!("{name}: {value}")).collect::<Vec<_>>().join(", ")
+                    }
+                });
+            }
+            Ok(true)
+        });
+        explained.map(|()| lines).map_err(|problem| Problem { spot: None, ..problem })
+    }
+}

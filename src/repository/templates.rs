@@ -1,0 +1,39 @@
+//! The saved answers of migration templates.
+
+use std::{
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+
+use super::{Repository, path_from};
+use crate::{flow::Result, model::suggestion};
+
+impl Repository {
+    pub fn template_names(&self) -> Result<Vec<String>> {
+        self.rows("SELECT name FROM templates ORDER BY name", [], |row| row.get(0))
+    }
+
+    /// Its folder and its text.
+    pub fn template(&self, name: &str) -> Result<(PathBuf, String)> {
+        let found = self
+            .rows("SELECT folder, text FROM templates WHERE name = ?1", [name], |row| {
+                Ok((path_from(row.get(0)?), row.get(1)?))
+            })?
+            .pop();
+        let near = suggestion(name, self.template_names()?.iter().map(String::as_str));
+        found.ok_or_else(|| self.refusal(format!("it has no template `{name}`{near}")))
+    }
+
+    pub fn save_template(&self, name: &str, folder: &Path, text: &str) -> Result<()> {
+        self.execute(
+            "INSERT OR REPLACE INTO templates VALUES (?1, ?2, ?3)",
+            (name, folder.as_os_str().as_bytes(), text),
+        )
+        .map(drop)
+    }
+
+    /// The projects that it has built stay.
+    pub fn remove_template(&self, name: &str) -> Result<()> {
+        self.template(name).and_then(|_| self.execute("DELETE FROM templates WHERE name = ?1", [name])).map(drop)
+    }
+}

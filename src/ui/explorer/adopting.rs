@@ -1,0 +1,128 @@
+//! Turning a tab's query into components: of the open project, or of a new one.
+
+use super::sources::{self, Kind};
+use crate::{
+    db::Dialect,
+    engine,
+    model::{Link, Setting, Type, identifier, unused_name},
+    repository::{ShelvedQuery, Which},
+    ui::{App, Outcome, panes::Pane},
+};
+
+fn add(root: &mut Setting, stem: &str, settings: Setting) -> String {
+    let name = unused_name(stem, |name| root.at(&["components", name]).is_some());
+    root.put(&["components", &name], Some(settings));
+    name
+}
+
+/// The query over links whose tables may have other names than those that it has for them.
+fn over(query: &str, inputs: &[(String, Link)]) -> Vec<(&'static str, Setting)> {
+    let spell = |name: &str| Dialect::Sqlite.spell(name);
+    let renamed = inputs.iter().filter(|(table, link)| !table.eq_ignore_ascii_case(link.name()));
+    let renamed: Vec<String> =
+        renamed.map(|(table, link)| format!("{} AS (SELECT * FROM {})", spell(table), spell(link.name()))).collect();
+    let query =
+        match query.trim_start().split_at_checked(5).filter(|(first, _)| first.trim_end().eq_ignore_ascii_case("with"))
+        {
+            _ if renamed.is_empty() => query.to_owned(),
+            Some((_, rest)) => format!("WITH {},\n{rest}", renamed.join(",\n")),
+            None => format!("WITH {}\n{query}", renamed.join(",\n")),
+        };
+    vec![
+        ("kind", Setting::of_text("sql")),
+        ("inputs", Setting::list(inputs.iter().map(|(_, link)| Setting::from(link)))),
+        ("query", Setting::of_text(&query)),
+    ]
+}
+
+pub fn adopt(app: &mut App) -> Outcome {
+    let (tab, asking, ports) = (app.explorer.tab(), sources::asking(app), sources::ports(app));
+    let ShelvedQuery { source: name, text, .. } = tab.shelved();
+    let (stem, query) = (identifier(&tab.title()).to_lowercase(), text.trim().trim_end_matches(';').to_owned());
+    let is_current = tab.asked.as_ref() == Some(&(name.clone(), text.clone())) && tab.problem.is_none();
+    let shown = tab.table.as_ref().filter(|_| is_current).map(|table| table.sheet.columns.clone());
+    let source = app.explorer.source_mut(&name)?;
+    let (kind, catalog) = (
+        source.kind.clone(),
+        source.catalog.clone().filter(|_| !query.is_empty()).ok_or("Write a query and run it first.")?,
+    );
+    let mentioned = catalog.mentioned(&query);
+    if app.session.is_none() {
+        let name = unused_name(&stem, |name| app.repository.find(name).is_ok());
+        let project = app.repository.create(
+            &name,
+            &app.folder,
+            &Setting::table([("name", Setting::of_text(&name))]).write_over("")?,
+            "create",
+        )?;
+        app.navigator.reload(&app.repository)?;
+        app.open(app.repository.document(project, Which::Latest)?)?;
+    }
+    let (mut root, text) = (app.changed(|_| Ok(()))?, Setting::of_text);
+    let settings = match kind {
+        Kind::Connection(connection) => {
+            let own = engine::connection_name(&connection).map(str::to_owned);
+            let named = own.clone().unwrap_or_else(|| {
+                unused_name(
+                    &identifier(
+                        name.rsplit(['/', '=']).next().and_then(|last| last.split(['.', '?']).next()).unwrap_or("db"),
+                    ),
+                    |name| root.at(&["connections", name]).is_some(),
+                )
+            });
+            if own.is_none() {
+                root.put(&["connections", &named], Some(app.repository.sealed_connection(&named, connection)?));
+            }
+            // SQLite gives an expression no type, so it gets the one that its values had.
+            let is_declared = |name: &str| {
+                mentioned
+                    .iter()
+                    .filter_map(|at| catalog.entries[*at].survey.get())
+                    .any(|survey| survey.columns.position(name).is_some())
+            };
+            let learnt = shown.iter().flat_map(|columns| columns.iter()).filter(|column| {
+                catalog.dialect() == Dialect::Sqlite && column.ty != Type::Text && !is_declared(&column.name)
+            });
+            let learnt = Some(Setting::table(learnt.map(|column| (&column.name, text(&column.ty.to_string())))))
+                .filter(|columns| !columns.entries().is_empty());
+            [("kind", text("db-source")), ("connection", text(&named)), ("query", text(&query))]
+                .into_iter()
+                .chain(learnt.map(|columns| ("columns", columns)))
+                .collect()
+        }
+        Kind::Files => {
+            let mut input = |file: engine::File| {
+                let component = file
+                    .component
+                    .clone()
+                    .filter(|_| !file.is_text)
+                    .unwrap_or_else(|| add(&mut root, &file.table, asking.settings(&file)));
+                (file.table, Link::new(&component, crate::model::MAIN_PORT))
+            };
+            over(
+                &query,
+                &mentioned
+                    .iter()
+                    .filter_map(|at| catalog.entries[*at].file.clone())
+                    .map(&mut input)
+                    .collect::<Vec<_>>(),
+            )
+        }
+        Kind::Ports => over(
+            &query,
+            &mentioned
+                .iter()
+                .filter_map(|at| ports.get(*at))
+                .map(|(table, link, _)| (table.clone(), link.clone()))
+                .collect::<Vec<_>>(),
+        ),
+    };
+    let made = add(&mut root, &stem, Setting::table(settings));
+    app.edit(&format!("add {made}"), |whole| {
+        *whole = root;
+        Ok(())
+    })?;
+    app.focus = Pane::Design;
+    app.select(&made)?;
+    app.say(format!("Added {made} to {}.", app.session()?.document.name))
+}

@@ -1,0 +1,294 @@
+//! What there is to explore: connections, the files of a folder, and the ports of a simulation.
+
+use std::path::Path;
+
+use super::{Catalog, Entry, Explorer};
+use crate::{
+    db::{SQLITE_ENDINGS, shown_url},
+    engine::{self, Asking, File, Part},
+    flow::Env,
+    model::{Link, MAIN_PORT, Project, Setting, identifier, unused_name},
+    ui::{App, Outcome, dialogs::Menu},
+};
+
+pub const FILES: &str = "files";
+const SIMULATION: &str = "simulation";
+
+#[derive(Clone, PartialEq)]
+pub enum Kind {
+    /// By its name, or by its URL.
+    Connection(Setting),
+    Files,
+    Ports,
+}
+
+pub struct Source {
+    pub name: String,
+    pub kind: Kind,
+    /// What tells whether it is still the same database or folder.
+    pub about: String,
+    pub catalog: Option<Catalog>,
+    pub writes: bool,
+    /// Whether the command line named it, and not a project or the repository.
+    is_given: bool,
+    /// For the files: those from elsewhere, and the tables that are read as text.
+    given_files: Vec<String>,
+    pub text_tables: Vec<String>,
+}
+
+impl Explorer {
+    pub(super) fn source(&self, name: &str) -> Option<&Source> {
+        self.sources.iter().find(|source| source.name == name)
+    }
+
+    pub(super) fn source_mut(&mut self, name: &str) -> Outcome<&mut Source> {
+        let lack = || format!("There is no connection `{name}` now. Choose another for this tab.").into();
+        self.sources.iter_mut().find(|source| source.name == name).ok_or_else(lack)
+    }
+}
+
+impl Source {
+    fn new(name: &str, kind: Kind, about: String) -> Source {
+        Source {
+            name: name.to_owned(),
+            kind,
+            about,
+            catalog: None,
+            writes: false,
+            is_given: false,
+            given_files: Vec::new(),
+            text_tables: Vec::new(),
+        }
+    }
+}
+
+pub fn asking(app: &App) -> Asking {
+    match &app.session {
+        Some(session) => Asking {
+            project: session.design.project.clone(),
+            surroundings: session.document.surroundings(&[], &app.repository.site),
+        },
+        None => {
+            Asking { project: Project::default(), surroundings: app.repository.site.surroundings("", &app.folder, &[]) }
+        }
+    }
+}
+
+fn files_in(folder: &Path, endings: &[&str]) -> Vec<String> {
+    let names = folder.read_dir().into_iter().flatten().filter_map(|file| file.ok()?.file_name().into_string().ok());
+    let mut names: Vec<String> = names
+        .filter(|name| name.rsplit_once('.').is_some_and(|(_, own)| endings.contains(&&*own.to_lowercase())))
+        .collect();
+    names.sort();
+    names
+}
+
+/// Each connection by its name, with what it is and where it leads. SQLite files in the folder count too.
+pub fn connections(app: &App) -> Outcome<Vec<(String, Setting, String)>> {
+    let (asking, [chosen, shared]) = (asking(app), app.repository.site.environments()?);
+    let mut found: Vec<(String, Setting, String)> = Vec::new();
+    let named = chosen.connections().iter().chain(asking.project.connections()).chain(shared.connections());
+    let named = named.map(|entry| (entry.key.clone(), Setting::of_text(&entry.key), shown_url(&entry.value)));
+    let stated = asking
+        .project
+        .components
+        .iter()
+        .filter_map(|component| component.settings.get("connection")?.text())
+        .filter(|url| url.contains(':'))
+        .map(str::to_owned);
+    let urls = stated
+        .chain(files_in(&asking.surroundings.base, &SQLITE_ENDINGS).into_iter().map(|file| format!("sqlite:{file}")))
+        .map(|url| {
+            let (setting, shown) = (Setting::of_text(&url), shown_url(&Setting::of_text(&url)));
+            (shown.trim_start_matches("sqlite:").to_owned(), setting, shown)
+        });
+    for (name, setting, about) in named.chain(urls) {
+        if found
+            .iter()
+            .all(|known| known.0 != name && (known.2 != about || engine::connection_name(&setting).is_some()))
+        {
+            found.push((name, setting, about));
+        }
+    }
+    Ok(found)
+}
+
+/// Brings the list up to date. What is still the same keeps its catalog.
+pub fn gather(app: &mut App) -> Outcome {
+    let folder = asking(app).surroundings.base.display().to_string();
+    let source = |(name, setting, about): (String, Setting, String)| {
+        Source::new(&name, Kind::Connection(setting), format!("{about}\n{folder}"))
+    };
+    let mut sources: Vec<Source> = connections(app)?.into_iter().map(source).collect();
+    let free =
+        |name: &str, sources: &[Source]| unused_name(name, |name| sources.iter().any(|source| source.name == name));
+    sources.push(Source::new(&free(FILES, &sources), Kind::Files, folder.clone()));
+    if let Some(session) = &app.session {
+        sources.push(Source::new(
+            &free(SIMULATION, &sources),
+            Kind::Ports,
+            format!("the rows now on each port\n{}", session.document.text),
+        ));
+    }
+    for old in std::mem::take(&mut app.explorer.sources) {
+        match sources.iter_mut().find(|source| source.name == old.name) {
+            Some(new) if (&new.kind, &new.about) == (&old.kind, &old.about) => *new = old,
+            None if old.is_given => sources.insert(0, old),
+            _ => {}
+        }
+    }
+    app.explorer.sources = sources;
+    app.explorer.rebuild();
+    Ok(())
+}
+
+/// Gives the name that it has in the tree.
+pub fn add_given(app: &mut App, given: &str, is_file: bool) -> Outcome<String> {
+    let (setting, explorer) = (Setting::of_text(given), &mut app.explorer);
+    let about = shown_url(&setting);
+    let name = if is_file { FILES } else { about.trim_start_matches("sqlite:") };
+    if explorer.source(name).is_none() {
+        explorer
+            .sources
+            .insert(0, Source { is_given: true, ..Source::new(name, Kind::Connection(setting), about.clone()) });
+    }
+    explorer.source_mut(name)?.given_files.extend(is_file.then(|| given.to_owned()));
+    Ok(name.to_owned())
+}
+
+/// The project's own files first, then those that lie in its folder.
+fn files(app: &App, source: &Source) -> Vec<Entry> {
+    let parts = app.session.iter().flat_map(|session| session.design.parts.iter().map(move |part| (session, part)));
+    let read = parts.filter(|(_, part)| part.kind.is_some_and(|kind| kind.name == "text-source")).filter_map(
+        |(session, part)| {
+            let resolved = part.resolved.iter().find(|(key, _)| *key == "path").map(|(_, path)| path.as_str());
+            Some((
+                resolved.or(session.setting(&["components", &part.name, "path"])?.text())?.to_owned(),
+                Some(part.name.clone()),
+            ))
+        },
+    );
+    let lying = source.given_files.iter().cloned().chain(files_in(Path::new(&source.about), &["csv", "tsv", "tab"]));
+    let (mut paths, mut tables, mut entries) =
+        (std::collections::HashSet::new(), std::collections::HashSet::new(), Vec::new());
+    for (path, component) in read.chain(lying.map(|path| (path, None))).filter(|(path, _)| paths.insert(path.clone())) {
+        let table =
+            unused_name(&identifier(&Path::new(&path).file_stem().unwrap_or_default().to_string_lossy()), |name| {
+                tables.contains(&name.to_lowercase())
+            });
+        tables.insert(table.to_lowercase());
+        entries.push(Entry::local(
+            &table.clone(),
+            Some(File { is_text: source.text_tables.contains(&table), table, path, component }),
+            None,
+        ));
+    }
+    entries
+}
+
+/// Each port whose columns are known, under its name in a query.
+pub fn ports(app: &App) -> Vec<(String, Link, crate::model::Columns)> {
+    let parts = app.session.iter().flat_map(|session| &session.design.parts);
+    let named = |part: &Part, port: &str| {
+        identifier(&if port == MAIN_PORT { part.name.clone() } else { format!("{}_{port}", part.name) })
+    };
+    parts
+        .flat_map(|part| {
+            part.ports.iter().filter_map(move |(port, columns)| {
+                Some((named(part, port), Link::new(&part.name, port), columns.clone()?))
+            })
+        })
+        .collect()
+}
+
+/// Does something once a source's tables are known.
+pub fn with_catalog(
+    app: &mut App,
+    name: &str,
+    then: impl FnOnce(&mut App, Catalog) -> Outcome + Send + 'static,
+) -> Outcome {
+    app.explorer.source_mut(name)?;
+    let (Some(source), asking, name) = (app.explorer.source(name), asking(app), name.to_owned()) else { return Ok(()) };
+    let (known, kind, about) = (source.catalog.clone(), source.kind.clone(), source.about.clone());
+    let local = match kind {
+        Kind::Files if known.is_none() => files(app, source),
+        Kind::Ports => {
+            ports(app).into_iter().map(|(name, _, columns)| Entry::local(&name, None, Some(columns))).collect()
+        }
+        _ => Vec::new(),
+    };
+    let label = format!("connecting to {name}");
+    let keep = move |app: &mut App, catalog: Outcome<Catalog>| {
+        let (catalog, source) = (catalog?, app.explorer.source_mut(&name)?);
+        if source.about == about {
+            source.catalog.get_or_insert(catalog.clone());
+            app.explorer.rebuild();
+        }
+        then(app, catalog)
+    };
+    match (known, kind) {
+        (Some(known), _) => keep(app, Ok(known)),
+        (None, Kind::Connection(connection)) => {
+            let connect = move |courier: &crate::ui::errands::Courier| {
+                let surroundings =
+                    engine::Surroundings { cancel: courier.cancel.clone(), ..asking.surroundings.clone() };
+                Catalog::of(engine::reach(&connection, &asking.project, &surroundings)?, Vec::new(), asking)
+            };
+            app.errand(&label, connect, keep);
+            Ok(())
+        }
+        (None, _) => keep(app, Ok(Catalog::local(local, asking))),
+    }
+}
+
+/// What a component's SQL can read. It is there once the database has answered.
+pub fn catalog_of(app: &mut App, component: &str) -> std::sync::Arc<std::sync::OnceLock<Catalog>> {
+    let (slot, asking) = (std::sync::Arc::new(std::sync::OnceLock::new()), asking(app));
+    let Some(part) = app.session.as_ref().and_then(|session| session.part_named(component)) else { return slot };
+    let inputs = part.inlets.iter().filter(|inlet| inlet.property == "inputs");
+    let local =
+        inputs.filter_map(|inlet| Some(Entry::local(inlet.link.name(), None, Some(inlet.columns.clone()?)))).collect();
+    match (part.database.clone(), slot.clone()) {
+        (Some(database), slot) => {
+            let read = move |courier: &crate::ui::errands::Courier| {
+                Catalog::of(database.with_cancel(&courier.cancel), local, asking)
+                    .map(|catalog| slot.set(catalog))
+                    .is_ok()
+            };
+            app.errand("reading the catalog", read, |app, _| {
+                app.refresh_dialogs();
+                Ok(())
+            });
+        }
+        (None, slot) => _ = slot.set(Catalog::local(local, asking)),
+    }
+    slot
+}
+
+pub fn choose(app: &mut App) -> Outcome {
+    let items = app.explorer.sources.iter().map(|source| {
+        (source.name.clone(), source.about.lines().next().unwrap_or_default().to_owned(), source.name.clone())
+    });
+    let menu = Menu::new("Where this tab's query runs", items, |app, name: &String| {
+        app.explorer.tab_mut().source = name.clone();
+        super::tree::reveal(app, name)
+    });
+    app.show(menu.starting_at(&app.explorer.tab().source.clone()))
+}
+
+pub fn switch_writing(app: &mut App) -> Outcome {
+    let name = app.explorer.tab().source.clone();
+    let source = app.explorer.source_mut(&name)?;
+    if !matches!(source.kind, Kind::Connection(_)) {
+        return Err("Only a database can be written.".into());
+    } else if std::mem::take(&mut source.writes) {
+        return app.say(format!("{name} is read-only again."));
+    }
+    let text = format!("Each statement on {name} then commits at once, until you switch back or leave the explorer.");
+    app.show(
+        Menu::confirm("Allow writing", &text, "Allow it", move |app| {
+            app.explorer.source_mut(&name).map(|source| source.writes = true)
+        })
+        .starting_at("Cancel"),
+    )
+}

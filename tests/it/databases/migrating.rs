@@ -1,0 +1,78 @@
+//! Migration templates.
+
+use super::{Db, exploring::SHOP};
+use crate::workbench::{Seat, stored};
+
+fn a_template_moves_a_database_with_its_keys_and_verifies_it(db: &Db) {
+    let from = Db::on(None);
+    from.ask(SHOP);
+    from.ask(
+        "CREATE TABLE staff (code TEXT PRIMARY KEY, boss TEXT REFERENCES staff ON DELETE SET NULL, mail TEXT UNIQUE, paid BOOLEAN DEFAULT 0 CHECK (paid < 2));
+         INSERT INTO staff VALUES ('a', 'B', NULL, 1), ('B', NULL, 'x', 0); CREATE INDEX odd ON staff (lower(mail));
+         CREATE TABLE log (said TEXT, x REAL); INSERT INTO log VALUES ('same', 0.1), ('same', 0.1); CREATE VIEW seen AS SELECT 1",
+    );
+    let template = |arguments: &[&str]| db.place.rowstep(&[&["template"], arguments].concat());
+    let ran = template(&["new", "shop", &from.url, &db.url, "--run"]);
+    for said in [
+        "Verified 5 tables",
+        "staff: paid loses its default",
+        "staff: the index odd",
+        "staff: its check constraints",
+        "seen: it is a view",
+    ] {
+        ran.is(0, said);
+    }
+    for refused in [
+        "INSERT INTO line VALUES (9, 1, 0)",
+        "INSERT INTO line VALUES (1, 1, 0)",
+        "INSERT INTO \"Customer\" (id, name) VALUES (9, NULL)",
+        "INSERT INTO staff (code, mail) VALUES ('c', 'x')",
+    ] {
+        let mut client = db.connect();
+        client.ask(db.pick(["PRAGMA foreign_keys = ON", "SELECT 1", "SELECT 1"]));
+        assert!(client.try_ask(refused).is_err(), "{refused}");
+    }
+    assert!(
+        template(&["show", "shop"]).out.contains("invoice_by_day")
+            && stored(&db.place, "shop-line").contains("mode = \"upsert\"")
+    );
+    assert!(!stored(&db.place, "shop-line").contains("7731"));
+
+    db.ask("UPDATE line SET amount = 5.51 WHERE n = 2; DELETE FROM log");
+    template(&["verify", "shop"]).is(1, "line: DIFFERS in amount");
+    template(&["verify", "shop"]).is(1, "the destination differs in line, log");
+    template(&["build", "shop", "--run"]).is(0, "left 5 as they were");
+    db.ask("UPDATE invoice SET customer = 3 - customer WHERE customer < 3");
+    template(&["verify", "shop"]).is(1, "invoice: DIFFERS: values stand in other rows");
+}
+
+fn a_server_is_a_source_too_and_a_cycle_is_listed(db: &Db) {
+    db.ask(SHOP);
+    db.ask("ALTER TABLE \"Customer\" ADD last int; ALTER TABLE \"Customer\" ADD FOREIGN KEY (last) REFERENCES invoice (id); UPDATE \"Customer\" SET last = 1");
+    for (name, to) in [("same", Db::on(db.server)), ("lite", Db::on(None))] {
+        let ran = db.place.rowstep(&["template", "new", name, &db.url, &to.url, "--lowercase", "--insert", "--run"]);
+        ran.is(0, "it closes a cycle");
+        assert_eq!(to.tables(), "customer invoice line");
+    }
+}
+
+fn the_wizard_asks_builds_and_reopens(db: &Db) {
+    db.place.database("from.db").execute_batch(SHOP).unwrap();
+    let mut seat = Seat::at(&db.place, None);
+    seat.press("M `from` enter").shows("3 of 3").press("`line` space enter `URL` enter").app.paste(&db.url);
+    seat.press("enter ctrl-u `books` enter")
+        .shows("2 tables: Customer, invoice")
+        .press("enter")
+        .shows("Verified 2 tables");
+    assert_eq!(db.tables(), "Customer invoice");
+    let mut seat = Seat::at(&db.place, None);
+    seat.press("/ `books` enter")
+        .shows("Migration template")
+        .press("g j j enter * enter enter")
+        .shows("Verified 3 tables");
+    assert_eq!(db.ask("SELECT count(*) FROM line"), "4");
+}
+
+on_native!(a_template_moves_a_database_with_its_keys_and_verifies_it);
+on!([postgres, mariadb]: a_server_is_a_source_too_and_a_cycle_is_listed);
+on!([postgres]: the_wizard_asks_builds_and_reopens);
