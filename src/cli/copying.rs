@@ -39,6 +39,12 @@ pub struct Copy {
     /// Give a file's columns the types that its first rows suggest, and not text
     #[arg(long)]
     types: bool,
+    /// Set a property of the source, such as encoding=windows-1252 or columns.zip=text
+    #[arg(long, value_name = "NAME=VALUE", value_parser = super::pair)]
+    read: Vec<(String, String)>,
+    /// Set a property of the sink, such as delimiter=tab or exclude='["total"]'
+    #[arg(long, value_name = "NAME=VALUE", value_parser = super::pair)]
+    write: Vec<(String, String)>,
     /// Keep the project in this file, to run it again or build on it
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
@@ -140,17 +146,18 @@ impl Draft<'_> {
                 primary_key: Vec::new(),
             }]);
         }
+        let chosen = database.choose(tables)?.1;
         let lot = |listed: &crate::db::Listed| {
             let (short, table) = (listed.short(), (!listed.is_view).then(|| database.table(&listed.name)).transpose()?);
             let name = short.flattened();
             let primary_key = table.and_then(Result::ok).map(|table| table.primary_key).unwrap_or_default();
             Ok(Lot {
                 name: TableName { schema: None, name }.to_string(),
-                source: source(&format!("SELECT * FROM {}", short.sql(database.dialect))),
+                source: source(&format!("SELECT * FROM {}", listed.rows_among(&chosen, database.dialect))),
                 primary_key,
             })
         };
-        database.choose(tables)?.1.iter().map(lot).collect()
+        chosen.iter().map(lot).collect()
     }
 
     fn table_sink(
@@ -217,6 +224,15 @@ impl Draft<'_> {
             .collect())
     }
 
+    /// A value is read as TOML where it is that, and otherwise as text.
+    fn adjust(&mut self, component: &str, properties: &[(String, String)]) {
+        for (key, value) in properties {
+            let parsed = Setting::parse(&format!("value = {value}")).ok().and_then(|root| root.get("value").cloned());
+            let path: Vec<&str> = ["components", component].into_iter().chain(key.splitn(2, '.')).collect();
+            self.root.put(&path, Some(parsed.unwrap_or_else(|| text(value))));
+        }
+    }
+
     /// Adds a component, and gives its name.
     fn add(&mut self, stem: &str, settings: Vec<(&'static str, Setting)>) -> String {
         let name = unused_name(stem, |name| self.root.at(&["components", name]).is_some());
@@ -261,6 +277,7 @@ pub fn copy(copy: &Copy, site: &Site) -> Result<Exit, Stop> {
             &identifier(Some(lot.name.trim_matches('"')).filter(|name| !name.is_empty()).unwrap_or("query")),
             lot.source.clone(),
         );
+        draft.adjust(&source, &copy.read);
         if copy.types && matches!(from, End::File(_)) {
             let proposal = engine::propose(&draft.root, &source, &draft.surroundings, &draft.surroundings.cancel)
                 .map_err(|reason| Stop(Exit::Failed, reason))?;
@@ -270,7 +287,8 @@ pub fn copy(copy: &Copy, site: &Site) -> Result<Exit, Stop> {
                 .for_each(|(key, value)| draft.root.put(&["components", &source, key], value));
         }
         sink.insert(1, ("input", text(&source)));
-        draft.add(&format!("{source}-copy"), sink);
+        let sink = draft.add(&format!("{source}-copy"), sink);
+        draft.adjust(&sink, &copy.write);
     }
     let document = Document {
         name,

@@ -28,6 +28,10 @@ pub fn is_connection(name: &str, site: &Site) -> Result<bool, Stop> {
 impl End {
     /// `path` gives the form in which a path is to be kept.
     pub fn of(given: &str, site: &Site, path: impl Fn(&str) -> String) -> Result<End, Stop> {
+        // Taken for a file's name, a password in one of these would be printed and stored.
+        let small = given.to_lowercase();
+        let is_foreign =
+            small.starts_with("jdbc:") || ["password=", "pwd=", "dbname="].iter().any(|key| small.contains(key));
         let is_url = given
             .split_once(':')
             .is_some_and(|(scheme, rest)| rest.starts_with("//") || ["sqlite", "odbc"].contains(&scheme));
@@ -39,6 +43,11 @@ impl End {
                 Some(file) => End::Database(format!("sqlite:{}", path(file.strip_prefix("//").unwrap_or(file)))),
                 None if is_url || !Path::new(given).exists() && is_connection(given, site)? => {
                     End::Database(given.to_owned())
+                }
+                None if is_foreign => {
+                    return Err(Stop::invalid(
+                        "a connection is written as a URL, such as postgres://user@host/database, or as odbc:DSN=name",
+                    ));
                 }
                 None if has_ending(given, &UNKNOWN_ENDINGS) => {
                     return Err(Stop::invalid(format!(

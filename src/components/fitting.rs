@@ -53,6 +53,16 @@ impl Fitting {
         problems.or(Fitting { places, targets: targets.to_vec(), columns, habits: habits.clone(), default_date })
     }
 
+    /// MySQL's `boolean` is a `tinyint(1)`, which takes the words for truth beside any small number.
+    fn convert_for<'a>(&self, value: Value<'a>, to: Type, target: &TableColumn) -> Result<Value<'a>, String> {
+        match target.declared == "tinyint(1)" {
+            true => self
+                .convert(value.clone(), to)
+                .or_else(|reason| value.convert(Type::Boolean).or(Err(reason))?.convert(to)),
+            false => self.convert(value, to),
+        }
+    }
+
     fn convert<'a>(&self, value: Value<'a>, to: Type) -> Result<Value<'a>, String> {
         match (&value, to, self.default_date) {
             (Value::Time(micros), Type::Timestamp | Type::Timestamptz, Some(day)) => {
@@ -83,8 +93,11 @@ impl Fitting {
             let (cells, own) = (block.cells(*at), &block.columns()[*at]);
             let mut builder = (own.ty != column.ty).then(|| Builder::new(column.ty, block.len()));
             for row in 0..block.len() {
-                let converted =
-                    if builder.is_some() { self.convert(cells.get(row), column.ty) } else { Ok(cells.get(row)) };
+                let converted = if builder.is_some() {
+                    self.convert_for(cells.get(row), column.ty, target)
+                } else {
+                    Ok(cells.get(row))
+                };
                 let fitted =
                     converted.and_then(|value| target.admit(&value).map(|()| value)).unwrap_or_else(|reason| {
                         misfits.entry(row as u32).or_insert(Misfit::of_cell(&column.name, &cells.get(row), reason));

@@ -152,7 +152,8 @@ impl<'a> Settings<'a> {
 
     pub fn habits(&self) -> Habits {
         let decimal_mark = self.raw("decimal_mark").and_then(|mark| mark.chars().next());
-        Habits { decimal_mark, time_zone: self.context.project.time_zone, ..Habits::default() }
+        let keeps_zeros = self.raw("leading_zeros") == Some("reject");
+        Habits { decimal_mark, keeps_zeros, time_zone: self.context.project.time_zone, ..Habits::default() }
     }
 
     pub fn has(&self, key: &str) -> bool {

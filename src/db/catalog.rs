@@ -19,6 +19,9 @@ pub struct Listed {
     /// Whether its name alone means it.
     pub is_in_reach: bool,
     pub is_view: bool,
+    /// The table that it inherits from or is a partition of, where a query finds its rows too.
+    pub parent: Option<TableName>,
+    pub is_partition: bool,
 }
 
 impl TableName {
@@ -79,6 +82,17 @@ impl fmt::Display for TableName {
 }
 
 impl Listed {
+    pub fn new(name: TableName, is_in_reach: bool, is_view: bool) -> Listed {
+        Listed { name, is_in_reach, is_view, parent: None, is_partition: false }
+    }
+
+    /// What follows `FROM` to read its rows, apart from those that the other chosen tables hold.
+    pub fn rows_among<'a>(&self, chosen: impl IntoIterator<Item = &'a Listed>, dialect: Dialect) -> String {
+        let has_heirs =
+            chosen.into_iter().any(|other| !other.is_partition && other.parent.as_ref() == Some(&self.name));
+        format!("{}{}", if has_heirs { "ONLY " } else { "" }, self.short().sql(dialect))
+    }
+
     pub fn sql(&self, dialect: Dialect) -> String {
         self.name.sql(dialect)
     }
@@ -114,6 +128,8 @@ pub struct Table {
     pub(super) needs_statements: bool,
     /// Whether SQLite would drop or replace rows on a conflict, unless told to abort.
     pub(super) hides_conflicts: bool,
+    /// Whether other tables inherit from it, so that a statement reaches their rows too.
+    pub(super) has_heirs: bool,
     pub can_roll_back: bool,
 }
 
@@ -175,6 +191,7 @@ impl Table {
             has_deferred: false,
             needs_statements: false,
             hides_conflicts: false,
+            has_heirs: false,
             can_roll_back: true,
         }
     }

@@ -92,6 +92,11 @@ pub trait Connection: Send {
     /// A value that no type of ours holds arrives as its text. After stopping early, the connection is only dropped.
     fn query(&mut self, statement: &Statement, each: &mut EachRow) -> Answer<()>;
 
+    /// Fails if the last query went on with a value that it had cut, as MySQL does in comparing `7x` with a number.
+    fn check_last(&mut self) -> Answer<()> {
+        Ok(())
+    }
+
     /// Adds rows in the fastest way that there is, and gives how many arrived.
     fn insert(&mut self, table: &Table, columns: &[TableColumn], rows: &Block) -> Answer<u64>;
 

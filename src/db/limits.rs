@@ -20,7 +20,7 @@ pub enum Limit {
     ExactBytes(u64),
     /// A float of 32 bits.
     Single,
-    /// Decimal places of a number, or of the seconds of a time.
+    /// Decimal places of a number, of the seconds of a time, or of each of those in a text.
     Places(i32),
     /// The first and last microsecond, since 1970 or midnight.
     Span(i64, i64),
@@ -93,9 +93,11 @@ impl Limit {
                 )
             }
             (Limit::Places(places), Value::Text(digits)) => {
-                let fraction = digits.split_once('.').map_or("", |(_, fraction)| fraction.trim_end_matches('0'));
+                let length = |rest: &str| {
+                    rest.split(|c: char| !c.is_ascii_digit()).next().unwrap_or_default().trim_end_matches('0').len()
+                };
                 unless(
-                    fraction.len() as i32 <= *places || !digits.ends_with(|c: char| c.is_ascii_digit()),
+                    digits.split('.').skip(1).all(|rest| length(rest) as i32 <= (*places).max(0)),
                     "it would be rounded",
                 )
             }

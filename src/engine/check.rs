@@ -59,6 +59,10 @@ fn check_marks(design: &Design) -> Vec<Problem> {
             Share { needs_whole_source: true, .. } => {
                 Some(("close_missing", "every key that has not changed would be closed"))
             }
+            Share { expects_all_rows: true, .. } => Some((
+                "mode",
+                "a replace would keep only the last run's rows; use upsert, or `allow_empty = true` if that is meant",
+            )),
             _ => None,
         })?;
         Some(Problem {

@@ -19,6 +19,8 @@ pub struct Proposal {
     pub columns: Vec<Declared>,
     layout: Vec<(&'static str, Setting)>,
     decimal_mark: Option<char>,
+    /// Whether a column is taken for numbers though some of its rows were not seen.
+    guesses_numbers: bool,
 }
 
 fn texts(rows: &Block, column: usize) -> Vec<std::borrow::Cow<'_, str>> {
@@ -53,6 +55,8 @@ pub fn propose(root: &Setting, name: &str, surroundings: &Surroundings, cancel: 
             .last_move(0)
             .ok_or(format!("{} has no rows to go by.", columns.names().collect::<Vec<_>>().join(", ")))?;
         let rows = simulator.block(made.outputs[0].1).map_err(|error| error.to_string())?;
+        // Blocks of long rows are shorter, and rejects are not among the rows, so only a next step can tell.
+        let has_more = simulator.step(Stride::One) != Ok(None);
         let origin = design.secrets.hide(&checked.origin());
         Ok::<_, String>(Proposal {
             origin,
@@ -60,6 +64,7 @@ pub fn propose(root: &Setting, name: &str, surroundings: &Surroundings, cancel: 
             rows,
             layout: layout.to_vec(),
             decimal_mark: None,
+            guesses_numbers: has_more,
         })
     };
     // Where the file cannot be read as it is, the reading that gives the most cells is taken.
@@ -92,6 +97,8 @@ pub fn propose(root: &Setting, name: &str, surroundings: &Surroundings, cancel: 
     let stated_mark = stated("decimal_mark").and_then(Setting::text).and_then(|mark| mark.chars().next());
     proposal.decimal_mark = stated_mark.or((numbers(',') > numbers('.')).then_some(','));
     proposal.columns = types(&proposal.rows, proposal.decimal_mark);
+    proposal.guesses_numbers &=
+        stated("leading_zeros").is_none() && proposal.columns.iter().any(|declared| declared.column.ty.is_number());
     for before in stated("columns").and_then(|columns| columns.columns().ok()).unwrap_or_default() {
         proposal
             .rows
@@ -111,7 +118,8 @@ impl Proposal {
         let mark = self.decimal_mark.map(|mark| ("decimal_mark", Setting::of_text(&mark.to_string())));
         let columns =
             Setting::table(self.columns.iter().map(|declared| (&declared.column.name, Setting::from(declared))));
-        layout.chain(mark).chain([("columns", columns)]).map(|(key, value)| (key, Some(value))).collect()
+        let zeros = self.guesses_numbers.then(|| ("leading_zeros", Setting::of_text("reject")));
+        layout.chain(mark).chain(zeros).chain([("columns", columns)]).map(|(key, value)| (key, Some(value))).collect()
     }
 
     /// How many of the first rows a column's type would reject, and why the first of them.

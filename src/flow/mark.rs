@@ -49,6 +49,9 @@ pub struct Mark {
     pub floor: Option<String>,
     /// The hashes of the delivered rows from the floor up, in hexadecimal, one after the other.
     pub seen: String,
+    /// The names of the columns that those hashes are of.
+    #[serde(default)]
+    pub columns: Vec<String>,
 }
 
 /// Where marks are kept, as seen from outside a run.

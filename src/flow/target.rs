@@ -49,6 +49,8 @@ pub struct Share {
     pub commits_early: bool,
     /// Whether it takes a key that does not arrive for gone, so that no incremental source can feed it.
     pub needs_whole_source: bool,
+    /// Whether it takes away the rows of earlier runs, and is not meant for a run without rows, as a table of changes is.
+    pub expects_all_rows: bool,
     /// For a table that is yet to be made: SQL that makes an empty temporary one in its likeness.
     pub stand_in: Option<String>,
 }

@@ -145,8 +145,10 @@ impl Migration<'_> {
                     text(role)
                 }
             });
-        let (query, table) =
-            (format!("SELECT * FROM {}", listed.short().sql(self.source.dialect)), planned.name.to_string());
+        let (query, table) = (
+            format!("SELECT * FROM {}", self.blueprint.rows_of(planned, self.source.dialect)),
+            planned.name.to_string(),
+        );
         let literal = |key, value: &str| value.contains('[').then(|| ("literal", Setting::list([text(key)])));
         let reading = [("kind", text("db-source")), ("connection", from), ("query", text(&query))];
         let loading = [("kind", text("db-sink")), ("input", text("rows")), ("connection", to), ("table", text(&table))];
@@ -224,7 +226,7 @@ impl Migration<'_> {
     fn verify(&self, tell: &mut dyn FnMut(String)) -> Result<()> {
         let mut differing = Vec::new();
         for planned in &self.blueprint.tables {
-            let comparison = planned.compare(&self.source, &self.destination, self.cancel)?;
+            let comparison = self.blueprint.compare(planned, &self.source, &self.destination, self.cancel)?;
             tell(format!("{}: {comparison}", planned.source.listed));
             differing.extend((!matches!(comparison, Comparison::Equal(_))).then(|| planned.source.listed.to_string()));
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::{
     Array, ArrayRef,
     cast::AsArray,
-    types::{Decimal128Type, Decimal256Type},
+    types::{Decimal128Type, Decimal256Type, Float64Type},
 };
 use arrow_schema::{ArrowError, DataType};
 use datafusion::{
@@ -27,6 +27,7 @@ use crate::{
 
 /// A sum of up to a billion values this long cannot leave the 128 or the 256 bits that it is kept in.
 const SUMMABLE: [u8; 2] = [29, 66];
+const FLOAT_OVERFLOW: &str = "the result is too large for a float";
 pub const WIDEN: &str = "rowstep_widen";
 pub const NARROW: &str = "rowstep_narrow";
 
@@ -89,6 +90,9 @@ impl Operation {
             let quotient = match (cells_a.get(row), cells_b.get(row)) {
                 (Value::Null, _) | (_, Value::Null) => Ok(Value::Null),
                 (_, divisor) if divisor.approximate() == Some(0.0) => Err("division by zero".into()),
+                (Value::Float(a), Value::Float(b)) if a.is_finite() && (a / b).is_infinite() => {
+                    Err(FLOAT_OVERFLOW.into())
+                }
                 (Value::Float(a), Value::Float(b)) => Ok(Value::Float(a / b)),
                 (a, b) => a
                     .exact()
@@ -118,8 +122,22 @@ impl Operation {
             Operation::Subtract => numeric::sub,
             _ => numeric::mul,
         };
-        let made = kernel(&widened(a)?, &widened(b)?)?;
+        let (a, b) = (widened(a)?, widened(b)?);
+        let made = kernel(&a, &b)?;
         match data_type(result) {
+            DataType::Float64 => {
+                let [a, b, floats] = [&a, &b, &made].map(|array| array.as_primitive::<Float64Type>());
+                let overflows = |row| {
+                    floats.value(row).is_infinite()
+                        && floats.is_valid(row)
+                        && a.value(row).is_finite()
+                        && b.value(row).is_finite()
+                };
+                match (0..made.len()).any(overflows) {
+                    true => Err(ArrowError::ArithmeticOverflow(FLOAT_OVERFLOW.into())),
+                    false => Ok(made),
+                }
+            }
             ty @ DataType::Decimal128(..) => {
                 Ok(Arc::new(made.as_primitive::<Decimal128Type>().clone().with_data_type(ty)))
             }
@@ -173,7 +191,7 @@ impl ScalarUDFImpl for Checked {
 pub struct Planner;
 
 impl ExprPlanner for Planner {
-    fn plan_binary_op(&self, raw: RawBinaryExpr, schema: &DFSchema) -> Result<PlannerResult<RawBinaryExpr>> {
+    fn plan_binary_op(&self, mut raw: RawBinaryExpr, schema: &DFSchema) -> Result<PlannerResult<RawBinaryExpr>> {
         let operation = match raw.op {
             BinaryOperator::Plus => Operation::Add,
             BinaryOperator::Minus => Operation::Subtract,
@@ -181,6 +199,18 @@ impl ExprPlanner for Planner {
             BinaryOperator::Divide => Operation::Divide,
             _ => return Ok(PlannerResult::Original(raw)),
         };
+        // A date stays one only where whole days are added.
+        let may_have_hours = |side: &Expr| match side {
+            Expr::Literal(ScalarValue::IntervalMonthDayNano(Some(span)), _) => span.nanoseconds != 0,
+            _ => matches!(side.get_type(schema), Ok(DataType::Interval(_) | DataType::Duration(_))),
+        };
+        if may_have_hours(&raw.left) || may_have_hours(&raw.right) {
+            for side in [&mut raw.left, &mut raw.right] {
+                if matches!(side.get_type(schema), Ok(DataType::Date32)) {
+                    *side = side.clone().cast_to(&data_type(Type::Timestamp), schema)?;
+                }
+            }
+        }
         let types = [&raw.left, &raw.right].map(|side| side.get_type(schema).ok().as_ref().and_then(number));
         let [Some(left), Some(right)] = types else { return Ok(PlannerResult::Original(raw)) };
         // Beside a decimal, a whole number that is written out has its own few digits, and not an integer's 19.

@@ -1,6 +1,8 @@
 //! SQL over blocks, on DataFusion, with the meanings that rules have: exact decimals, and no silent overflow.
 
 mod arithmetic;
+mod coercion;
+mod conversion;
 mod reading;
 mod session;
 mod tables;

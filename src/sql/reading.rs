@@ -93,6 +93,47 @@ fn checked(expr: &Expr) -> Option<Expr> {
     })
 }
 
+fn as_float(expr: &mut Expr) {
+    let (kind, data_type) = (ast::CastKind::Cast, ast::DataType::DoublePrecision);
+    *expr = Expr::Cast { kind, expr: Box::new(expr.clone()), data_type, format: None };
+}
+
+/// Gives what other databases have under the same words their meaning there, or refuses it.
+fn as_usual(expr: &mut Expr) -> Result<(), Problem> {
+    let function = match expr {
+        // As in rules, `1.19` is a decimal and `1.19e0` is a float.
+        Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), .. }) if digits.contains(['e', 'E']) => {
+            *expr = Expr::value(ast::Value::SingleQuotedString(digits.clone()));
+            as_float(expr);
+            return Ok(());
+        }
+        Expr::Function(function) => function,
+        _ => return Ok(()),
+    };
+    let FunctionArguments::List(list) = &mut function.args else { return Ok(()) };
+    let mut arguments = list.args.iter_mut().filter_map(|argument| match argument {
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(argument)) => Some(argument),
+        _ => None,
+    });
+    match (&*function.name.to_string(), arguments.next(), arguments.next()) {
+        ("sign", ..) => function.name = ObjectName::from(vec![Ident::new("signum")]),
+        // The middle of two numbers has one more place than they have.
+        ("median", Some(value), _) => {
+            let (left, right) =
+                (Box::new(value.clone()), Box::new(Expr::value(ast::Value::Number("1.0".into(), false))));
+            *value = Expr::BinaryOp { left, op: BinaryOperator::Multiply, right };
+        }
+        ("percentile_cont" | "quantile_cont", Some(first), _) => {
+            as_float(function.within_group.first_mut().map_or(first, |order| &mut order.expr))
+        }
+        ("to_char" | "date_format", _, Some(Expr::Value(format))) if !format.to_string().contains('%') => {
+            return Err(Problem::new(format!("{format} is no format for a date, such as '%Y-%m-%d %H:%M:%S'")));
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
 /// Names each column of the result that is neither a column nor named, by its own text.
 fn name_results(body: &mut SetExpr) {
     match body {
@@ -137,13 +178,19 @@ pub fn read(statement: &Statement) -> Result<Reading, Problem> {
                 word.value = small;
                 vec![token]
             }
-            // As in rules, `1.19` is a decimal and `1.19e0` is a float.
-            Token::Number(digits, _) if digits.contains(['e', 'E']) => {
-                literal(&Value::Float(digits.parse().unwrap_or(f64::NAN)))
-            }
             _ => vec![token],
         };
         tokens.extend(made.into_iter().map(|token| TokenWithSpan { token, span }));
+    }
+    let is = |found: &TokenWithSpan, keyword| matches!(&found.token, Token::Word(word) if word.keyword == keyword);
+    // DataFusion takes these for the plain forms, and so gives other rows.
+    if tokens
+        .windows(2)
+        .any(|pair| (is(&pair[0], Keyword::EXCEPT) || is(&pair[0], Keyword::INTERSECT)) && is(&pair[1], Keyword::ALL))
+    {
+        return Err(Problem::new(
+            "EXCEPT and INTERSECT take no ALL; number equal rows with row_number() on both sides",
+        ));
     }
     let parsed = Parser::new(&GenericDialect).with_tokens_with_locations(tokens).parse_statements();
     let mut trees = parsed.map_err(|error| Problem::new(error.to_string().trim_start_matches("sql parser error: ")))?;
@@ -151,9 +198,10 @@ pub fn read(statement: &Statement) -> Result<Reading, Problem> {
         return Err(Problem::new("it must be a query, such as SELECT"));
     };
     name_results(&mut query.body);
-    _ = ast::visit_expressions_mut(&mut query, |expr| {
+    let visited = ast::visit_expressions_mut(&mut query, |expr| {
         checked(expr).into_iter().for_each(|checked| *expr = checked);
-        ControlFlow::<()>::Continue(())
+        as_usual(expr).map_or_else(ControlFlow::Break, ControlFlow::Continue)
     });
+    visited.break_value().map_or(Ok(()), Err)?;
     Ok(Reading { tree: ast::Statement::Query(query), aliases })
 }

@@ -15,6 +15,8 @@ use futures::{FutureExt, StreamExt};
 
 use super::{
     arithmetic::{Planner, functions},
+    coercion,
+    conversion::{Conversion, Names},
     reading::{Reading, read},
     tables::{Scan, Table},
     types::{array_out, outward},
@@ -92,7 +94,9 @@ impl Query {
         });
         query.inputs.iter_mut().zip(kept).for_each(|(input, kept)| input.kept = kept.into_iter().collect());
         let read = || query.inputs.iter().flat_map(|input| input.kept.iter().map(|at| &input.columns[*at]));
-        let has_numeric = read().any(|column| column.ty == Type::Numeric);
+        let has_numeric = statement.mentions("numeric")
+            || statement.mentions("decimal")
+            || read().any(|column| column.ty == Type::Numeric);
         let columns = plan.schema().fields().iter().map(|field| {
             let (ty, own) = (
                 outward(field.data_type(), has_numeric),
@@ -124,9 +128,14 @@ impl Query {
         let mut builder = SessionStateBuilder::new()
             .with_config(config)
             .with_runtime_env(runtime.build_arc()?)
-            .with_default_features();
+            .with_default_features()
+            .with_type_planner(Arc::new(Names))
+            .with_analyzer_rules(coercion::rules());
         builder.expr_planners().get_or_insert_default().insert(0, Arc::new(Planner));
-        builder.scalar_functions().get_or_insert_default().extend(functions());
+        builder
+            .scalar_functions()
+            .get_or_insert_default()
+            .extend(functions().into_iter().chain([Conversion::Truncated.function()]));
         let context = SessionContext::new_with_state(builder.build());
         for (input, rows) in self.inputs.iter().zip(rows) {
             context.register_table(

@@ -54,6 +54,43 @@ fn numbers_mean_what_they_do_in_rules() {
 }
 
 #[test]
+fn values_of_two_types_meet_unchanged() {
+    let rows = "id,amt,f,d,n\n1,1.10,1e-20,2020-01-31,1.5\n2,2.25,1e300,9999-12-31,0.1\n";
+    let ask = |query: &str| {
+        ask_of(rows, "{ id = 'integer', amt = 'decimal(10,2)', f = 'float', d = 'date', n = 'numeric' }", query, "")
+    };
+    for (values, wanted) in [
+        ("median(amt), median(id), percentile_cont(0.25) WITHIN GROUP (ORDER BY id)", "1.675,1.5,1.25"),
+        (
+            "amt::float, n::float, (amt + 0.4)::integer, 3000000000::integer",
+            "1.1,1.5,2,3000000000 2.25,0.1,3,3000000000",
+        ),
+        (
+            "f > 0.0, f BETWEEN 0.0 AND 0.5, f IN (0.0, 1.5), sign(-amt)::integer",
+            "true,true,false,-1 true,false,false,-1",
+        ),
+        ("coalesce(f, 0.0) = f, CASE WHEN id > 0 THEN f ELSE 0.5 END = f", "true,true true,true"),
+        ("amt = '1.104', amt = '1.1', id = '1.4'", "false,true,false false,false,false"),
+        ("d = '2020-01-31 10:00:00', d >= TIMESTAMP '2021-01-01 00:00:00'", "false,false false,true"),
+        ("d - INTERVAL '1 second'", "2020-01-30 23:59:59 9999-12-30 23:59:59"),
+        (
+            "date_trunc('quarter', d), date_trunc('week', d::timestamp)::date",
+            "2020-01-01 00:00:00,2020-01-27 9999-10-01 00:00:00,9999-12-27",
+        ),
+        ("0.1234567890123::numeric, n::text, 'n' || n", "0.1234567890123,1.5,n1.5 0.1234567890123,0.1,n0.1"),
+        ("lag(id, 1, 0.5) OVER (ORDER BY id), lag(amt, 1, 0.125) OVER (ORDER BY id)", "0.5,0.125 1.0,1.100"),
+        ("1.005e0::decimal(5,2), 1e-300::integer", "1.01,0 1.01,0"),
+    ] {
+        let ran = ask(&format!("SELECT {values} FROM rows"));
+        assert_eq!(ran.out.lines().skip(1).collect::<Vec<_>>().join(" "), wanted, "{values}: {}", ran.err);
+    }
+    let ran = ask("SELECT count(*) FROM (SELECT f FROM rows WHERE id = 1 UNION ALL SELECT amt FROM rows) WHERE f = 0");
+    assert!(ran.code != 0 || ran.out.ends_with("\n0\n"), "{}", ran.out);
+    ask("SELECT id FROM rows EXCEPT ALL SELECT 1").is(2, "take no ALL");
+    ask("SELECT to_char(d, 'YYYY-MM') FROM rows").is(2, "such as '%Y");
+}
+
+#[test]
 fn nothing_overflows_in_silence() {
     for value in [
         "sum(big)",
@@ -61,7 +98,10 @@ fn nothing_overflows_in_silence() {
         "big * 2",
         "-big - 2",
         "sum(big) OVER ()",
-        "CAST(big AS INT)",
+        "CAST(big AS SMALLINT)",
+        "1e300 * 1e300",
+        "1e300 / 1e-300",
+        "CAST(1e300 AS integer)",
         "price / 0",
         "9223372036854775807 + 1",
     ] {

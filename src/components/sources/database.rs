@@ -116,6 +116,7 @@ impl Component for DbSource {
             self.start.map(|start| spelling::typed(&start.into_text(), ty, &self.habits).map(Value::into_owned));
         let index = Index {
             column,
+            is_in_query: self.template.is_late(),
             start: start.transpose().map_err(|reason| Problem::of("start", format!("the index is {ty}: {reason}")))?,
             lag: self.lag.map(|lag| Lag::of(&lag, ty)).transpose().map_err(|reason| Problem::of("lag", reason))?,
         };

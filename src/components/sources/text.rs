@@ -45,6 +45,12 @@ pub const KIND: Kind = Kind {
         ),
         Property::optional("decimal_mark", Shape::Choice(&[".", ","]), "either", "Settles numbers such as 1,234."),
         Property::optional(
+            "leading_zeros",
+            Shape::Choice(&["drop", "reject"]),
+            "drop",
+            "What becomes of 007 in a column of numbers. Proposed types come with reject, as later rows may hold codes.",
+        ),
+        Property::optional(
             "empty_rows",
             Shape::Choice(&["skip", "keep"]),
             "skip",

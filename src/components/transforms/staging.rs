@@ -115,7 +115,19 @@ impl Component for DbStaging {
                 (if self.truncates { Action::Replace(None) } else { Action::Insert }, true);
             loads.push((Arc::new(load), lasts));
         }
-        let found = self.querying.describe(&self.statement)?;
+        let found = self.querying.describe(&self.statement).map_err(|mut problem| {
+            let tables = loads.iter().map(|(load, _)| &load.table);
+            let mut names =
+                tables.flat_map(|table| table.columns.iter().map(|column| &column.name).chain([&table.name.name]));
+            let is_folded = |name: &&String| {
+                name.to_lowercase() != **name && problem.message.contains(&format!("\"{}\"", name.to_lowercase()))
+            };
+            if let Some(name) = names.find(is_folded) {
+                problem.message +=
+                    &format!("; a name with capitals goes in quotes, as {}", database.dialect.quote(name));
+            }
+            problem
+        })?;
         let mut lasting = loads.iter().filter(|(_, lasts)| *lasts).map(|(load, _)| load.clone());
         let destination = lasting.next().map(|first| Loads::new(first, lasting));
         let DbStaging { querying, statement, truncates, block_size, .. } = self;

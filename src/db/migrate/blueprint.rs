@@ -170,6 +170,11 @@ impl Drafting<'_> {
 }
 
 impl Blueprint {
+    /// What follows `FROM` to read a table's rows in the source.
+    pub fn rows_of(&self, planned: &Planned, dialect: Dialect) -> String {
+        planned.source.listed.rows_among(self.tables.iter().map(|other| &other.source.listed), dialect)
+    }
+
     /// With `is_lowercase`, every name is in small letters.
     pub fn new(surveys: Vec<Survey>, from: Dialect, to: Dialect, is_lowercase: bool) -> Result<Blueprint> {
         let spell = |name: &str| if is_lowercase { name.to_lowercase() } else { name.to_owned() };

@@ -5,7 +5,7 @@ use std::{
     hash::{DefaultHasher, Hasher},
 };
 
-use super::Planned;
+use super::{Blueprint, Planned};
 use crate::{
     db::{Database, Statement, Table, read::Typing},
     flow::{Cancel, Error, Result},
@@ -76,16 +76,22 @@ fn sums(database: &Database, table: &str, names: &[&str], columns: &Columns, can
         .map(|()| sums)
 }
 
-impl Planned {
-    pub fn compare(&self, source: &Database, destination: &Database, cancel: &Cancel) -> Result<Comparison> {
-        let columns = &self.source.columns;
+impl Blueprint {
+    pub fn compare(
+        &self,
+        planned: &Planned,
+        source: &Database,
+        destination: &Database,
+        cancel: &Cancel,
+    ) -> Result<Comparison> {
+        let columns = &planned.source.columns;
         let copied = |copy: Table| {
             let names = columns
                 .names()
                 .map(|name| copy.column(name).map(|column| column.name.clone()).ok_or_else(|| copy.lacks(name)));
             Ok((names.collect::<std::result::Result<Vec<_>, _>>()?, copy.sql))
         };
-        let (names, copy) = match destination.table(&self.name)?.and_then(copied) {
+        let (names, copy) = match destination.table(&planned.name)?.and_then(copied) {
             Ok(found) => found,
             Err(lack) => return Ok(Comparison::Missing(lack)),
         };
@@ -93,7 +99,7 @@ impl Planned {
             let own = scope.spawn(|| {
                 sums(
                     source,
-                    &self.source.listed.sql(source.dialect),
+                    &self.rows_of(planned, source.dialect),
                     &columns.names().collect::<Vec<_>>(),
                     columns,
                     cancel,

@@ -37,10 +37,8 @@ const FOREIGN_KEYS: &str = "
     ORDER BY k.table_schema, k.table_name, k.constraint_name, k.ordinal_position";
 
 pub fn tables(connection: &mut dyn Connection) -> Answer<Vec<Listed>> {
-    let listed = |[schema, name, is_own, is_view]: [String; 4]| Listed {
-        name: TableName::of(&schema, &name),
-        is_in_reach: is_own == "1",
-        is_view: is_view == "1",
+    let listed = |[schema, name, is_own, is_view]: [String; 4]| {
+        Listed::new(TableName::of(&schema, &name), is_own == "1", is_view == "1")
     };
     Ok(connection.texts(TABLES, &[])?.into_iter().map(listed).collect())
 }

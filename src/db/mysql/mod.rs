@@ -163,6 +163,14 @@ struct MySql {
 }
 
 impl MySql {
+    /// Fails if the last statement left a note with one of these codes.
+    fn refuse_notes(&mut self, codes: &[u16]) -> Answer<()> {
+        let notes: Vec<(String, u16, String)> =
+            if self.conn.warnings() > 0 { self.conn.query("SHOW WARNINGS")? } else { Vec::new() };
+        let note = notes.into_iter().find(|(_, code, _)| codes.contains(code));
+        note.map_or(Ok(()), |(.., message)| Err(Fault::new(Blame::Row, message.trim_end_matches(" at row 1"))))
+    }
+
     /// A transaction is an XA one where it can be, since a statement that would commit unasked is an error there.
     fn steer(&mut self, plain: &str, xa: &[&str]) -> Answer<()> {
         self.is_sieving = !self.has_xa && plain.starts_with("START");
@@ -211,11 +219,8 @@ impl Connection for MySql {
         }
         let found = self.conn.affected_rows();
         // Even in strict mode, some changes to a value are only a note.
-        if self.conn.warnings() > 0 && ["INSERT", "UPDATE"].contains(&&*statement.verb()) {
-            let notes: Vec<(String, u16, String)> = self.conn.query("SHOW WARNINGS")?;
-            if let Some((.., message)) = notes.into_iter().find(|(_, code, _)| [1264, 1265, 1366].contains(code)) {
-                return Err(Fault::new(Blame::Row, message.trim_end_matches(" at row 1")));
-            }
+        if ["INSERT", "UPDATE"].contains(&&*statement.verb()) {
+            self.refuse_notes(&[1264, 1265, 1366])?;
         }
         Ok(found)
     }
@@ -245,6 +250,10 @@ impl Connection for MySql {
             }
         }
         Ok(())
+    }
+
+    fn check_last(&mut self) -> Answer<()> {
+        self.refuse_notes(&[1292])
     }
 
     fn insert(&mut self, table: &Table, columns: &[TableColumn], rows: &Block) -> Answer<u64> {

@@ -25,11 +25,7 @@ pub(super) fn tables(odbc: &mut Odbc) -> Answer<Vec<Listed>> {
         let row = row?;
         let (schema, name) = (text(&row.schema), text(&row.table));
         let is_in_reach = current.as_ref().is_none_or(|current| *current == schema);
-        found.push(Listed {
-            name: TableName::of(&schema, &name),
-            is_in_reach,
-            is_view: text(&row.table_type) == "VIEW",
-        });
+        found.push(Listed::new(TableName::of(&schema, &name), is_in_reach, text(&row.table_type) == "VIEW"));
     }
     Ok(found)
 }

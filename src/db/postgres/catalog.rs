@@ -8,8 +8,10 @@ use crate::db::{
 };
 
 const TABLES: &str = "
-    SELECT n.nspname, c.relname, pg_table_is_visible(c.oid), c.relkind IN ('v', 'm')
+    SELECT n.nspname, c.relname, pg_table_is_visible(c.oid), c.relkind IN ('v', 'm'), pn.nspname, p.relname, c.relispartition
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    LEFT JOIN (pg_inherits JOIN pg_class p ON p.oid = inhparent JOIN pg_namespace pn ON pn.oid = p.relnamespace)
+        ON inhrelid = c.oid AND inhseqno = 1
     WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
     ORDER BY 3 DESC, 1, 2";
 
@@ -29,7 +31,8 @@ const COLUMNS: &str = "
 const ABOUT: &str = "
     SELECT relrowsecurity OR relhasrules,
         EXISTS (SELECT FROM pg_trigger WHERE NOT tgisinternal AND (tgrelid = c.oid OR tgrelid IN (SELECT relid FROM pg_partition_tree(c.oid)))),
-        EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND condeferred)
+        EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND condeferred),
+        relkind = 'r' AND relhassubclass
     FROM pg_class c WHERE oid = ?1::text::regclass";
 
 const UNIQUES: &str = "
@@ -51,10 +54,10 @@ const FOREIGN_KEYS: &str = "
     ORDER BY k.oid, place";
 
 pub fn tables(connection: &mut dyn Connection) -> Answer<Vec<Listed>> {
-    let listed = |[schema, name, is_visible, is_view]: [String; 4]| Listed {
-        name: TableName::of(&schema, &name),
-        is_in_reach: is_visible == "true",
-        is_view: is_view == "true",
+    let listed = |[schema, name, is_visible, is_view, parent_schema, parent, is_partition]: [String; 7]| Listed {
+        parent: (!parent.is_empty()).then(|| TableName::of(&parent_schema, &parent)),
+        is_partition: is_partition == "true",
+        ..Listed::new(TableName::of(&schema, &name), is_visible == "true", is_view == "true")
     };
     Ok(connection.texts(TABLES, &[])?.into_iter().map(listed).collect())
 }
@@ -72,7 +75,7 @@ pub fn table(connection: &mut dyn Connection, listed: &Listed) -> Answer<Table> 
         };
     let mut table =
         Table::listed(listed, Dialect::Postgres, connection.texts(COLUMNS, name)?.into_iter().map(column).collect());
-    [table.needs_statements, table.has_triggers, table.has_deferred] =
+    [table.needs_statements, table.has_triggers, table.has_deferred, table.has_heirs] =
         connection.texts(ABOUT, name)?.pop().unwrap_or_default().map(|flag| flag == "true");
     table.has_triggers |= table.needs_statements;
     for index in connection.texts::<3>(UNIQUES, name)?.chunk_by(|a, b| a[0] == b[0]) {

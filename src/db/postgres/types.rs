@@ -103,6 +103,11 @@ pub fn column(name: &str, declared: &str) -> TableColumn {
         Some(Form::Timestamp | Form::Timestamptz) => [places, None],
         None if declared == "name" => [Some(Limit::NoNul), Some(Limit::Bytes(63))],
         None if declared == "\"char\"" => [Some(Limit::NoNul), Some(Limit::Bytes(1))],
+        None if declared.starts_with("money") => [Some(Limit::NoNul), Some(Limit::Places(2))],
+        None if declared.starts_with("numeric(") => [Some(Limit::NoNul), places],
+        None if ["interval", "time", "tsrange", "tstzrange"].iter().any(|kind| declared.starts_with(kind)) => {
+            [Some(Limit::NoNul), places.or(Some(Limit::Places(6)))]
+        }
         None => [Some(Limit::NoNul), None],
         Some(_) => [None, None],
     };

@@ -69,7 +69,7 @@ fn ask(connection: &mut dyn Connection, query: &Query, statement: &Statement) ->
         }
         true
     });
-    match asked {
+    match asked.and_then(|()| connection.check_last()) {
         // A key that is no value of its column, such as `x` for a number, spoils nothing but its own row.
         Err(fault) if fault.blame == Blame::Row => {
             connection.guard(false).and_then(|()| connection.guard(true))?;

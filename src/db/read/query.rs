@@ -179,8 +179,11 @@ impl Reading {
         take: &mut dyn FnMut(Block) -> Result<bool>,
     ) -> Answer<Fetched> {
         let (query, typing) = (&*self.query, &self.query.typing);
-        let mut window =
-            self.index.as_ref().map(|(index, mark)| Window::new(index, mark.as_ref(), typing)).transpose()?;
+        let mut window = self
+            .index
+            .as_ref()
+            .map(|(index, mark)| Window::new(index, mark.as_ref(), typing, self.query.database.dialect))
+            .transpose()?;
         let (mut filling, mut number, mut goes_on) = (Filling::new(query, self.block_size), 0, Ok(true));
         let mut each = |raw: &[Value]| -> Result<bool> {
             if window.as_mut().map(|window| window.is_new(raw)).transpose()? == Some(false) {

@@ -71,6 +71,8 @@ pub struct Index {
     /// The lowest index of the first run.
     pub start: Option<Value<'static>>,
     pub lag: Option<Lag>,
+    /// Whether the query has `[LoadIndex]`, and so its own filter.
+    pub is_in_query: bool,
 }
 
 impl Index {
@@ -115,7 +117,16 @@ impl Index {
         })
     }
 
-    /// The query with a filter on the index, where the database can be trusted to compare it.
+    /// Whether a filter is added, which takes a database that can be trusted to compare the index.
+    fn is_filtered(&self, typing: &Typing, dialect: Dialect) -> bool {
+        let is_comparable = match typing.columns[self.column].ty {
+            Type::Decimal { .. } | Type::Numeric => dialect.spoken() != Dialect::Sqlite,
+            Type::Text => dialect.spoken().is_native(),
+            _ => true,
+        };
+        is_comparable && !self.is_in_query && typing.is_as_found(self.column)
+    }
+
     pub fn filtered(
         &self,
         query: &Statement,
@@ -124,24 +135,39 @@ impl Index {
         dialect: Dialect,
     ) -> Result<Statement> {
         let column = &typing.columns[self.column];
-        let is_comparable = match column.ty {
-            Type::Decimal { .. } | Type::Numeric => dialect.spoken() != Dialect::Sqlite,
-            Type::Text => dialect.spoken().is_native(),
-            _ => true,
-        };
-        if !is_comparable || !typing.is_as_found(self.column) || self.floor(mark, typing)?.is_none() {
+        let Some(floor) = self.floor(mark, typing)?.filter(|_| self.is_filtered(typing, dialect)) else {
             return Ok(query.clone());
-        }
+        };
         let (mut made, name) = (Statement::default(), dialect.quote(&column.name));
-        let (inner, bound) = (made.embed(query), made.value(self.bound(mark, typing, dialect)?));
-        let index = if column.ty == Type::Text { dialect.bytewise(&name) } else { name.clone() };
+        let inner = made.embed(query);
+        let condition = match column.ty {
+            // Text is compared by its bytes. What only the column's own order puts above the floor comes to be noticed.
+            Type::Text => {
+                format!(
+                    "{} >= {} OR {name} > {}",
+                    dialect.bytewise(&name),
+                    made.value(floor.clone()),
+                    made.value(floor)
+                )
+            }
+            _ => format!("{name} >= {}", made.value(self.bound(mark, typing, dialect)?)),
+        };
         // MySQL drops the order of a query that stands inside another.
         let order = if dialect.spoken().is_mysql() { format!(" ORDER BY {name}") } else { String::new() };
-        Ok(made.with(format!("SELECT * FROM {inner} rowstep_q WHERE {index} >= {bound}{order}")))
+        Ok(made.with(format!("SELECT * FROM {inner} rowstep_q WHERE {condition}{order}")))
     }
 }
 
 type Hash = [u8; 16];
+
+/// How a row is known for one of those that the mark has hashes of.
+enum Likeness {
+    Whole,
+    /// By these of its columns, since the others have been added.
+    Columns(Vec<usize>),
+    /// Some column is gone, so rows can only be counted: this many were delivered up to this index.
+    Count(usize, Option<Value<'static>>),
+}
 
 /// Tells new rows from delivered ones, and works out the next mark.
 pub(super) struct Window<'a> {
@@ -151,6 +177,8 @@ pub(super) struct Window<'a> {
     old_floor: Option<Value<'static>>,
     /// How often each row from the old floor up was delivered.
     delivered: HashMap<Hash, u32>,
+    likeness: Likeness,
+    is_filtered: bool,
     greatest: Option<Value<'static>>,
     raw: Option<String>,
     floor: Option<Value<'static>>,
@@ -163,7 +191,7 @@ fn is_below(value: &Value, floor: Option<&Value>) -> bool {
     floor.is_some_and(|floor| value.compare(floor) == Ok(Some(Ordering::Less)))
 }
 
-fn hash(row: &[Value]) -> Hash {
+fn hash<'a>(row: impl ExactSizeIterator<Item = &'a Value<'a>>) -> Hash {
     let mut bytes = Vec::with_capacity(row.len() * 16);
     for value in row {
         let is_plain = value.write_key(&mut bytes);
@@ -173,19 +201,28 @@ fn hash(row: &[Value]) -> Hash {
 }
 
 impl<'a> Window<'a> {
-    pub fn new(index: &'a Index, mark: Option<&Mark>, typing: &'a Typing) -> Result<Window<'a>> {
+    pub fn new(index: &'a Index, mark: Option<&Mark>, typing: &'a Typing, dialect: Dialect) -> Result<Window<'a>> {
         let seen =
             hex::decode(mark.map_or("", |mark| &mark.seen)).map_err(|error| Error::at("the load mark", error))?;
         let mut delivered = HashMap::new();
         seen.as_chunks().0.iter().for_each(|hash| *delivered.entry(*hash).or_default() += 1);
         let floor = index.floor(mark, typing)?;
+        let greatest = index.stored(mark.and_then(|mark| mark.value.as_ref()), typing)?;
+        let hashed = mark.map_or(&[][..], |mark| &mark.columns);
+        let likeness = match hashed.iter().map(|name| typing.columns.position_in_any_case(name)).collect() {
+            _ if hashed.is_empty() || typing.columns.names().eq(hashed) => Likeness::Whole,
+            Some(places) => Likeness::Columns(places),
+            None => Likeness::Count(seen.len() / size_of::<Hash>(), greatest.clone()),
+        };
         Ok(Window {
+            likeness,
+            is_filtered: index.is_filtered(typing, dialect),
             index,
             typing,
             is_first: mark.is_none(),
             old_floor: floor.clone(),
             delivered,
-            greatest: index.stored(mark.and_then(|mark| mark.value.as_ref()), typing)?,
+            greatest,
             raw: mark.and_then(|mark| mark.raw.clone()),
             floor,
             seen: Vec::new(),
@@ -218,6 +255,11 @@ impl<'a> Window<'a> {
             return Err(Error::at(name, format!("an index cannot be {value}; leave such rows out of the query")));
         }
         if is_below(&value, self.old_floor.as_ref()) {
+            if is_text && self.is_filtered {
+                let remedy = "index on a number or timestamp, or give it a binary collation in the query";
+                let doubt = format!("{} is above the mark for the database, but below it by its bytes", value.quoted());
+                return Err(Error::at(name, format!("{doubt}, so it may be new or not; {remedy}")));
+            }
             return Ok(false);
         }
         if self.greatest.as_ref().is_none_or(|greatest| is_below(greatest, Some(&value))) {
@@ -231,12 +273,32 @@ impl<'a> Window<'a> {
         if !is_kept && self.delivered.is_empty() {
             return Ok(true);
         }
-        let hash = hash(row);
-        self.seen.extend(is_kept.then_some((value, hash)));
+        let whole = hash(row.iter());
+        let known_as = match &mut self.likeness {
+            Likeness::Whole => Some(whole),
+            Likeness::Columns(places) => Some(hash(places.iter().map(|at| &row[*at]))),
+            Likeness::Count(_, greatest) if greatest.as_ref().is_none_or(|old| is_below(old, Some(&value))) => {
+                Some(whole)
+            }
+            Likeness::Count(0, _) => {
+                let doubt = "a column is gone since the last run, so late rows cannot be told from delivered ones";
+                return Err(Error::at(
+                    "the load mark",
+                    format!("{doubt}; `rowstep marks --reset` reads all rows again"),
+                ));
+            }
+            Likeness::Count(left, _) => {
+                *left -= 1;
+                None
+            }
+        };
+        self.seen.extend(is_kept.then_some((value, whole)));
         if self.seen.len() >= self.prune_at {
             self.prune();
         }
-        Ok(self.delivered.get_mut(&hash).filter(|count| **count > 0).map(|count| *count -= 1).is_none())
+        Ok(known_as.is_some_and(|hash| {
+            self.delivered.get_mut(&hash).filter(|count| **count > 0).map(|count| *count -= 1).is_none()
+        }))
     }
 
     fn prune(&mut self) {
@@ -254,6 +316,7 @@ impl<'a> Window<'a> {
             raw: self.raw,
             floor,
             seen: hex::encode(hashes.as_flattened()),
+            columns: self.typing.columns.names().map(str::to_owned).collect(),
         }
     }
 }

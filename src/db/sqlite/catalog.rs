@@ -9,11 +9,7 @@ use crate::db::{
 
 pub fn tables(connection: &mut dyn Connection) -> Answer<Vec<Listed>> {
     let sql = "SELECT name, type FROM sqlite_schema WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY name";
-    let listed = |[name, kind]: [String; 2]| Listed {
-        name: TableName::of("", &name),
-        is_in_reach: true,
-        is_view: kind == "view",
-    };
+    let listed = |[name, kind]: [String; 2]| Listed::new(TableName::of("", &name), true, kind == "view");
     Ok(connection.texts(sql, &[])?.into_iter().map(listed).collect())
 }
 

@@ -71,7 +71,8 @@ pub fn empty(connection: &mut dyn Connection, table: &Table, slice: Option<&Stat
         false => Some(["PRAGMA defer_foreign_keys = ON", "PRAGMA defer_foreign_keys = OFF"]),
     };
     switches.map(|[off, _]| connection.run(off)).transpose()?;
-    let deleted = connection.execute(&values.with(format!("DELETE FROM {name}{within}")));
+    let only = if table.has_heirs { "ONLY " } else { "" };
+    let deleted = connection.execute(&values.with(format!("DELETE FROM {only}{name}{within}")));
     let rows = deleted
         .map_err(|fault| Fault { message: format!("the old rows cannot be deleted: {}", fault.message), ..fault })?;
     switches.map(|[_, on]| connection.run(on)).transpose()?;

@@ -159,13 +159,13 @@ fn as_in_table(load: &Load, stage: &Stage, cells: &[usize]) -> String {
 }
 
 impl Batch<'_> {
-    pub fn keep_history(&mut self, history: &History) -> Answer<()> {
+    pub fn keep_history(&mut self, history: &History, now: i64) -> Answer<()> {
         let load = self.load;
         let apply = |connection: &mut dyn Connection, stage: &Stage, chosen: &str| {
             history.add_versions(connection, load, stage, chosen)
         };
         self.screen_orphans()?;
-        self.screen_late(history)?;
+        self.screen_late(history, now)?;
         let standings = self.standings(history)?;
         let keys: Vec<&[Standing]> = standings.chunk_by(|_, next| !next.is_first).collect();
         let (mut unchanged, mut rounds) = (Vec::new(), Vec::<Vec<u64>>::new());
@@ -216,15 +216,16 @@ impl Batch<'_> {
     }
 
     /// Refuses the rows from before their key's last change, unless the history has just that for their time.
-    fn screen_late(&mut self, history: &History) -> Answer<()> {
+    fn screen_late(&mut self, history: &History, now: i64) -> Answer<()> {
         let (load, stage) = (self.load, &*self.stage);
         let (table, staged, on) = (&load.table.sql, stage.table.sql.clone(), load.on_key(stage));
         let (from, to) = (load.own(&history.valid_from), load.own(&history.valid_to));
         let key = load.key.iter().map(|at| load.own(&load.staged[*at])).collect::<Vec<_>>();
         let named: String = key.iter().zip(0..).map(|(column, at)| format!("{column} AS rowstep_key_{at}, ")).collect();
+        let is_open = history.is_open(load, stage);
         let changed = format!(
-            "max(CASE WHEN {} OR {to} IS NULL THEN {from} ELSE {to} END) AS rowstep_changed",
-            history.is_open(load, stage)
+            "max(CASE WHEN {is_open} OR {to} IS NULL THEN {from} ELSE {to} END) AS rowstep_changed,
+            max(CASE WHEN {is_open} THEN 1 ELSE 0 END) AS rowstep_open"
         );
         let joined = load
             .key
@@ -240,16 +241,34 @@ impl Batch<'_> {
             history.in_force(load, stage),
             as_in_table(load, stage, &history.tracked)
         );
-        let mut late = self.places(&format!(
-            "{staged} JOIN (SELECT {named}{changed} FROM {table} GROUP BY {}) c ON {joined} WHERE {is_late}",
-            key.join(", ")
-        ))?;
+        let changes = format!("JOIN (SELECT {named}{changed} FROM {table} GROUP BY {}) c ON {joined}", key.join(", "));
+        let effective = stage.cells[history.effective].clone();
+        let with_last = format!(
+            "(SELECT {staged}.*, max({effective}) OVER (PARTITION BY {}) AS rowstep_last FROM {staged} WHERE {}) r",
+            stage.list(&load.key),
+            stage.being(&[State::Live, State::Waiting])
+        );
+        let mut late = self.places(&format!("{staged} {changes} WHERE {is_late}"))?;
         if late.is_empty() {
             return Ok(());
         }
         self.mark(&late, State::Waiting)?;
         let known = self.places(&format!("{staged} JOIN {table} ON {on} WHERE {is_known}"))?;
+        // A key that was closed for missing, and is back as it was, holds again from now on.
+        let is_back =
+            format!("{is_known} AND rowstep_open = 0 AND {to} = rowstep_changed AND {effective} = rowstep_last");
+        let back = history
+            .closes_missing
+            .then(|| self.places(&format!("{with_last} JOIN {table} ON {on} {changes} WHERE {is_back}")));
+        let back = back.transpose()?.unwrap_or_default();
         self.mark(&known, State::Stale)?;
+        if !back.is_empty() {
+            self.mark(&back, State::Done)?;
+            let (mut values, chosen) = (self.stage.values.clone(), self.stage.being(&[State::Done]));
+            let now = values.value(history.moment(now));
+            self.connection.execute(&values.with(format!("UPDATE {staged} SET {effective} = {now} WHERE {chosen}")))?;
+            self.shift(State::Done, State::Live)?;
+        }
         late.retain(|place| known.binary_search(place).is_err());
         let column = Some(load.staged[history.effective].name.clone());
         self.refuse(&late, &Misfit { column, value: None, reason: "it is late: its key has changed since then".into() })

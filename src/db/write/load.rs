@@ -186,6 +186,7 @@ impl Destination for Loads {
             is_sole: load.creates || matches!(load.action, Action::Replace(None)),
             commits_early: load.manner.commit_every.is_some(),
             needs_whole_source: matches!(&load.action, Action::History(history) if history.closes_missing),
+            expects_all_rows: matches!(load.action, Action::Replace(_)) && !load.manner.allows_empty,
             stand_in: load.table.stand_in(load.database.dialect).filter(|_| load.creates),
         };
         self.loads.iter().map(share).collect()

@@ -118,7 +118,7 @@ impl Writer {
                 at += rows.len();
             }
         }
-        let written = self.written;
+        let (written, now) = (self.written, self.transaction.now);
         self.batch(|batch| {
             let (load, table) = (batch.load, batch.stage.table.sql.clone());
             if load.needs_all_rows() {
@@ -127,7 +127,7 @@ impl Writer {
             match &load.action {
                 Action::Insert | Action::Replace(_) => batch.insert(is_suspect)?,
                 Action::Update | Action::Upsert | Action::Delete => batch.change()?,
-                Action::History(history) => batch.keep_history(history)?,
+                Action::History(history) => batch.keep_history(history, now)?,
             }
             if load.only_adds() {
                 batch.run(format!("DELETE FROM {table} WHERE {} >= {}", batch.stage.place, batch.stage.first))?;
@@ -208,6 +208,7 @@ impl Writer {
     fn check_harm(&self, harm: &str, harmed: u64) -> Answer<()> {
         let is_empty = self.written == self.outcome.refused.len() as u64 + self.told_refused;
         match is_empty && harmed > 0 && self.room.is_some() && !self.load.manner.allows_empty {
+            true if self.written > 0 => Err(Fault::other(format!("every row was rejected, so {harm}"))),
             true => Err(Fault::other(format!("no rows arrived, so {harm}; `allow_empty = true` allows that"))),
             false => Ok(()),
         }

@@ -18,6 +18,8 @@ pub struct Habits {
     /// Whether the file shows decimal commas, so that `2.500` might be thousands.
     pub has_commas: bool,
     pub time_zone: Option<Tz>,
+    /// Whether `007` is a code, and so no number.
+    pub keeps_zeros: bool,
 }
 
 /// Whether reading this as a number would drop zeros, as of the code `007`.
@@ -79,6 +81,11 @@ pub fn plain(text: &str, ty: Type) -> Result<Value<'static>, String> {
 pub fn typed<'a>(text: &'a str, ty: Type, habits: &Habits) -> Result<Value<'a>, String> {
     match ty {
         Type::Text => return Ok(Value::text(text)),
+        _ if habits.keeps_zeros && ty.is_number() && has_leading_zero(text.trim_ascii_start()) => {
+            return Err(format!(
+                "as {ty} it would lose its leading zeros; make the column text, or set `leading_zeros`"
+            ));
+        }
         Type::Integer => {
             if let Ok(number) = text.parse() {
                 return Ok(Value::Integer(number));
@@ -169,7 +176,7 @@ mod tests {
             format: Some("%d/%m/%Y".into()),
             decimal_mark: Some(','),
             time_zone: Some(chrono_tz::Europe::Berlin),
-            has_commas: false,
+            ..Habits::default()
         };
         assert_eq!(read("03/04/2026", "date", &habits), "2026-04-03");
         assert_eq!(read("1.234", "decimal(10,3)", &habits), "1234.000");

@@ -79,7 +79,8 @@ pub fn draw(state: &State, canvas: &mut Canvas) {
         .unwrap_or(0)
         .min(usize::from(fields.width) / 2)
         + 1;
-    let panes: [(Focus, _, &str, &dyn Fn(usize) -> Line); 3] = [
+    type Item<'a> = &'a dyn Fn(usize) -> Line;
+    let panes: [(Focus, _, &str, Item); 3] = [
         (Focus::Tables, tables, "Tables and joins", &|at| joined(sketch, at)),
         (Focus::Columns, columns, &owner, &|at| column(state, at)),
         (Focus::Fields, fields, "Fields", &|at| field(sketch, at, room)),

@@ -132,7 +132,6 @@ impl Vocabulary {
     /// The table that the query means by a name or an alias.
     fn table_called(&self, name: &str) -> Option<&String> {
         let words: Vec<&str> = tokens(&self.query, Language::Sql)
-            .into_iter()
             .map(|(token, _)| bare(token.trim()))
             .filter(|word| !word.is_empty() && !word.eq_ignore_ascii_case("as"))
             .collect();

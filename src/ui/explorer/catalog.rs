@@ -30,8 +30,7 @@ pub struct Catalog {
 impl Entry {
     /// A table that only the query engine knows. It takes names in any letter case, as SQLite does.
     pub fn local(name: &str, file: Option<File>, columns: Option<Columns>) -> Entry {
-        let listed =
-            Listed { name: TableName { schema: None, name: name.to_owned() }, is_in_reach: true, is_view: false };
+        let listed = Listed::new(TableName { schema: None, name: name.to_owned() }, true, false);
         let survey =
             columns.map(|columns| Survey::of_columns(&listed, columns)).map(OnceLock::from).unwrap_or_default();
         Entry { sql: Dialect::Sqlite.spell(name), listed, file, survey }

@@ -92,7 +92,8 @@ pub fn draw(app: &App, canvas: &mut Canvas) {
     let (query, rows) =
         split_top(right, wanted.max(5).min(right.height * if focus == Focus::Query { 3 } else { 2 } / 5));
     // The query comes last, so that its completions lie over the rows.
-    let panes: [(Focus, Rect, fn(&App, &mut Canvas, Rect, bool)); 3] =
+    type Draw = fn(&App, &mut Canvas, Rect, bool);
+    let panes: [(Focus, Rect, Draw); 3] =
         [(Focus::Catalog, catalog, draw_catalog), (Focus::Rows, rows, draw_rows), (Focus::Query, query, draw_query)];
     for (pane, area, draw) in panes {
         match explorer.is_zoomed {

@@ -252,7 +252,7 @@ pub fn catalog_of(app: &mut App, component: &str) -> std::sync::Arc<std::sync::O
         (Some(database), slot) => {
             let read = move |courier: &crate::ui::errands::Courier| {
                 Catalog::of(database.with_cancel(&courier.cancel), local, asking)
-                    .map(|catalog| slot.set(catalog))
+                    .map(|catalog| slot.set(catalog).is_ok())
                     .is_ok()
             };
             app.errand("reading the catalog", read, |app, _| {

@@ -44,4 +44,56 @@ fn a_whole_database_goes_round_the_servers_and_comes_back_equal() {
     assert_eq!(place.ask("back.db", keys), place.ask("shop.db", keys));
 }
 
+fn rows_of_partitions_and_heirs_are_copied_once_and_replaced_alone(db: &Db) {
+    db.ask(
+        "CREATE TABLE whole (n int) PARTITION BY RANGE (n); CREATE TABLE part PARTITION OF whole FOR VALUES FROM (0) TO (9);
+         CREATE TABLE t (n int); CREATE TABLE heir () INHERITS (t);
+         INSERT INTO whole VALUES (1); INSERT INTO t VALUES (2); INSERT INTO heir VALUES (3)",
+    );
+    let rowstep = |arguments: &[&str]| db.place.rowstep(arguments);
+    rowstep(&["copy", &db.url, "all/"]).is(0, "Wrote");
+    assert_eq!(
+        ["whole", "t", "heir"].map(|name| db.place.read(&format!("all/{name}.csv"))),
+        ["n\n1\n", "n\n2\n", "n\n3\n"]
+    );
+    assert!(!db.place.path("all/part.csv").exists());
+    assert_eq!(rowstep(&["copy", &db.url, "-", "--table", "t"]).out, "n\n2\n3\n");
+    db.load("n;4", "mode = 'replace'").is(0, "Wrote");
+    assert_eq!(db.ask("SELECT n FROM t ORDER BY n"), "3 4");
+}
+
+fn numbers_inside_text_are_not_rounded(db: &Db) {
+    db.ask("CREATE TABLE t (a money, b numeric(4,1)[], c interval)");
+    db.load("a,b,c;1.005,,;,{1.25},;,,1.1234567 seconds;1.50,{1.20},1.5 seconds", "!").is(3, "3 rejects");
+    assert!(db.rejects().iter().all(|(_, reason)| reason.contains("it would be rounded")));
+}
+
+#[test]
+fn a_code_that_comes_after_the_rows_that_types_were_proposed_from_keeps_its_zeros() {
+    let rows: String = (10_000..30_000).map(|zip| format!("{zip}\n")).collect();
+    let place = Place::with(&[("z.csv", &format!("zip\n{rows}00501\n"))]);
+    place.rowstep(&["copy", "z.csv", "z.db", "--types"]).is(1, "leading zeros");
+    place.rowstep(&["query", "z.csv", "SELECT min(zip) FROM data"]).is(1, "leading zeros");
+    place.rowstep(&["copy", "z.csv", "z.db", "--types", "--read", "columns.zip=text"]).is(0, "Wrote");
+    assert_eq!(place.ask("z.db", "SELECT min(zip) FROM z"), "00501");
+}
+
+#[test]
+fn a_copy_takes_any_property_of_its_two_ends() {
+    let place = Place::with(&[("in.csv", "a,b\n,\n1,2\n")]);
+    let ran = place.rowstep(&["copy", "in.csv", "-", "--read", "empty_rows=keep", "--write", "delimiter=|"]);
+    assert_eq!(ran.out, "a|b\n|\n1|2\n", "{}", ran.err);
+}
+
+#[test]
+fn a_connection_in_another_form_is_not_taken_for_a_file() {
+    let place = Place::with(&[("in.csv", "a\n1\n")]);
+    for given in ["jdbc:postgresql://127.0.0.1/x?password=S3cret", "host=127.0.0.1 password=S3cret", "DSN=x;PWD=S3cret"]
+    {
+        let ran = place.rowstep(&["copy", "in.csv", given]);
+        assert!(ran.code == 2 && ran.err.contains("as a URL") && !ran.err.contains("S3cret"), "{}", ran.err);
+    }
+}
+
+on!([postgres]: rows_of_partitions_and_heirs_are_copied_once_and_replaced_alone, numbers_inside_text_are_not_rounded);
 on_each!(a_file_goes_in_and_comes_out_as_it_was);

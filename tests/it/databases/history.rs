@@ -77,7 +77,19 @@ fn a_created_dimension_gives_each_row_the_key_of_its_version(db: &Db) {
     assert_eq!(db.ask("SELECT id, town, note FROM t ORDER BY id"), "1|Oslo|x 2|Rome|z");
 }
 
+fn a_key_that_comes_back_with_its_old_date_holds_again(db: &Db) {
+    let settings = "mode = 'history', key = ['code'], effective = 'day', close_missing = true";
+    dimension(db);
+    let all = "code,town,day;a,Oslo,2020-01-01;b,Rome,2020-01-01;b,Bern,2020-02-01";
+    for rows in [all, "code,town,day;a,Oslo,2020-01-01", all, all] {
+        db.load(rows, settings).is(0, "Wrote");
+    }
+    let versions = "SELECT town, CASE WHEN valid_from > '2021-01-01' THEN 'new' END, CASE WHEN is_current THEN 'now' END FROM t ORDER BY code, id";
+    assert_eq!(db.ask(versions), "Oslo|-|now Rome|-|- Bern|-|- Bern|new|now");
+}
+
 on_each!(
+    a_key_that_comes_back_with_its_old_date_holds_again,
     changes_become_versions_in_order,
     a_refused_version_leaves_no_gap,
     changes_at_one_moment_keep_their_order_and_can_be_given_again,

@@ -54,7 +54,7 @@ fn numbers_and_text_are_indexes_too(db: &Db) {
     for (ty, first, second) in [
         ("bigint", "9", "10"),
         ("decimal(6,2)", "9.5", "10.25"),
-        ("varchar(9)", "'B'", "'a'"),
+        ("varchar(9)", "'ab'", "'b'"),
         ("date", "'2026-01-31'", "'2026-02-01'"),
     ] {
         db.ask(&format!("DROP TABLE IF EXISTS t; DROP TABLE IF EXISTS events; CREATE TABLE events (n int, at {ty})"));
@@ -142,6 +142,41 @@ fn runs_at_once_load_each_row_once(db: &Db) {
     }
 }
 
+fn a_column_that_comes_or_goes_repeats_no_row(db: &Db) {
+    events(db);
+    let from = source("in", "SELECT * FROM events", "index = 'at', lag = '5h'");
+    db.project(&format!("{from}\n{}", sink("load", "in", "t", "create = true, extra_fields = 'ignore'")));
+    assert_eq!(after(db, ""), "1 2 3");
+    db.ask("ALTER TABLE events ADD x int");
+    assert_eq!(after(db, "(4, '2026-01-31 09:30:00', 1)"), "1 2 3 4");
+    db.ask("ALTER TABLE events DROP COLUMN x");
+    assert_eq!(after(db, "(5, '2026-01-31 11:00:00')"), "1 2 3 4 5");
+    db.ask("ALTER TABLE events RENAME COLUMN n TO m; INSERT INTO events VALUES (6, '2026-01-31 10:30:00')");
+    db.rowstep("run", &[]).is(1, "a column is gone");
+}
+
+fn text_that_the_database_orders_otherwise_stops_the_run(db: &Db) {
+    let blind = db.pick(["COLLATE NOCASE", "", "COLLATE utf8mb4_general_ci"]);
+    db.ask(&format!("CREATE TABLE events (n int, at varchar(9) {blind}); INSERT INTO events VALUES (1, 'a1')"));
+    copying(db, "SELECT * FROM events", "");
+    assert_eq!([after(db, ""), after(db, "(2, 'a2')")], ["1", "1 2"]);
+    db.ask("INSERT INTO events VALUES (3, 'B1')");
+    db.rowstep("run", &[]).is(1, "\"B1\" is above the mark for the database");
+}
+
+fn a_replace_takes_only_changes_where_that_is_meant(db: &Db) {
+    events(db);
+    let from = source("in", "SELECT * FROM events", "index = 'at'");
+    let run = |more| {
+        db.run(&format!("{from}\n{}", sink("load", "in", "t", &format!("create = true, mode = 'replace', {more}"))))
+    };
+    run("").is(2, "would keep only the last run's rows");
+    run("allow_empty = true").is(0, "Wrote");
+}
+
+on_native!(a_column_that_comes_or_goes_repeats_no_row);
+on!([sqlite, mariadb]: text_that_the_database_orders_otherwise_stops_the_run);
+on!([sqlite]: a_replace_takes_only_changes_where_that_is_meant);
 on_each!(
     rows_that_tie_with_the_mark_come_once,
     a_lag_finds_rows_that_commit_late,

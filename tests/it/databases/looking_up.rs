@@ -131,6 +131,19 @@ fn the_star_schema_sample_gives_each_fact_the_key_of_its_day(db: &Db) {
     assert_eq!(db.ask("SELECT count(*) FROM fact_order"), (place.read("orders.csv").lines().count() - 1).to_string());
 }
 
+fn a_key_that_is_no_number_finds_no_number(db: &Db) {
+    db.ask("CREATE TABLE t (n int PRIMARY KEY, v boolean)");
+    db.load("n,v;0,TRUE;7,false", "").is(0, "Wrote");
+    let run = |key: &str| {
+        db.place.write("in.csv", &format!("k\n{key}\n"));
+        let look = "look = { kind = 'db-lookup', input = 'in', connection = 'db', key = ['k'], query = \"SELECT n FROM t WHERE n = '[LOOKUP]'\" }";
+        db.run(&format!("{IN}\n{look}\nout = {{ kind = 'text-sink', input = 'look', path = '-' }}"))
+    };
+    assert_eq!(run("7").out, "k,n\n7,7\n");
+    ["7x", "abc"].into_iter().for_each(|key| run(key).is(1, key));
+}
+
+on!([postgres, mariadb]: a_key_that_is_no_number_finds_no_number);
 on_native!(the_star_schema_sample_gives_each_fact_the_key_of_its_day);
 on_each!(cached_and_dynamic_lookups_agree, a_lookup_finds_the_version_of_a_day);
 on_native!(

@@ -183,8 +183,11 @@ impl Matching<'_> {
         let missing: Vec<TableColumn> =
             self.table.columns.iter().filter(|column| !is_filled(column) && !column.fills_itself()).cloned().collect();
         for TableColumn { name, is_required, .. } in missing {
-            let problem =
-                Problem::of("table", format!("{} needs a value for `{name}`, which the input lacks", self.table.name));
+            let hint = if self.sink.mode == Mode::Upsert { "; mode \"update\" needs only some columns" } else { "" };
+            let problem = Problem::of(
+                "table",
+                format!("{} needs a value for `{name}`, which the input lacks{hint}", self.table.name),
+            );
             let lenience = if is_required { Lenience::Error } else { self.sink.missing_columns };
             self.mention(
                 lenience,
