@@ -20,7 +20,6 @@ use signal_hook::{
 
 use crate::{
     flow::{Cancel, Env, Error},
-    model::Value,
     repository::{Repository, Site},
     rules,
 };
@@ -214,8 +213,10 @@ fn perform(cli: Cli) -> Result<Exit, Stop> {
         Command::Connection(command) => environments::connection(command, site),
         Command::Env(command) => environments::environment(command, &Repository::open(site)?),
         Command::Eval { expression, params } => {
-            let refs = params.given.into_iter().map(|(name, text)| (name, Value::text(text))).collect();
-            let value = rules::evaluate(&expression, &refs, &Cancel::default());
+            let world = rules::World { base: ".".into(), repository: site.repository.clone(), ..Default::default() };
+            let mut scratch = rules::Scratch::default();
+            let value = rules::evaluate(&expression, &rules::Refs::new(world, &params.given), &mut scratch);
+            scratch.take_effects().iter().for_each(|effect| print::note(&effect.to_string()));
             let stop = |problems: crate::model::Problems| match problems.are_outside() {
                 true => Stop(Exit::Failed, problems.to_string()),
                 false => Stop::invalid(problems),

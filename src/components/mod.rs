@@ -10,6 +10,7 @@ mod transforms;
 use std::sync::Arc;
 
 pub use settings::{Context, Settings};
+pub use transforms::{character_mapper::PAIR_COLUMNS, script::KIND as SCRIPT};
 
 use crate::{
     flow::Checked,
@@ -20,6 +21,8 @@ pub const KINDS: &[&Kind] = &[
     &sources::text::KIND,
     &sources::database::KIND,
     &transforms::calculator::KIND,
+    &transforms::script::KIND,
+    &transforms::character_mapper::KIND,
     &transforms::splitter::KIND,
     &transforms::lookup::KIND,
     &transforms::db_lookup::KIND,

@@ -116,7 +116,7 @@ impl<'a> Settings<'a> {
         params: &'a Refs,
         context: &'a Context<'a>,
     ) -> Result<Settings<'a>, Problems> {
-        let mut settings = Settings { name, refs: params.clone(), table, params, context };
+        let mut settings = Settings { name, refs: params.of_component(name), table, params, context };
         for Entry { key, value } in settings.entries("variables") {
             let value =
                 context.value(value, &settings.refs).map_err(|problems| problems.under(key).under("variables"))?;
@@ -144,6 +144,17 @@ impl<'a> Settings<'a> {
 
     pub fn count(&self, key: &str) -> Option<usize> {
         if let Value::Integer(count) = self.table.get(key)?.scalar()? { usize::try_from(*count).ok() } else { None }
+    }
+
+    /// The `columns` of a component that makes values, and reads no text.
+    pub fn own_columns(&self) -> Result<Vec<Declared>, Problem> {
+        let declared = self.columns();
+        match declared.iter().find(|declared| declared.format.is_some()) {
+            Some(formatted) => {
+                Err(Problem::of(&formatted.column.name, "a `format` belongs in the source").under("columns"))
+            }
+            None => Ok(declared),
+        }
     }
 
     pub fn columns(&self) -> Vec<Declared> {
@@ -245,9 +256,9 @@ impl<'a> Settings<'a> {
         self.entries(key).iter().map(value).collect()
     }
 
-    /// The `path` as the project names it, and where that is.
-    pub fn path(&self) -> Result<(String, PathBuf), Problems> {
-        self.required("path").map(|name| (name.clone(), self.context.base.join(name)))
+    /// A path as the project names it, and where that is.
+    pub fn path(&self, key: &str) -> Result<(String, PathBuf), Problems> {
+        self.required(key).map(|name| (name.clone(), self.context.base.join(name)))
     }
 
     pub fn delimiter(&self) -> Result<Option<u8>, Problems> {

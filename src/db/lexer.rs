@@ -4,7 +4,7 @@ use super::{
     Dialect, Statement,
     statement::{MARK, is_word},
 };
-use crate::model::{Decimal, Piece, Template, Value};
+use crate::model::{Decimal, Piece, Template, Value, plural};
 
 /// What a query calls its load mark.
 pub const LOAD_INDEX: &str = "LoadIndex";
@@ -17,7 +17,33 @@ impl Statement {
 
     /// One statement, whose late brackets have these values in turn, and then NULL.
     pub fn bind_late(template: &Template, dialect: Dialect, late: &[Value<'static>]) -> Result<Statement, String> {
-        let mut all = Statement::split(template, dialect, late)?;
+        Statement::only(Statement::split(template, dialect, late)?)
+    }
+
+    /// One statement, in which each `?` outside quotes and comments is one of the values. Without values it is left alone.
+    pub fn with_values(sql: &str, values: &[Value<'static>], dialect: Dialect) -> Result<Statement, String> {
+        let (mut lexer, mut marks) = (Lexer::new(dialect), 0);
+        if sql.contains(MARK) {
+            return Err("SQL cannot hold a NUL".into());
+        }
+        for (at, part) in sql.split('?').enumerate() {
+            if at > 0 && !values.is_empty() && matches!(lexer.inside, Inside::Code) {
+                let mark = lexer.made.value(values.get(marks).cloned().unwrap_or_default());
+                lexer.code(&mark);
+                marks += 1;
+            } else if at > 0 {
+                lexer.read("?")?;
+            }
+            lexer.read(part)?;
+        }
+        lexer.end_statement();
+        match marks == values.len() {
+            true => Statement::only(lexer.done),
+            false => Err(format!("it has {marks} ? and {}", plural(values.len() as u64, "value"))),
+        }
+    }
+
+    fn only(mut all: Vec<Statement>) -> Result<Statement, String> {
         match (all.pop(), all.is_empty()) {
             (Some(only), true) => Ok(only),
             (Some(_), false) => Err("it must be one statement".into()),
@@ -32,8 +58,7 @@ impl Statement {
 
     fn split(template: &Template, dialect: Dialect, late: &[Value<'static>]) -> Result<Vec<Statement>, String> {
         let mut late = late.iter().cloned();
-        let mut lexer =
-            Lexer { dialect, done: Vec::new(), made: Statement::default(), has_code: false, inside: Inside::Code };
+        let mut lexer = Lexer::new(dialect);
         for piece in &template.0 {
             match (piece, &mut lexer.inside) {
                 (Piece::Written(text) | Piece::Identifier(text), _) if text.contains(MARK) => {
@@ -115,6 +140,10 @@ struct Lexer {
 }
 
 impl Lexer {
+    fn new(dialect: Dialect) -> Lexer {
+        Lexer { dialect, done: Vec::new(), made: Statement::default(), has_code: false, inside: Inside::Code }
+    }
+
     fn code(&mut self, sql: &str) {
         self.has_code |= !sql.trim().is_empty();
         self.made.sql += sql;

@@ -21,12 +21,15 @@ pub fn check(mut project: Project, surroundings: &Surroundings) -> Design {
     (0..checking.parts.len()).for_each(|at| checking.connect(at, &project.components[at]));
     let order = checking.order();
     let on_cycles: Vec<usize> = (0..checking.parts.len()).filter(|at| !order.contains(at)).collect();
-    let (connections, secrets) = surroundings.enter(&project, &mut problems, |context, params| {
+    let ((connections, world), secrets) = surroundings.enter(&project, &mut problems, |context, params| {
         for at in order.iter().chain(&on_cycles) {
             let prepared = checking.prepare(*at, &project.components[*at], params, context);
             checking.blame(*at, prepared);
         }
-        context.connections().map(|connection| connection.key.clone()).collect::<std::collections::BTreeSet<_>>()
+        (
+            context.connections().map(|connection| connection.key.clone()).collect::<std::collections::BTreeSet<_>>(),
+            params.world.clone(),
+        )
     });
     checking.check_targets();
     let (env, connections) = (Some(surroundings.env.clone()), connections.into_iter().collect());
@@ -37,6 +40,7 @@ pub fn check(mut project: Project, surroundings: &Surroundings) -> Design {
         secrets: secrets.clone(),
         project: project.clone(),
         connections,
+        world,
         env,
     };
     problems.0.extend(check_marks(&design).into_iter().chain(design.problems.0));
@@ -92,7 +96,7 @@ fn outline(component: &ComponentDef) -> Part {
         inlets: inlets.collect(),
         after: Vec::new(),
         ports,
-        refs: Refs::new(),
+        refs: Refs::default(),
         resolved: Vec::new(),
         database: None,
         checked: None,

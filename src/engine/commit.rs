@@ -1,22 +1,24 @@
 //! Landing a run: every target is ready before the first commits.
 
-use super::{Plan, Watcher};
+use super::{Plan, Report, Watcher, effects::Effects};
 use crate::flow::{Cancel, Error, Mark, MarkKey, Result, Store, Target};
 
-/// Commits the databases, then the files. `landed` gets the number of each sink whose target is complete.
+/// Commits the databases, then the files. The report gets each target that is complete.
 pub fn commit(
     plan: &Plan,
     targets: Vec<(usize, Box<dyn Target>)>,
     marks: &[(MarkKey, Mark)],
     cancel: &Cancel,
     watcher: &mut dyn Watcher,
-    landed: &mut Vec<usize>,
+    mut effects: Effects,
+    report: &mut Report,
 ) -> Result<()> {
     let (mut ready, mut renames) = (Vec::new(), Vec::new());
     for ((at, mut target), (_, destination)) in targets.into_iter().zip(plan.destinations()) {
         renames.extend(target.prepare().map_err(|error| error.within(&plan.nodes[at].name))?);
         ready.push((destination.store(), at, target));
     }
+    renames.extend(effects.prepare()?);
     ready.sort_by(|a, b| a.0.cmp(&b.0));
     cancel.check()?;
     let mut owed = Some(renames).filter(|renames| !renames.is_empty() || !marks.is_empty());
@@ -24,12 +26,17 @@ pub fn commit(
         if let Some(renames) = owed.take_if(|_| !matches!(store, Store::Database(_))) {
             watcher.owe(&renames, marks)?;
         }
+        let remarks = target.remarks();
         // From the first commit on, a request to stop would only leave the run half landed.
         match target.commit() {
-            Ok(()) => landed.push(at),
+            Ok(()) => {
+                report.landed.push(at);
+                report.messages.extend(remarks.into_iter().map(|remark| (at, remark)));
+            }
             Err(Error::Cancelled) => return Err(Error::at(&plan.nodes[at].name, "the commit was interrupted")),
             Err(error) => return Err(error.within(&plan.nodes[at].name)),
         }
     }
-    Ok(())
+    owed.map(|renames| watcher.owe(&renames, marks)).transpose()?;
+    effects.commit(plan, report)
 }

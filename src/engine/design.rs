@@ -7,7 +7,7 @@ use crate::{
     db::Database,
     flow::{Block, Builder, Checked, Env, Error, Result},
     model::{Column, Columns, Link, MappedFrom, Problem, Problems, Project},
-    rules::Refs,
+    rules::{Refs, World},
 };
 
 #[derive(Clone, Default)]
@@ -21,6 +21,7 @@ pub struct Design {
     pub secrets: Secrets,
     /// The names of all the connections that it can use.
     pub connections: Vec<String>,
+    pub(super) world: Arc<World>,
     pub(super) env: Option<Arc<dyn Env>>,
 }
 

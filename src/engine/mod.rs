@@ -4,6 +4,7 @@ mod asking;
 mod check;
 mod commit;
 mod design;
+mod effects;
 mod marks;
 mod opening;
 mod ordering;

@@ -13,6 +13,7 @@ pub fn open(plan: &Plan, keepers: &[Keeper], options: &Options, watcher: &mut dy
     destinations.sort_by_key(|(_, destination)| destination.store());
     let written = destinations.iter().map(|(_, destination)| destination.store()).collect();
     let mut run = Run::new(Mode::Run, options.cancel.clone(), options.block_size, written);
+    (run.occasion.now, run.occasion.run) = (plan.now, Some(options.number));
     let within = |at: usize| move |error: crate::flow::Error| error.within(&plan.nodes[at].name);
     let mut targets: Vec<Option<Box<dyn Target>>> = plan.nodes.iter().map(|_| None).collect();
     for (at, destination) in &destinations {

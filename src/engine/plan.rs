@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Design, Inlet, Part, Secrets};
 use crate::{
-    flow::{Checked, Destination, Env},
+    flow::{Checked, Destination, Effect, Env, locked},
     model::{Problems, REJECTS_PORT},
 };
 
@@ -12,6 +12,10 @@ use crate::{
 pub struct Plan {
     pub nodes: Vec<Node>,
     pub secrets: Secrets,
+    /// The instant of the check, at which its brackets were evaluated. It is `now` for the whole run.
+    pub now: i64,
+    /// What those brackets ask for, each after its node.
+    pub effects: Vec<(usize, Effect)>,
     pub(super) env: Option<Arc<dyn Env>>,
 }
 
@@ -87,7 +91,14 @@ impl Design {
                 definition: format!("{settings} {refs:?} {connection:?} {zone:?} {:?}", checked.outputs()),
             });
         }
-        let mut plan = Plan { nodes, secrets: self.secrets.clone(), env: self.env.clone() };
+        let node = |name: &String| nodes.iter().position(|node| node.name == *name).unwrap_or(0);
+        let effects = locked(&self.world.asked)
+            .iter()
+            .filter(|_| !nodes.is_empty())
+            .map(|(name, effect)| (node(name), effect.clone()))
+            .collect();
+        let mut plan =
+            Plan { nodes, now: self.world.occasion.now, effects, secrets: self.secrets.clone(), env: self.env.clone() };
         plan.order_by_stores();
         plan
     }

@@ -8,11 +8,12 @@ use std::{
 use super::{
     Keeper, Plan, Tally,
     commit::commit,
+    effects::Effects,
     opening::{Opened, open},
     pool::Pool,
     writing::Writing,
 };
-use crate::flow::{Cancel, Emit, Error, Input, Mark, MarkKey, Next, Reject, Rename, Result, Spool, Step, Work};
+use crate::flow::{Cancel, Effect, Emit, Error, Input, Mark, MarkKey, Next, Reject, Rename, Result, Spool, Step, Work};
 
 /// How many rejects a report keeps.
 const KEPT_REJECTS: usize = 1000;
@@ -24,6 +25,8 @@ pub struct Options {
     /// Overrides the sources' own.
     pub block_size: Option<usize>,
     pub threads: Option<usize>,
+    /// The run's number on record.
+    pub number: i64,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -56,6 +59,10 @@ pub struct Report {
     pub landed: Vec<usize>,
     /// The sinks that did not land, but have left some of their work.
     pub partial: Vec<usize>,
+    /// The files that rules wrote, and that have landed.
+    pub files: Vec<String>,
+    /// What rules logged and targets remarked, each after its node.
+    pub messages: Vec<(usize, String)>,
 }
 
 struct Live {
@@ -82,12 +89,14 @@ struct Runner<'a> {
     room: usize,
     /// Each failure, after the row number and node that order it among the others.
     failures: Vec<(u64, usize, Error)>,
+    effects: Effects,
 }
 
 pub fn run(plan: &Plan, options: &Options, watcher: &mut dyn Watcher) -> Report {
     let (started, tallies) = (Instant::now(), plan.nodes.iter().map(Tally::new).collect());
     let progress = Progress { tallies, ..Progress::default() };
-    let mut report = Report { result: Ok(()), progress, rejects: Vec::new(), landed: Vec::new(), partial: Vec::new() };
+    let (rejects, landed, partial, files, messages) = Default::default();
+    let mut report = Report { result: Ok(()), progress, rejects, landed, partial, files, messages };
     let threads = options.threads.or(std::thread::available_parallelism().ok().map(usize::from)).unwrap_or(1);
     let keepers = plan.keepers();
     let result = open(plan, &keepers, options, watcher).and_then(|opened| {
@@ -104,19 +113,27 @@ pub fn run(plan: &Plan, options: &Options, watcher: &mut dyn Watcher) -> Report 
             writing: target.map(Writing::new),
         });
         let (cancel, room) = (&options.cancel, threads * 2 + 2);
-        let mut runner =
-            Runner { plan, cancel, nodes: nodes.collect(), report: &mut report, room, failures: Vec::new() };
+        let mut runner = Runner {
+            plan,
+            cancel,
+            nodes: nodes.collect(),
+            report: &mut report,
+            room,
+            failures: Vec::new(),
+            effects: Effects::default(),
+        };
         let flowed = std::thread::scope(|scope| runner.flow(&Pool::start(scope, threads), started, watcher));
         let is_partial =
             |at: &usize| runner.nodes[*at].writing.as_ref().is_some_and(|writing| writing.target.is_partial());
         runner.report.partial = (0..plan.nodes.len()).filter(is_partial).collect();
+        runner.report.messages = runner.effects.messages();
         let marks = flowed.and_then(|()| runner.save_marks(&keepers))?;
         let targets =
             runner.nodes.into_iter().enumerate().filter_map(|(at, live)| Some((at, live.writing?.target))).collect();
-        commit(plan, targets, &marks, cancel, watcher, &mut report.landed)
+        commit(plan, targets, &marks, cancel, watcher, runner.effects, runner.report)
     });
     report.partial.retain(|at| !report.landed.contains(at));
-    let is_cancelled = options.cancel.is_requested() && report.landed.is_empty();
+    let is_cancelled = options.cancel.is_requested() && report.landed.is_empty() && report.files.is_empty();
     report.result = result.map_err(|error| if is_cancelled { Error::Cancelled } else { plan.secrets.hide_in(error) });
     report.progress.elapsed = started.elapsed();
     report.rejects.sort_by_key(|(at, _)| *at);
@@ -128,6 +145,7 @@ impl Runner<'_> {
     /// row order, whatever the block size and the timing.
     fn flow(&mut self, pool: &Pool, started: Instant, watcher: &mut dyn Watcher) -> Result<()> {
         let (mut reported, mut is_busy) = (started, true);
+        self.plan.effects.iter().try_for_each(|(at, effect)| self.ask(*at, effect.clone()))?;
         while is_busy || self.in_hand() > 0 {
             self.cancel.check()?;
             for ((at, number), result) in pool.finished(if is_busy { Duration::ZERO } else { REPORT_EVERY }) {
@@ -275,12 +293,18 @@ impl Runner<'_> {
         if is_last { tally.check_balance() } else { Ok(()) }
     }
 
+    fn ask(&mut self, at: usize, effect: Effect) -> Result<()> {
+        let target = self.nodes[at].writing.as_mut().map(|writing| &mut writing.target);
+        self.effects.take(self.plan, at, effect, target, self.cancel)
+    }
+
     fn fail(&mut self, at: usize, row: u64, error: Error) {
         self.nodes[at].has_failed = true;
         self.failures.push((row, at, error));
     }
 
-    fn write(&mut self, at: usize, emit: Emit) -> Result<()> {
+    fn write(&mut self, at: usize, mut emit: Emit) -> Result<()> {
+        std::mem::take(&mut emit.effects).into_iter().try_for_each(|effect| self.ask(at, effect))?;
         let Some(writing) = &mut self.nodes[at].writing else { return self.pass_on(at, emit) };
         let rejected = self.report.progress.tallies[at].rejected;
         let until = self.failures.iter().map(|(row, ..)| *row).min().unwrap_or(u64::MAX);

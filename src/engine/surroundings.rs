@@ -6,9 +6,9 @@ use super::Secrets;
 use crate::{
     components::Context,
     db::{Database, Probes},
-    flow::{Cancel, Env},
+    flow::{Cancel, Env, Mode, Occasion},
     model::{Entry, Problem, Problems, Project, Setting, Type, Value, spelling, suggestion},
-    rules::Refs,
+    rules::{Refs, World},
 };
 
 /// What a project's text does not say.
@@ -43,7 +43,15 @@ impl Surroundings {
             written: Default::default(),
             secrets: Default::default(),
         };
-        let done = work(&context, &params(&context, &self.params, problems));
+        let world = World {
+            project: context.name.to_owned(),
+            time_zone: project.time_zone,
+            base: context.base.to_owned(),
+            repository: self.env.repository(),
+            occasion: Occasion { run: None, ..Occasion::new(Mode::Simulation, &self.cancel) },
+            asked: Default::default(),
+        };
+        let done = work(&context, &params(&context, &self.params, world, problems));
         (done, Secrets::new(context.secrets.into_inner()))
     }
 }
@@ -80,8 +88,8 @@ fn with_database<T>(
 
 /// The project's parameters, with the environment's and then the given ones in their place. Such a one has the type of
 /// the one that it replaces.
-fn params(context: &Context, given: &[(String, String)], problems: &mut Problems) -> Refs {
-    let mut refs: Refs = given.iter().map(|(name, text)| (name.clone(), Value::text(text.clone()))).collect();
+fn params(context: &Context, given: &[(String, String)], world: World, problems: &mut Problems) -> Refs {
+    let mut refs = Refs::new(world, given);
     for Entry { key, value } in
         context.environments[0].params().iter().filter(|param| given.iter().all(|(name, _)| *name != param.key))
     {

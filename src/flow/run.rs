@@ -3,13 +3,15 @@
 use std::{
     any::Any,
     collections::HashMap,
+    path::PathBuf,
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, Ordering},
     },
+    time::{Duration, Instant},
 };
 
-use super::{Error, Ledger, Mark, Result, Store};
+use super::{Error, Ledger, Mark, Occasion, Result, Store};
 use crate::model::Environment;
 
 /// What the layers above know and a project does not. As a ledger, it keeps the marks of file targets.
@@ -19,6 +21,9 @@ pub trait Env: Ledger {
 
     /// The environment that was chosen, which is empty if none was, and the one with what all projects share.
     fn environments(&self) -> Result<[Environment; 2]>;
+
+    /// Where the repository is. Its samples and its Lua modules are in folders beside it.
+    fn repository(&self) -> PathBuf;
 }
 
 /// A request to stop, shared by all who work for one run.
@@ -45,6 +50,15 @@ impl Cancel {
         self.0.load(Ordering::Relaxed)
     }
 
+    /// Waits, unless a request comes first.
+    pub fn sleep(&self, span: Duration) -> Result<()> {
+        let began = Instant::now();
+        while let Some(left) = span.checked_sub(began.elapsed()).filter(|_| !self.is_requested()) {
+            std::thread::sleep(left.min(Duration::from_millis(50)));
+        }
+        self.check()
+    }
+
     pub fn check(&self) -> Result<()> {
         if self.is_requested() { Err(Error::Cancelled) } else { Ok(()) }
     }
@@ -68,8 +82,7 @@ pub struct Run {
     pub written: Vec<Store>,
     /// Where each incremental source goes on from, by its name.
     pub marks: HashMap<String, Mark>,
-    /// When it began, in microseconds since 1970.
-    pub now: i64,
+    pub occasion: Occasion,
     shared: Mutex<Shared>,
 }
 
@@ -78,8 +91,8 @@ impl Run {
     pub const SIMULATION_BLOCK: usize = 100;
 
     pub fn new(mode: Mode, cancel: Cancel, block_size: Option<usize>, written: Vec<Store>) -> Run {
-        let now = chrono::Utc::now().timestamp_micros();
-        Run { mode, cancel, block_size, written, marks: HashMap::new(), now, shared: Mutex::default() }
+        let occasion = Occasion::new(mode, &cancel);
+        Run { mode, cancel, block_size, written, marks: HashMap::new(), occasion, shared: Mutex::default() }
     }
 
     /// Rows per block for a source whose `block_size` is `own`.

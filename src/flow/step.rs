@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Block, Cancel, Destination, Incremental, Mark, Misfit, Mode, Reject, Result, Run, Store};
+use super::{Block, Destination, Effect, Incremental, Mark, Misfit, Mode, Occasion, Reject, Result, Run, Store};
 use crate::model::Columns;
 
 /// A component whose settings have passed `check` against its inputs.
@@ -37,6 +37,11 @@ pub trait Checked: Send + Sync {
 
     /// What a user should know of how it works in this mode.
     fn notes(&self, _mode: Mode) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// What its rules may do beside giving rows, such as `write files`.
+    fn deeds(&self) -> Vec<&'static str> {
         Vec::new()
     }
 
@@ -140,9 +145,19 @@ pub struct Emit {
     pub rejects: Vec<Reject>,
     pub made: u64,
     pub filtered: u64,
+    pub effects: Vec<Effect>,
 }
 
 impl Emit {
+    /// Adds what the rules asked for at each row. Of a rejected row only the messages stay.
+    pub fn asking(mut self, mut effects: Vec<(u32, Effect)>) -> Emit {
+        let is_rejected = |row: u32| self.rejects.binary_search_by_key(&Some(row), |reject| reject.parent).is_ok();
+        effects.retain(|(row, effect)| matches!(effect, Effect::Log(_)) || !is_rejected(*row));
+        effects.sort_by_key(|(row, _)| *row);
+        self.effects.extend(effects.into_iter().map(|(_, effect)| effect));
+        self
+    }
+
     /// `result` stands row for row beside `input`. The rows in `misfits` (ascending) are rejected, and the rest go out.
     pub fn sifted(input: &Block, result: &Block, misfits: Vec<(u32, Misfit)>) -> Result<Emit> {
         let mut refused = misfits.iter().map(|(row, _)| *row).peekable();
@@ -153,20 +168,25 @@ impl Emit {
 }
 
 /// The step of a component with one input that keeps nothing from block to block.
-pub fn each_block(run: &Run, work: impl Fn(&Block, &Cancel) -> Result<Emit> + Send + Sync + 'static) -> Box<dyn Step> {
-    struct EachBlock<F>(Arc<F>, Cancel);
+pub fn each_block(
+    run: &Run,
+    work: impl Fn(&Block, &Occasion) -> Result<Emit> + Send + Sync + 'static,
+) -> Box<dyn Step> {
+    struct EachBlock<F>(Arc<F>, Occasion);
 
-    impl<F: Fn(&Block, &Cancel) -> Result<Emit> + Send + Sync + 'static> Step for EachBlock<F> {
+    impl<F: Fn(&Block, &Occasion) -> Result<Emit> + Send + Sync + 'static> Step for EachBlock<F> {
         fn step(&mut self, input: Input, out: &mut Vec<Work>) -> Result<Next> {
-            let (work, cancel) = (self.0.clone(), self.1.clone());
             match input {
                 Input::None => {}
-                Input::Block(_, block) => out.push(Work::later(move || work(&block, &cancel))),
+                Input::Block(_, block) => {
+                    let (work, occasion) = (self.0.clone(), self.1.take(block.len()));
+                    out.push(Work::later(move || work(&block, &occasion)));
+                }
                 Input::End(_) => return Ok(Next::Done),
             }
             Ok(Next::Read(0))
         }
     }
 
-    Box::new(EachBlock(Arc::new(work), run.cancel.clone()))
+    Box::new(EachBlock(Arc::new(work), run.occasion.clone()))
 }

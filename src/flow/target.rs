@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use arrow_array::ArrayRef;
 
-use super::{Block, Ledger, Mark, MarkKey, Misfit, Result, Run};
+use super::{Block, Deletion, Error, Ledger, Mark, MarkKey, Misfit, Result, Run};
 
 /// The actual thing that holds rows, whatever names a project has for it. The order is the order of commit.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -122,6 +122,11 @@ pub trait Target {
         Ok(())
     }
 
+    /// Takes a script's `delete`, to do it at the `finish`.
+    fn delete(&mut self, deletion: Deletion) -> Result<()> {
+        Err(Error::at(deletion.table, "this target deletes nothing"))
+    }
+
     /// Comes after the last row. Gives how many rows changed nothing, though they were not refused.
     fn finish(&mut self) -> Result<u64> {
         Ok(0)
@@ -134,6 +139,11 @@ pub trait Target {
 
     fn save_mark(&mut self, _key: &MarkKey, _mark: &Mark) -> Result<()> {
         Ok(())
+    }
+
+    /// What it has done that no count of rows tells.
+    fn remarks(&self) -> Vec<String> {
+        Vec::new()
     }
 
     /// Whether some of its work would stay if it were dropped now.

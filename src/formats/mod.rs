@@ -2,5 +2,6 @@
 
 pub mod delimited;
 mod file_target;
+pub mod mail;
 
 pub use file_target::{Landing, finish_rename};

@@ -40,6 +40,8 @@ pub enum Shape {
     Connections,
     /// Names, each with a piece of SQL.
     Clauses,
+    /// Texts, each with the text that replaces it.
+    Replacements,
     /// One column of the first input or, in a source, of its own.
     Column,
     /// A list of the project's sinks.
@@ -123,7 +125,9 @@ impl Property {
                     false => refuse("must be a list of names, as in [\"a\", \"b\"]".into()),
                 }
             }
-            (Shape::ColumnPairs | Shape::Ports | Shape::Clauses, _) => each(|value| value.require_text().map(drop)),
+            (Shape::ColumnPairs | Shape::Ports | Shape::Clauses | Shape::Replacements, _) => {
+                each(|value| value.require_text().map(drop))
+            }
             (Shape::Connections, _) => each(|value| {
                 let is_text = |part: &Setting| part.text().is_some() || part.secret().is_some();
                 let is_part = |entry: &Entry| ["url", "password"].contains(&&*entry.key) && is_text(&entry.value);

@@ -48,6 +48,8 @@ pub struct Outcome {
     pub seconds: f64,
     pub error: Option<String>,
     pub components: Vec<Counted>,
+    /// The files that rules wrote.
+    pub files: Vec<String>,
     /// The first rejects, with the columns of a rejects port.
     pub rejects: Vec<serde_json::Map<String, serde_json::Value>>,
 }
@@ -99,7 +101,10 @@ impl Outcome {
                 target: node.checked.destination().map(|destination| plan.secrets.hide(&destination.label())),
                 landed: report.landed.contains(&at),
                 partial: report.partial.contains(&at),
-                notes: node.checked.notes(Mode::Run).iter().map(|note| plan.secrets.hide(note)).collect(),
+                notes: (node.checked.notes(Mode::Run).iter())
+                    .chain(report.messages.iter().filter(|(own, _)| *own == at).map(|(_, text)| text))
+                    .map(|note| plan.secrets.hide(note))
+                    .collect(),
             }
         });
         let json = |value: Value| match value {
@@ -116,6 +121,7 @@ impl Outcome {
             seconds: report.progress.elapsed.as_millis() as f64 / 1000.0,
             error: report.result.as_ref().err().filter(|error| **error != Error::Cancelled).map(Error::to_string),
             components: counted.collect(),
+            files: report.files.clone(),
             rejects: rejects.collect(),
         }
     }
@@ -130,7 +136,8 @@ impl RunRecord {
     pub fn verdict(&self) -> String {
         let targets = |landed: bool| {
             let named = self.outcome.components.iter().filter(|counted| counted.landed == landed);
-            named.filter_map(|counted| counted.target.as_deref()).collect::<Vec<_>>().join(", ")
+            let files = self.outcome.files.iter().filter(|_| landed).map(String::as_str);
+            named.filter_map(|counted| counted.target.as_deref()).chain(files).collect::<Vec<_>>().join(", ")
         };
         let (landed, seconds) = (targets(true), self.outcome.seconds);
         let effect = match self.status {
@@ -149,6 +156,7 @@ impl RunRecord {
                 "Each target is as it was, or complete.".into()
             }
             _ if landed.is_empty() => "No target was changed.".into(),
+            _ if targets(false).is_empty() => format!("These landed: {landed}."),
             _ => format!("These landed: {landed}. These did not: {}.", targets(false)),
         };
         match self.status {
@@ -217,7 +225,7 @@ impl Repository {
         let (status, outcome) = match plan {
             Err(error) => (Status::Failed, Outcome { error: Some(error), ..Outcome::default() }),
             Ok(plan) => {
-                let report = engine::run(plan, options, &mut recorder);
+                let report = engine::run(plan, &Options { number: run.id, ..options.clone() }, &mut recorder);
                 let outcome = Outcome::of(plan, &report);
                 let status = match report.result {
                     Ok(()) if outcome.rejected() > 0 => Status::Rejects,

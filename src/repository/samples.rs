@@ -18,6 +18,8 @@ const FILES: &[(&str, &[u8])] = built_in![
     "customers.csv",
     "customer-changes.csv",
     "payments.csv",
+    "budget.csv",
+    "staff.csv",
     "shop.db",
     "first-steps.toml",
     "splitting.toml",
@@ -28,6 +30,12 @@ const FILES: &[(&str, &[u8])] = built_in![
     "star-schema.toml",
     "appending.toml",
     "parameters.toml",
+    "script-filter.toml",
+    "running-total.toml",
+    "remove-duplicates.toml",
+    "pivot.toml",
+    "unpivot.toml",
+    "org-chart.toml",
 ];
 
 impl Repository {

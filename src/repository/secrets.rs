@@ -15,6 +15,10 @@ const NONCE_BYTES: usize = 24;
 
 /// The repository is opened only when a secret is needed.
 impl Env for Site {
+    fn repository(&self) -> std::path::PathBuf {
+        self.repository.clone()
+    }
+
     fn environments(&self) -> Result<[crate::model::Environment; 2]> {
         if self.environment.is_none() && !self.repository.exists() {
             return Ok(Default::default());

@@ -1,8 +1,8 @@
 //! Bracket notation: `[REF.x]` and `[uFunction(...)]` in a property. All other brackets are left alone.
 
-use super::{Program, Refs, evaluate, program::expression_origin};
+use super::{Program, Refs, Scratch, evaluate, program::expression_origin};
 use crate::{
-    flow::{self, Block, Cancel},
+    flow::{self, Block, Occasion},
     model::{Columns, Piece, Problem, Problems, Spot, Template, Value},
 };
 
@@ -16,6 +16,7 @@ pub enum Dialect {
 /// A bracket that reads one of the `late` names, with or without a number after it, is left for the run.
 pub fn evaluate_brackets(text: &str, dialect: Dialect, refs: &Refs, late: &[&str]) -> Result<Template, Problems> {
     let (mut pieces, mut problems) = (Vec::new(), Problems::default());
+    let (refs, mut scratch) = (&refs.of_part(text), Scratch::default());
     let (mut written, mut at, mut quote) = (0, 0, None);
     while let Some(next) = text[at..].chars().next() {
         let rest = &text[at..];
@@ -29,7 +30,7 @@ pub fn evaluate_brackets(text: &str, dialect: Dialect, refs: &Refs, late: &[&str
                 let expression = &rest[1..length - 1];
                 pieces.push(Piece::Written(text[written..at].to_owned()));
                 let placed = |found: Problems| Problems(found.0.into_iter().map(|problem| problem.at(spot)).collect());
-                pieces.extend(problems.keep(piece(expression, refs, late).map_err(placed)));
+                pieces.extend(problems.keep(piece(expression, refs, late, &mut scratch).map_err(placed)));
                 written = at + length;
                 length
             }
@@ -43,6 +44,7 @@ pub fn evaluate_brackets(text: &str, dialect: Dialect, refs: &Refs, late: &[&str
         };
     }
     pieces.push(Piece::Written(text[written..].to_owned()));
+    refs.keep(scratch.take_effects());
     problems.or(Template(pieces))
 }
 
@@ -50,7 +52,7 @@ fn is_late(word: &str, late: &[&str]) -> bool {
     late.contains(&word.trim_end_matches(|c: char| c.is_ascii_digit()))
 }
 
-fn piece(expression: &str, refs: &Refs, late: &[&str]) -> Result<Piece, Problems> {
+fn piece(expression: &str, refs: &Refs, late: &[&str], scratch: &mut Scratch) -> Result<Piece, Problems> {
     let mut words = expression
         .split(['"', '\''])
         .step_by(2)
@@ -59,10 +61,8 @@ fn piece(expression: &str, refs: &Refs, late: &[&str]) -> Result<Piece, Problems
     match (words.any(|word| is_late(word, late)), is_name) {
         (true, true) => Err(Problem::new("a name cannot depend on the rows").into()),
         (true, false) => Ok(Piece::Late(expression.to_owned())),
-        (false, true) => {
-            Ok(Piece::Identifier(evaluate(expression, refs, &Cancel::default())?.into_text().into_owned()))
-        }
-        (false, false) => Ok(Piece::Value(evaluate(expression, refs, &Cancel::default())?)),
+        (false, true) => Ok(Piece::Identifier(evaluate(expression, refs, scratch)?.into_text().into_owned())),
+        (false, false) => Ok(Piece::Value(evaluate(expression, refs, scratch)?)),
     }
 }
 
@@ -70,6 +70,7 @@ fn piece(expression: &str, refs: &Refs, late: &[&str]) -> Result<Piece, Problems
 pub struct Late {
     programs: Vec<Program>,
     columns: Columns,
+    occasion: Occasion,
 }
 
 impl Late {
@@ -79,17 +80,19 @@ impl Late {
             .0
             .iter()
             .filter_map(|piece| if let Piece::Late(expression) = piece { Some(expression) } else { None });
-        Ok(Late {
-            programs: late.map(|expression| Program::bracket(expression, columns, refs)).collect::<Result<_, _>>()?,
-            columns: columns.clone(),
-        })
+        let programs: Vec<_> =
+            late.map(|expression| Program::bracket(expression, columns, refs)).collect::<Result<_, _>>()?;
+        match programs.iter().flat_map(Program::deeds).next() {
+            Some(deed) => Err(Problem::new(format!("a bracket that depends on the rows cannot {deed}")).into()),
+            None => Ok(Late { programs, columns: columns.clone(), occasion: refs.world.occasion.clone() }),
+        }
     }
 
     /// For each row, the value of each bracket.
     pub fn values(&self, block: &Block) -> flow::Result<Vec<Result<Vec<Value<'static>>, String>>> {
         let mut rows = vec![Ok(Vec::new()); block.len()];
         for program in &self.programs {
-            for (row, value) in rows.iter_mut().zip(program.values(block, &Cancel::default())?) {
+            for (row, value) in rows.iter_mut().zip(program.values(block, &mut program.scratches(&self.occasion))?) {
                 match (value, row.as_mut()) {
                     (Ok(value), Ok(values)) => values.push(value),
                     (Err(fault), Ok(_)) => *row = Err(fault.reason),

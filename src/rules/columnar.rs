@@ -1,10 +1,11 @@
 //! The fast way to run rules: each operator and function goes over a whole column before the next one starts.
 
-use std::ops::Range;
+use std::{cell::RefCell, ops::Range};
 
 use super::{
     operators::{Answer, MAX_TEXT, is_truthy},
     syntax::{Action, Chunk, Expr, Fault, Form, Statement, Take, VarId},
+    world::Scratches,
 };
 use crate::{
     flow::{Block, Cells},
@@ -21,6 +22,7 @@ pub fn obstacle(body: &[Statement]) -> Option<Spot> {
             Form::Literal(_) | Form::Parameter(_) | Form::Input(_) | Form::Var(_) => None,
             Form::Binary(_, a, b) | Form::And(a, b) | Form::Or(a, b) => in_expr(a).or_else(|| in_expr(b)),
             Form::Unary(_, operand) => in_expr(operand),
+            Form::Apply(function, _) if function.is_in_lua() => Some(expr.spot),
             Form::Apply(_, arguments) | Form::Find(_, arguments) => arguments.iter().find_map(in_expr),
             _ => Some(expr.spot),
         }
@@ -44,26 +46,42 @@ enum Operand<'a> {
     Made(Vec<Value<'a>>),
 }
 
-struct Batch<'a> {
+struct Batch<'a, 's> {
     block: &'a Block,
     first: usize,
     vars: Vec<Vec<Value<'a>>>,
-    /// A row's first fault counts. It goes on with nil, which is harmless since nothing here has an effect.
+    scratches: RefCell<&'a mut Scratches<'s>>,
+    /// A row's first fault counts. It goes on with nil, and calls nothing more that could have an effect.
     faults: Vec<Option<Fault>>,
     text_made: usize,
 }
 
 /// Runs some rows of a block. Returns false, having given nothing to `take`, when they make more text than should be
 /// held for so many rows at once.
-pub fn run(chunk: &Chunk, results: &[VarId], block: &Block, range: Range<usize>, take: &mut Take) -> bool {
+pub fn run(
+    chunk: &Chunk,
+    results: &[VarId],
+    block: &Block,
+    range: Range<usize>,
+    scratches: &mut Scratches,
+    take: &mut Take,
+) -> bool {
     let start = |input: Option<usize>| match input.map(|column| block.cells(column)) {
         Some(cells) => range.clone().map(|row| cells.get(row)).collect(),
         None => vec![Value::Null; range.len()],
     };
     let vars = chunk.vars.iter().map(|var| start(var.input)).collect();
-    let mut batch = Batch { block, first: range.start, vars, faults: vec![None; range.len()], text_made: 0 };
+    let mut batch = Batch {
+        block,
+        first: range.start,
+        scratches: RefCell::new(scratches),
+        vars,
+        faults: vec![None; range.len()],
+        text_made: 0,
+    };
     batch.block(&chunk.body, &(0..range.len()).collect::<Vec<_>>());
     if batch.is_overfull() {
+        batch.scratches.borrow_mut().rows.truncate(range.start);
         return false;
     }
     let mut values = vec![Value::Null; results.len()];
@@ -74,7 +92,7 @@ pub fn run(chunk: &Chunk, results: &[VarId], block: &Block, range: Range<usize>,
     true
 }
 
-impl<'a> Batch<'a> {
+impl<'a> Batch<'a, '_> {
     fn is_overfull(&self) -> bool {
         self.text_made > 2 * MAX_TEXT
     }
@@ -115,13 +133,13 @@ impl<'a> Batch<'a> {
         arguments: &'a [Expr],
         rows: &[usize],
         spot: Spot,
-        work: impl Fn(&mut [Value<'a>]) -> super::operators::Answer<'a>,
+        work: impl Fn(&Self, usize, &mut [Value<'a>]) -> Answer<'a>,
     ) -> Operand<'a> {
         let mut operands: Vec<_> = arguments.iter().map(|argument| self.expr(argument, rows)).collect();
         let mut values = vec![Value::Null; operands.len()];
         self.make(rows, spot, |batch, at, row| {
             values.iter_mut().zip(&mut operands).for_each(|(value, operand)| *value = batch.get(operand, at, row));
-            work(&mut values)
+            work(batch, row, &mut values)
         })
     }
 
@@ -181,8 +199,16 @@ impl<'a> Batch<'a> {
             }
             Form::And(a, b) => self.choose(a, b, true, rows),
             Form::Or(a, b) => self.choose(a, b, false, rows),
-            Form::Apply(function, arguments) => self.call(arguments, rows, expr.spot, |values| function.call(values)),
-            Form::Find(finder, arguments) => self.call(arguments, rows, expr.spot, |values| finder.find(values)),
+            Form::Apply(function, arguments) if function.is_situated() => {
+                self.call(arguments, rows, expr.spot, |batch, row, values| match batch.faults[row] {
+                    Some(_) => Ok(Value::Null),
+                    None => function.call(Some(&mut batch.scratches.borrow_mut().situation(batch.first + row)), values),
+                })
+            }
+            Form::Apply(function, arguments) => {
+                self.call(arguments, rows, expr.spot, |_, _, values| function.call(None, values))
+            }
+            Form::Find(finder, arguments) => self.call(arguments, rows, expr.spot, |_, _, values| finder.find(values)),
             _ => Operand::Constant(&Value::Null),
         }
     }

@@ -205,14 +205,12 @@ impl Typing<'_> {
                 {
                     self.refuse(spot, message);
                 }
-                let constant = |expr: &Expr| match expr.form {
-                    Form::Literal(Value::Integer(number)) | Form::Parameter(Value::Integer(number)) => Some(number),
-                    _ => None,
-                };
-                let known = kinds
-                    .iter()
-                    .zip(arguments.iter())
-                    .map(|(kind, expr)| Argument { kind: *kind, constant: constant(expr) });
+                let known = kinds.iter().zip(arguments.iter()).map(|(kind, expr)| {
+                    let value =
+                        if let Form::Literal(value) | Form::Parameter(value) = &expr.form { Some(value) } else { None };
+                    let constant = if let Some(Value::Integer(number)) = value { Some(*number) } else { None };
+                    Argument { kind: *kind, constant, word: value.map(|value| value.to_string().to_lowercase()) }
+                });
                 function.result(&known.collect::<Vec<_>>())
             }
             Form::First(inner) => self.expr(inner),
@@ -252,7 +250,7 @@ impl Typing<'_> {
                     .for_each(|part| _ = self.expr(part));
                 Kind::Unknown
             }
-            Form::Record(_) | Form::Library(_) | Form::Named(_) | Form::Varargs => Kind::Unknown,
+            Form::Record(_) | Form::Library(_) | Form::Module(_) | Form::Named(_) | Form::Varargs => Kind::Unknown,
         }
     }
 
@@ -359,7 +357,7 @@ impl Typing<'_> {
 fn library_result(library: &str, name: &str, arguments: &[Kind]) -> Kind {
     let first = arguments.first().map_or(Kind::Unknown, |kind| kind.as_number());
     match (library, name) {
-        ("string", "len" | "byte" | "find") | ("utf8", "len" | "codepoint") => INTEGER,
+        ("string", "len" | "byte" | "find") | ("utf8", "len" | "codepoint") | ("table", "count") => INTEGER,
         ("math", "floor" | "ceil" | "tointeger") => INTEGER,
         ("string", "char" | "format" | "gsub" | "lower" | "match" | "rep" | "reverse" | "sub" | "upper") => TEXT,
         ("table", "concat") | ("utf8", "char") | ("math", "type") => TEXT,

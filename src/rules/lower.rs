@@ -352,14 +352,22 @@ impl<'a> Lower<'a> {
                 }
                 Suffix::Call(ast::Call::AnonymousCall(arguments)) => match (&expr.form, self.arguments(arguments)) {
                     (Form::Named(function), arguments)
-                        if function.is_lookup() && function.check_count(arguments.len()).is_ok() =>
+                        if function.name() == "uLookup" && function.check_count(arguments.len()).is_ok() =>
                     {
                         Expr { form: self.scope.lookup(arguments.into_iter().map(single).collect(), spot), spot }
+                    }
+                    (Form::Named(function), arguments) if function.name() == "uScriptLoad" => {
+                        Expr { form: self.scope.module(arguments.first(), spot), spot }
                     }
                     (Form::Named(function), arguments) => {
                         Expr { form: Form::Apply(function, arguments.into_iter().map(single).collect()), spot }
                     }
-                    (_, arguments) => Expr { form: Form::Call(Box::new(expr), arguments), spot },
+                    (callee, arguments) => {
+                        if matches!(callee, Form::Library("delete")) {
+                            self.scope.delete(&arguments, spot);
+                        }
+                        Expr { form: Form::Call(Box::new(expr), arguments), spot }
+                    }
                 },
                 _ => self.refuse(spot, "this is not Lua 5.4"),
             };

@@ -6,6 +6,7 @@ pub mod functions;
 mod infer;
 mod kind;
 mod lower;
+mod modules;
 mod operators;
 mod parse;
 mod program;
@@ -14,12 +15,18 @@ mod syntax;
 mod tables;
 mod trace;
 mod vm;
+mod words;
+mod world;
 
 #[cfg(test)]
 mod tests;
 
 pub use brackets::{Dialect, Late, evaluate_brackets};
-pub use program::{Outcome, Program, Refs, evaluate};
+pub use operators::room;
+pub use program::{Outcome, Program, evaluate};
 pub use scope::LIBRARY;
 pub use tables::Table;
 pub use trace::{RuleResult, rule_spans};
+pub use vm::{Allowance, Scripting, debugger};
+pub use words::WORDS;
+pub use world::{Refs, Scratch, World};

@@ -7,6 +7,8 @@ use crate::model::{Decimal, Rounding, Value};
 /// The longest text that a rule can make.
 pub const MAX_TEXT: usize = 64 << 20;
 
+const TOO_LONG: &str = "the text would be longer than";
+
 pub type Answer<'a> = Result<Value<'a>, String>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -272,5 +274,10 @@ pub fn finite(result: f64) -> Answer<'static> {
 
 /// Refuses to make text of this many bytes when that is too many.
 pub fn room(bytes: usize) -> Result<(), String> {
-    if bytes <= MAX_TEXT { Ok(()) } else { Err(format!("the text would be longer than {} MiB", MAX_TEXT >> 20)) }
+    if bytes <= MAX_TEXT { Ok(()) } else { Err(format!("{TOO_LONG} {} MiB", MAX_TEXT >> 20)) }
+}
+
+/// Whether a reason is the one that `room` gives.
+pub fn is_too_long(reason: &str) -> bool {
+    reason.contains(TOO_LONG)
 }

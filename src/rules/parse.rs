@@ -6,7 +6,7 @@ use mlua::{Lua, LuaOptions, StdLib};
 use super::{lower::Lower, scope::Scope, syntax::Chunk};
 use crate::model::{Problem, Problems, Spot};
 
-const MAX_BYTES: usize = 256 << 10;
+pub const MAX_BYTES: usize = 256 << 10;
 /// full_moon recurses for each level of nesting, which Lua has capped, and for each operator of a chain.
 const PARSER_STACK: usize = 64 << 20;
 const STACK_PER_BYTE: usize = 2048;

@@ -1,6 +1,6 @@
 //! Rules ready to run: checked against their input, with the types of what they give.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use arrow_array::{ArrayRef, cast::AsArray};
 use arrow_buffer::BooleanBuffer;
@@ -11,21 +11,20 @@ use super::{
     kind::Kind,
     parse::{Text, parse},
     scope::Scope,
-    syntax::{Chunk, Fault, Home, RESULT, Take, Var, VarId},
+    syntax::{Action, Chunk, Fault, Form, Home, RESULT, Take, Var, VarId},
     tables::Table,
-    vm::{Script, Vm},
+    vm::{Allowance, Script, Vm},
+    words::WORDS,
+    world::{Refs, Scratch, Scratches},
 };
 use crate::{
-    flow::{self, Block, Builder, Cancel, Misfit, Origins, Source},
+    flow::{self, Block, Builder, Effect, Misfit, Occasion, Origins, Source},
     model::{Column, Columns, Declared, Problem, Problems, Spot, Type, Value},
 };
 
-/// What `REF` holds.
-pub type Refs = BTreeMap<String, Value<'static>>;
-
 pub struct Program {
     pub(super) chunk: Chunk,
-    pub(super) script: Script,
+    pub(super) script: Arc<Script>,
     pub(super) results: Vec<VarId>,
     columns: Columns,
     obstacle: Option<Spot>,
@@ -35,6 +34,14 @@ pub struct Program {
 pub struct Outcome {
     pub arrays: Vec<ArrayRef>,
     pub misfits: Vec<(u32, Misfit)>,
+    pub effects: Vec<(u32, Effect)>,
+}
+
+impl Outcome {
+    /// For a condition: which rows meet it.
+    pub fn answers(&self) -> BooleanBuffer {
+        self.arrays[0].as_boolean().values().clone()
+    }
 }
 
 impl Program {
@@ -71,6 +78,55 @@ impl Program {
         Program::new(chunk, results, columns, input, refs)
     }
 
+    /// A script. Without `declared` columns it has the input's, which then start each row as they come in.
+    pub fn script(text: &str, input: &Columns, declared: &[Declared], refs: &Refs) -> Result<Program, Problems> {
+        let own: Vec<_> = input.iter().map(|column| Declared { column: column.clone(), format: None }).collect();
+        let outputs = if declared.is_empty() { &own } else { declared };
+        let mut scope = Scope::new(input, outputs, refs);
+        scope.is_script = true;
+        let mut chunk = parse(text, Text::Statements, scope)?;
+        infer(&mut chunk, input)?;
+        let is_defined = |name: &str| chunk.vars.iter().any(|var| var.name == name && var.home == Home::Global);
+        let hidden = chunk.body.iter().find_map(|statement| match &statement.action {
+            Action::Assign(places, _) if let Form::Var(id) = places[0].form => {
+                Some((&chunk.vars[id].name, statement.spot))
+                    .filter(|(name, _)| ["row", "complete"].contains(&name.as_str()) && !is_defined(name))
+            }
+            _ => None,
+        });
+        if let Some((name, spot)) = hidden {
+            return Err(Problem::new(format!("define {name}() without `local`, so that it can be called"))
+                .at(spot)
+                .into());
+        } else if !is_defined("row") {
+            let message = "a script defines `function row()`, which is called for each row";
+            return Err(Problem::new(message).at(Spot { line: 1, column: 1 }).into());
+        }
+        // A listed column that the script sets keeps its value from row to row.
+        let is_kept = |var: &&mut Var| var.home == Home::Out && !declared.is_empty() && var.first_assigned.is_some();
+        chunk.vars.iter_mut().filter(is_kept).for_each(|var| var.input = None);
+        let columns = outputs.iter().map(|declared| declared.column.clone()).collect();
+        Program::new(chunk, (RESULT + 1..=outputs.len()).collect(), columns, input, refs)
+    }
+
+    /// Where it first uses a word that needs a database.
+    pub fn first_query(&self) -> Option<(&'static str, Spot)> {
+        self.chunk
+            .words
+            .iter()
+            .copied()
+            .find(|(name, _)| WORDS.iter().any(|word| word.name == *name && word.needs_connection))
+    }
+
+    /// The tables that it deletes from.
+    pub fn deleted(&self) -> &[String] {
+        &self.chunk.deleted
+    }
+
+    pub fn deeds(&self) -> Vec<&'static str> {
+        self.chunk.called.iter().filter_map(|function| function.deed()).collect()
+    }
+
     /// An expression that gives one boolean column without NULLs.
     pub fn condition(text: &str, input: &Columns, refs: &Refs) -> Result<Program, Problems> {
         Program::expression(text, Text::Condition, input, refs)
@@ -97,15 +153,25 @@ impl Program {
     }
 
     /// The first result for each row, before it is fitted to a type.
-    pub(super) fn values(&self, block: &Block, cancel: &Cancel) -> flow::Result<Vec<Result<Value<'static>, Fault>>> {
+    pub(super) fn values(
+        &self,
+        block: &Block,
+        scratches: &mut Scratches,
+    ) -> flow::Result<Vec<Result<Value<'static>, Fault>>> {
         let mut answers = Vec::new();
-        self.each_row(block, cancel, &mut |result| answers.push(result.map(|values| values[0].clone().into_owned())))?;
+        self.each_row(block, scratches, &mut |result| {
+            answers.push(result.map(|values| values[0].clone().into_owned()))
+        })?;
         Ok(answers)
     }
 
     /// That for a block of one row.
-    pub(super) fn value(&self, row: &Block, cancel: &Cancel) -> flow::Result<Result<Value<'static>, Fault>> {
-        Ok(self.values(row, cancel)?.pop().unwrap_or(Ok(Value::Null)))
+    pub(super) fn value(&self, row: &Block, scratches: &mut Scratches) -> flow::Result<Result<Value<'static>, Fault>> {
+        Ok(self.values(row, scratches)?.pop().unwrap_or(Ok(Value::Null)))
+    }
+
+    pub(super) fn scratches<'s>(&'s self, occasion: &'s Occasion) -> Scratches<'s> {
+        Scratches { refs: &self.script.refs, occasion, rows: Vec::new() }
     }
 
     fn new(
@@ -115,7 +181,7 @@ impl Program {
         input: &Columns,
         refs: &Refs,
     ) -> Result<Program, Problems> {
-        let script = Script::new(&chunk, &results, input, refs)?;
+        let script = Arc::new(Script::new(&chunk, &results, input, refs, false)?);
         Ok(Program { obstacle: columnar::obstacle(&chunk.body), chunk, script, results, columns })
     }
 
@@ -130,25 +196,30 @@ impl Program {
         Program { obstacle: Some(Spot::default()), ..self }
     }
 
-    fn each_row(&self, block: &Block, cancel: &Cancel, take: &mut Take) -> flow::Result<()> {
+    fn each_row(&self, block: &Block, scratches: &mut Scratches, take: &mut Take) -> flow::Result<()> {
         let mut vm = None;
         for first in (0..block.len()).step_by(columnar::BATCH) {
-            cancel.check()?;
+            scratches.occasion.cancel.check()?;
             let rows = first..block.len().min(first + columnar::BATCH);
-            if self.obstacle.is_some() || !columnar::run(&self.chunk, &self.results, block, rows.clone(), take) {
+            if self.obstacle.is_some()
+                || !columnar::run(&self.chunk, &self.results, block, rows.clone(), scratches, take)
+            {
                 let vm = match &mut vm {
                     Some(vm) => vm,
-                    None => vm.insert(Vm::new(&self.script, cancel)?),
+                    None => {
+                        vm.insert(Vm::new(&self.script, scratches.occasion, Allowance::default(), &|_, _, _| Ok(()))?)
+                    }
                 };
-                vm.run(&self.chunk.inputs, block, rows, take)?;
+                vm.run(block, rows, scratches, take)?;
             }
         }
         Ok(())
     }
 
-    pub fn run(&self, block: &Block, cancel: &Cancel) -> flow::Result<Outcome> {
+    pub fn run(&self, block: &Block, occasion: &Occasion) -> flow::Result<Outcome> {
         let (mut builders, mut misfits, mut row) = (Block::builders(&self.columns, block.len()), Vec::new(), 0);
-        self.each_row(block, cancel, &mut |result| {
+        let mut scratches = self.scratches(occasion);
+        self.each_row(block, &mut scratches, &mut |result| {
             match result.map_err(|fault| Misfit::of_row(format!("rule on {fault}"))).and_then(|values| self.fit(values))
             {
                 Ok(values) => builders.iter_mut().zip(values.iter()).for_each(|(builder, value)| builder.push(value)),
@@ -159,16 +230,15 @@ impl Program {
             }
             row += 1;
         })?;
-        Ok(Outcome { arrays: builders.into_iter().map(Builder::finish).collect::<flow::Result<_>>()?, misfits })
-    }
-
-    /// For a condition: which rows meet it, and those for which it failed.
-    pub fn answers(&self, block: &Block, cancel: &Cancel) -> flow::Result<(BooleanBuffer, Vec<(u32, Misfit)>)> {
-        self.run(block, cancel).map(|outcome| (outcome.arrays[0].as_boolean().values().clone(), outcome.misfits))
+        Ok(Outcome {
+            arrays: builders.into_iter().map(Builder::finish).collect::<flow::Result<_>>()?,
+            misfits,
+            effects: scratches.take_effects(),
+        })
     }
 
     #[inline]
-    fn fit<'v, 'a>(&self, values: &'v mut [Value<'a>]) -> Result<&'v mut [Value<'a>], Misfit> {
+    pub(super) fn fit<'v, 'a>(&self, values: &'v mut [Value<'a>]) -> Result<&'v mut [Value<'a>], Misfit> {
         for (value, column) in values.iter_mut().zip(self.columns.iter()) {
             if !matches!((&*value, column.ty), (Value::Text(_), Type::Text) | (Value::Boolean(_), Type::Boolean)) {
                 *value =
@@ -193,11 +263,13 @@ fn column_type(var: &Var, kind: Kind, declared: Option<Type>, input: &Columns) -
     }
 }
 
-/// The value of an expression that reads no row.
-pub fn evaluate(text: &str, refs: &Refs, cancel: &Cancel) -> Result<Value<'static>, Problems> {
+/// The value of an expression that reads no row. What it asks for stays in `scratch`.
+pub fn evaluate(text: &str, refs: &Refs, scratch: &mut Scratch) -> Result<Value<'static>, Problems> {
     let program = Program::expression(text, Text::Expression, &Columns::default(), refs)?;
-    let ran =
-        Block::new(Columns::default(), Vec::new(), expression_origin()).and_then(|block| program.value(&block, cancel));
+    let mut scratches = Scratches { rows: vec![std::mem::take(scratch)], ..program.scratches(&refs.world.occasion) };
+    let ran = Block::new(Columns::default(), Vec::new(), expression_origin())
+        .and_then(|block| program.value(&block, &mut scratches));
+    *scratch = scratches.rows.pop().unwrap_or_default();
     let answer = ran.map_err(|error| Problem::new(error).outside())?;
     Ok(answer.map_err(|fault| Problem::new(fault.reason).at(Spot { line: fault.line, column: 1 }).outside())?)
 }

@@ -2,13 +2,17 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
+    path::PathBuf,
     sync::Arc,
 };
 
 use super::{
-    Refs, functions,
+    Refs,
+    functions::{self, Function},
+    modules,
     syntax::{Chunk, Expr, Form, Home, Record, Statement, Var, VarId},
     tables::{Finder, Table},
+    words::WORDS,
 };
 use crate::model::{Columns, Declared, Problem, Problems, Spot, Value, nearest, suggestion};
 
@@ -16,11 +20,10 @@ pub const LIBRARY: [&str; 13] = [
     "assert", "error", "ipairs", "math", "next", "pairs", "pcall", "select", "string", "table", "type", "utf8",
     "xpcall",
 ];
-const WITHHELD: [&str; 13] = [
+const WITHHELD: [&str; 12] = [
     "os",
     "io",
     "debug",
-    "require",
     "package",
     "load",
     "loadfile",
@@ -32,6 +35,14 @@ const WITHHELD: [&str; 13] = [
     "_G",
 ];
 
+/// The text that an argument is before the first row.
+fn constant(argument: Option<&Expr>) -> Option<String> {
+    match &argument?.form {
+        Form::Literal(Value::Text(text)) | Form::Parameter(Value::Text(text)) => Some(text.to_string()),
+        _ => None,
+    }
+}
+
 pub struct Scope<'a> {
     input: &'a Columns,
     declared: &'a [Declared],
@@ -40,6 +51,13 @@ pub struct Scope<'a> {
     pub tables: &'a [Table],
     /// Whether the input's columns go by their bare names.
     pub has_bare_inputs: bool,
+    /// Whether it is a script's, whose `declared` are all that `OUT` has.
+    pub is_script: bool,
+    /// In a module: its file, after those of the modules that load it.
+    pub loading: Vec<PathBuf>,
+    called: Vec<&'static Function>,
+    words: Vec<(&'static str, Spot)>,
+    deleted: Vec<String>,
     vars: Vec<Var>,
     named: HashMap<(Home, String), VarId>,
     /// The locals in sight, innermost last.
@@ -59,6 +77,11 @@ impl<'a> Scope<'a> {
             refs,
             tables: &[],
             has_bare_inputs: false,
+            is_script: false,
+            loading: Vec::new(),
+            called: Vec::new(),
+            words: Vec::new(),
+            deleted: Vec::new(),
             vars: Vec::new(),
             named: HashMap::new(),
             locals: Vec::new(),
@@ -72,6 +95,14 @@ impl<'a> Scope<'a> {
             scope.var(Home::Out, &declared.column.name, Spot::default());
         }
         scope
+    }
+
+    /// Brings a variable of other rules in sight, of whose value nothing is known.
+    pub fn inherit(&mut self, home: Home, name: &str) {
+        let spot = Spot::default();
+        let id = if home == Home::Local { self.declare(name, spot) } else { self.var(home, name, spot) };
+        self.assign(id, spot);
+        self.vars[id].is_volatile = true;
     }
 
     pub fn refuse(&mut self, spot: Spot, message: impl std::fmt::Display) -> Form {
@@ -128,8 +159,15 @@ impl<'a> Scope<'a> {
         } else if self.has_bare_inputs && self.input.position(name).is_some() {
             self.field(Record::In, name, spot)
         } else if let Some((_, record)) = Record::ALL.iter().find(|(record, _)| *record == name) {
+            if !self.loading.is_empty() && *record != Record::Ref {
+                self.refuse(spot, format!("a module has no {name}; give its functions what they need"));
+            }
             Form::Record(*record)
+        } else if let Some(word) = WORDS.iter().find(|word| self.is_script && word.name == name) {
+            self.words.extend(self.words.iter().all(|(used, _)| *used != name).then_some((word.name, spot)));
+            Form::Library(word.name)
         } else if let Some(function) = functions::find(name) {
+            self.called.push(function);
             Form::Named(function)
         } else if let Some(name) = LIBRARY.iter().find(|known| **known == name) {
             Form::Library(name)
@@ -163,9 +201,9 @@ impl<'a> Scope<'a> {
 
     /// A call of `uLookup`, whose table and column are known before the first row.
     pub fn lookup(&mut self, mut arguments: Vec<Expr>, spot: Spot) -> Form {
-        let text = |at: usize| match arguments.get(at).map(|argument| &argument.form) {
-            Some(Form::Literal(Value::Text(text)) | Form::Parameter(Value::Text(text))) => Ok(text.to_string()),
-            _ => Err("uLookup needs the names of its table and its column in quotes".to_owned()),
+        let text = |at: usize| {
+            constant(arguments.get(at))
+                .ok_or_else(|| "uLookup needs the names of its table and its column in quotes".to_owned())
         };
         let finder = || {
             let (name, names) = (text(0)?, self.tables.iter().map(|table| &*table.name));
@@ -188,12 +226,41 @@ impl<'a> Scope<'a> {
         }
     }
 
+    /// A call of `require`. The global variables that the module sets are the caller's too.
+    pub fn module(&mut self, name: Option<&Expr>, spot: Spot) -> Form {
+        let name = constant(name).ok_or_else(|| "the name of a module goes in quotes".to_owned());
+        match name.and_then(|name| modules::load(&name, self.refs, &self.loading)) {
+            Ok(module) => {
+                let globals =
+                    module.chunk.vars.iter().filter(|var| var.home == Home::Global && var.first_assigned.is_some());
+                globals.for_each(|var| self.inherit(Home::Global, &var.name));
+                self.called.extend(&module.chunk.called);
+                Form::Module(Arc::new(module))
+            }
+            Err(message) => self.refuse(spot, message),
+        }
+    }
+
+    /// Notes the table of a script's `delete`, which the run must know before it begins.
+    pub fn delete(&mut self, arguments: &[Expr], spot: Spot) {
+        match constant(arguments.first()).filter(|_| arguments.len() > 1) {
+            Some(table) => self.deleted.extend(Some(table).filter(|table| !self.deleted.contains(table))),
+            None => {
+                _ = self.refuse(
+                    spot,
+                    "delete needs a table in quotes and a condition, as in delete(\"sales\", \"day = ?\", IN.day)",
+                )
+            }
+        }
+    }
+
     /// Notes that a record is used as a whole, so that any of its fields may be touched.
     pub fn use_whole(&mut self, record: Record, spot: Spot) {
         self.whole_records.push(record);
         let input = self.input;
         match record {
             Record::In => self.inputs.extend(0..input.len()),
+            Record::Out if self.is_script => {}
             Record::Out => input.names().for_each(|name| _ = self.var(Home::Out, name, spot)),
             Record::Tmp | Record::Ref => {}
         }
@@ -214,7 +281,16 @@ impl<'a> Scope<'a> {
             self.vars.iter().skip(1).filter_map(|var| Some((var.first_seen, self.mistake(var)?))).collect();
         mistakes.into_iter().for_each(|(spot, message)| _ = self.refuse(spot, message));
         self.problems.0.sort_by_key(|problem| problem.spot);
-        self.problems.or(Chunk { body, vars: self.vars, inputs: self.inputs.into_iter().collect() })
+        let Scope { vars, called, words, deleted, is_script, .. } = self;
+        self.problems.or(Chunk {
+            body,
+            vars,
+            inputs: self.inputs.into_iter().collect(),
+            called,
+            words,
+            deleted,
+            is_script,
+        })
     }
 
     fn mistake(&self, var: &Var) -> Option<String> {
@@ -224,6 +300,13 @@ impl<'a> Scope<'a> {
         };
         let is_declared = || self.declared.iter().any(|declared| declared.column.name == name);
         match (var.home, var.first_assigned) {
+            (Home::Out, _) if self.is_script => (!is_declared()).then(|| {
+                let near = nearest(name, self.declared.iter().map(|declared| &*declared.column.name));
+                let hint = near.map_or("list it, and all other columns of the output, in `columns`".into(), |near| {
+                    format!("did you mean `{near}`?")
+                });
+                format!("OUT has no column `{name}`; {hint}")
+            }),
             (Home::Out, _) if var.input.is_some() => None,
             (Home::Out, _) if let Some(column) = self.input.position_in_any_case(name) => {
                 Some(format!("`{name}` differs from the column `{}` only in letter case", self.input[column].name))
@@ -236,11 +319,15 @@ impl<'a> Scope<'a> {
                 Some(format!("nothing sets TMP.{name}{}", suggestion(name, set(Home::Tmp))))
             }
             (Home::Global, None) if WITHHELD.contains(&name) => Some(format!("rules cannot use `{name}`")),
+            (Home::Global, None) if WORDS.iter().any(|word| word.name == name) => {
+                Some(format!("only a script has `{name}`"))
+            }
             (Home::Global, None) => {
                 let columns = self.input.position_in_any_case(name).map(|at| format!("IN.{}", self.input[at].name));
                 let known =
                     functions::names().chain(LIBRARY).chain(Record::ALL.map(|(name, _)| name)).map(|name| name as &str);
-                let known = known.chain(set(Home::Global)).chain(set(Home::Local));
+                let words = WORDS.iter().filter(|_| self.is_script).map(|word| word.name as &str);
+                let known = known.chain(words).chain(set(Home::Global)).chain(set(Home::Local));
                 let null = name.eq_ignore_ascii_case("null").then_some("nil");
                 let near = columns.as_deref().or(null).or_else(|| nearest(name, known.chain(["true", "false"])));
                 Some(format!(

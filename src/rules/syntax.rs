@@ -73,6 +73,8 @@ pub enum Form {
     // The forms below run only in the VM.
     /// The first of several values, as parentheses give it.
     First(Box<Expr>),
+    /// What a module returns.
+    Module(std::sync::Arc<Module>),
     Record(Record),
     /// A name of Lua's own, such as `string` or `pairs`.
     Library(&'static str),
@@ -137,6 +139,30 @@ pub struct Chunk {
     pub vars: Vec<Var>,
     /// The input columns that are read.
     pub inputs: Vec<usize>,
+    /// The u-functions that it or its modules name.
+    pub called: Vec<&'static Function>,
+    /// The words of a script that it uses, each where it first does.
+    pub words: Vec<(&'static str, Spot)>,
+    /// The tables that it deletes from.
+    pub deleted: Vec<String>,
+    pub is_script: bool,
+}
+
+impl Chunk {
+    /// Whether text that is only known in the run may read any of its variables.
+    pub fn is_open(&self) -> bool {
+        self.called.iter().any(|function| function.name() == "uEvaluate")
+    }
+
+    pub fn is_situated(&self) -> bool {
+        self.is_open() || self.called.iter().any(|function| function.is_situated())
+    }
+}
+
+#[derive(Debug)]
+pub struct Module {
+    pub name: String,
+    pub chunk: Chunk,
 }
 
 /// What went wrong for one row.

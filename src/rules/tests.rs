@@ -6,13 +6,19 @@ use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
 use crate::{
-    flow::{Block, Cancel, Origins, Source},
+    flow::{Block, Cancel, Mode, Occasion, Origins, Source},
     model::{Column, Columns, Type, Value, spelling},
 };
 
 fn eval(text: &str) -> String {
-    let refs = [("limit".to_owned(), Value::text("10"))].into();
-    evaluate(text, &refs, &Cancel::default()).map_or_else(|problems| format!("! {problems}"), |value| value.to_string())
+    let refs = Refs::new(World::default(), &[("limit".into(), "10".into())]);
+    let value = evaluate(text, &refs, &mut Scratch::default());
+    value.map_or_else(|problems| format!("! {problems}"), |value| value.to_string())
+}
+
+/// The same instant and seed each time.
+fn occasion() -> Occasion {
+    Occasion { now: 1_769_853_600_000_000, seed: [7; 16], ..Occasion::new(Mode::Simulation, &Cancel::default()) }
 }
 
 fn block() -> Block {
@@ -36,14 +42,14 @@ fn block() -> Block {
 }
 
 fn compile(rules: &str) -> Result<Program, String> {
-    Program::rules(rules, block().columns(), &[], &Refs::new(), &[]).map_err(|problems| {
+    Program::rules(rules, block().columns(), &[], &Refs::default(), &[]).map_err(|problems| {
         problems.0.iter().map(|problem| format!("{}: {problem}\n", problem.spot.unwrap_or_default().line)).collect()
     })
 }
 
 /// Each row's results, or why it failed.
 fn rows(program: &Program) -> Vec<String> {
-    let outcome = program.run(&block(), &Cancel::default()).unwrap();
+    let outcome = program.run(&block(), &occasion()).unwrap();
     let out = block().with(program.columns().clone(), outcome.arrays).unwrap();
     let row = |row| match outcome.misfits.iter().find(|(failed, _)| *failed as usize == row) {
         Some((_, misfit)) => format!("! {misfit}"),
@@ -182,21 +188,135 @@ fn a_runaway_is_stopped_with_its_line_whatever_pcall_does() {
         ("\n::again:: pcall(function() ::on:: goto on end) goto again", "does a loop never end"),
         ("\nOUT.a = ('a'):rep(200):find('.-.-.-.-.-.-.-b')", "does a loop never end"),
         ("local t = {}\nfor i = 1, 1e9 do pcall(function() t[i] = ('x'):rep(30000000) end) end", "MiB of memory"),
+        ("local function deep(n)\nreturn 1 + deep(n + 1) end\npcall(deep, 1)", "call itself without end"),
+        ("local s = ('x'):rep(60000000)\nwhile true do pcall(string.reverse, s) end", "does a loop never end"),
     ] {
-        let error = compile(rules).unwrap().run(&block(), &Cancel::default()).err().unwrap().to_string();
+        let error = compile(rules).unwrap().run(&block(), &occasion()).err().unwrap().to_string();
         assert!(error.starts_with("rule on line 2, for in.csv line 2") && error.contains(said), "{error}");
     }
 }
 
 #[test]
+fn no_pcall_hides_a_text_beyond_the_limit() {
+    for call in
+        ["string.rep, 'x', 1e10", "uRepeat, 'x', 1e10", "function() local s = 'x' while true do s = s .. s end end"]
+    {
+        let row = rows(&compile(&format!("OUT.a = 1\npcall({call})")).unwrap()).remove(0);
+        assert!(row.starts_with("! rule on line 2") && row.contains("longer than 64 MiB"), "{row}");
+    }
+    assert_eq!(eval("uMatches(uRepeat('a', 5000) .. '!', '(a+)+$')"), "false");
+}
+
+#[test]
 fn only_our_own_brackets_are_evaluated() {
-    let refs = [("year".to_owned(), Value::Integer(2026))].into();
+    let refs = Refs::new(World::default(), &[("year".into(), "2026".into())]);
     let text = r#"[0-9] a[1] [Order Details] [REF.year] [uUpper("a]b")] -- [REF.gone]"#;
     let joined = evaluate_brackets(text, Dialect::Sql, &refs, &[]).unwrap().joined();
     assert_eq!(joined, "[0-9] a[1] [Order Details] 2026 A]B -- [REF.gone]");
     assert!(
         evaluate_brackets(text, Dialect::Plain, &refs, &[]).unwrap_err().to_string().contains("no parameter `gone`")
     );
+}
+
+/// Whether it runs a column at a time, and gives the same whatever the machine has.
+fn is_pure(function: &functions::Function) -> bool {
+    !function.is_in_lua() && !["uFileRead", "uFileInfo", "uSMTP"].contains(&function.name())
+}
+
+/// Columns of every type, with NULLs and extremes. The first three hold the arguments of a function's examples.
+fn hostile_block(function: &functions::Function, random: &mut fastrand::Rng) -> Block {
+    let literal = regex::Regex::new(r#""((?:[^"\\]|\\.)*)"|'([^']*)'|(-?\b[0-9.]+)"#).unwrap();
+    let literals = |call: &'static str| {
+        let inner = &call[call.find(function.name()).unwrap_or(0)..];
+        literal
+            .captures_iter(inner)
+            .map(|found| found.iter().skip(1).flatten().next().unwrap().as_str())
+            .collect::<Vec<_>>()
+    };
+    let examples: Vec<Vec<&str>> = function.examples.iter().map(|(call, _)| literals(call)).collect();
+    let texts = [
+        "",
+        " ",
+        "é😀",
+        "0",
+        "-1",
+        "12.50",
+        "1e400",
+        "9223372036854775807",
+        "%",
+        "[",
+        "(a",
+        "$9",
+        "now",
+        "9999-12-31",
+        "1e18 days",
+        "+1 month",
+        "utc",
+        "\0",
+    ];
+    let typed: [(&str, &[&str]); 8] = [
+        ("integer", &["0", "1", "2", "-7", "1114112", "9223372036854775807", "-9223372036854775808"]),
+        (
+            "decimal(76,10)",
+            &[
+                "0",
+                "2",
+                "-0.0000000001",
+                "2461072.5",
+                "999999999999999999999999999999999999999999999999999999999999999999",
+            ],
+        ),
+        ("float", &["0", "-0.5", "3", "1e308", "5e-324", "NaN", "-inf"]),
+        ("date", &["2024-02-29", "-4712-01-01", "+5874897-12-31", "infinity"]),
+        ("time", &["00:00:00", "24:00:00"]),
+        ("timestamptz", &["2026-03-29 01:30:00.5Z", "-infinity"]),
+        ("boolean", &["true", "false"]),
+        ("binary", &["\\x", "\\xff00"]),
+    ];
+    let types = ["text"; 3].into_iter().chain(typed.map(|(ty, _)| ty));
+    let columns: Columns =
+        types.enumerate().map(|(at, ty)| Column::new(format!("c{at}"), ty.parse().unwrap())).collect();
+    let mut builders = Block::builders(&columns, 0);
+    for row in 0..24 {
+        for (at, builder) in builders.iter_mut().enumerate() {
+            let own = examples.get(row % examples.len().max(1)).and_then(|example| example.get(at).copied());
+            let pool = typed.get(at.wrapping_sub(3)).map_or(&texts[..], |(_, pool)| pool);
+            let text = own
+                .filter(|_| at < 3 && (row < 3 || random.bool()))
+                .or_else(|| pool.get(random.usize(..=pool.len())).copied());
+            builder.push(&text.map_or(Value::Null, |text| spelling::plain(text, builder.ty()).unwrap()));
+        }
+    }
+    Block::build(
+        columns,
+        builders,
+        Origins { source: Arc::new(Source::File("in.csv".into())), numbers: (1..=24).collect() },
+    )
+    .unwrap()
+}
+
+#[test]
+fn every_pure_function_gives_the_same_values_and_errors_on_both_paths() {
+    let mut random = fastrand::Rng::with_seed(20_260_131);
+    for function in functions::all().filter(|function| is_pure(function)) {
+        let (block, mut has_value) = (hostile_block(function, &mut random), false);
+        let counts: Vec<usize> = (0..=3).filter(|count| function.check_count(*count).is_ok()).collect();
+        for round in 0..counts.len() + 4 {
+            let column = |at| {
+                format!("IN.c{}", if round < counts.len() || random.u32(..3) == 0 { at } else { random.usize(..11) })
+            };
+            let arguments: Vec<_> = (0..counts[round % counts.len()]).map(column).collect();
+            let rules = format!("OUT.a = tostring({}({}))", function.name(), arguments.join(", "));
+            let program = Program::rules(&rules, block.columns(), &[], &Refs::default(), &[]).unwrap();
+            let run = |program: &Program| {
+                program.run(&block, &occasion()).map(|outcome| (outcome.arrays, outcome.misfits, outcome.effects))
+            };
+            let by_column = run(&program).unwrap();
+            has_value |= by_column.0[0].null_count() < block.len();
+            assert!(by_column == run(&program.in_vm()).unwrap(), "{rules}");
+        }
+        assert!(has_value || function.name() == "uError", "{} gave no value at all", function.name());
+    }
 }
 
 fn one_of(choices: &[&str]) -> impl Strategy<Value = String> + use<> {
@@ -209,14 +329,13 @@ fn expression() -> impl Strategy<Value = String> {
     let others = one_of(&["IN.t", "IN.day", "IN.ok", "nil", "'7'", "''", "'2026-01-31'", "true"]);
     prop_oneof![3 => numbers, 1 => others].prop_recursive(4, 12, 3, |inner| {
         let symbols: Vec<&str> = operators::Binary::ALL.iter().map(|pair| pair.0).chain(["and", "or", "or"]).collect();
-        let function =
-            prop::sample::select(functions::all().filter(|function| !function.is_lookup()).collect::<Vec<_>>());
+        let function = prop::sample::select(functions::all().filter(|function| is_pure(function)).collect::<Vec<_>>());
         prop_oneof![
             4 => (inner.clone(), one_of(&symbols), one_of(&[" ", "\n"]), inner.clone())
                 .prop_map(|(a, symbol, gap, b)| format!("({a}{gap}{symbol} {b})")),
             1 => (one_of(&["- ", "not ", "#", "~"]), inner.clone()).prop_map(|(symbol, a)| format!("({symbol}{a})")),
             2 => (function, prop::collection::vec(inner, 3)).prop_map(|(function, mut arguments)| {
-                arguments.truncate((1..=3).rev().find(|count| function.check_count(*count).is_ok()).unwrap());
+                arguments.truncate((0..=3).rev().find(|count| function.check_count(*count).is_ok()).unwrap());
                 format!("{}({})", function.name(), arguments.join(", "))
             }),
         ]

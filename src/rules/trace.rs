@@ -7,7 +7,7 @@ use super::{
     syntax::{Action, Chunk, Expr, Form, Home, Statement, VarId},
 };
 use crate::{
-    flow::{Block, Cancel, Result},
+    flow::{Block, Occasion, Result},
     model::{Problems, Spot, Value},
 };
 
@@ -117,10 +117,10 @@ impl Program {
     }
 
     /// Each rule's result for a block of one row, up to the first that fails.
-    pub fn trace(&self, row: &Block, cancel: &Cancel) -> Result<Vec<RuleResult>> {
+    pub fn trace(&self, row: &Block, occasion: &Occasion) -> Result<Vec<RuleResult>> {
         let mut results = Vec::new();
         for (end, rule, touched) in self.chunk.rules() {
-            if let Some(Err(reason)) = self.value_after(end, Form::Literal(Value::Null), row, cancel)? {
+            if let Some(Err(reason)) = self.value_after(end, Form::Literal(Value::Null), row, occasion)? {
                 results.push(Err(reason));
                 break;
             }
@@ -136,7 +136,7 @@ impl Program {
                 } else {
                     ""
                 };
-                if is_in_sight && let Some(Ok(value)) = self.value_after(end, Form::Var(id), row, cancel)? {
+                if is_in_sight && let Some(Ok(value)) = self.value_after(end, Form::Var(id), row, occasion)? {
                     values.push((format!("{owner}{}", var.name), value));
                 }
             }
@@ -151,12 +151,12 @@ impl Program {
         end: usize,
         form: Form,
         row: &Block,
-        cancel: &Cancel,
+        occasion: &Occasion,
     ) -> Result<Option<std::result::Result<Value<'static>, String>>> {
         let (mut chunk, spot) = (self.chunk.clone(), Spot::default());
         chunk.body.truncate(end);
         chunk.body.push(Statement::giving(Expr { form, spot }));
         let Ok(program) = Program::giving(chunk, row.columns(), &self.script.refs) else { return Ok(None) };
-        Ok(Some(program.value(row, cancel)?.map_err(|fault| fault.reason)))
+        Ok(Some(program.value(row, &mut program.scratches(occasion))?.map_err(|fault| fault.reason)))
     }
 }

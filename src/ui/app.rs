@@ -69,6 +69,8 @@ pub struct App {
     pub(super) explorer: Explorer,
     /// The queries that the designer has made, so that it can open them again.
     pub(super) sketches: Vec<Sketch>,
+    /// By project and component, with the watches.
+    pub(super) breakpoints: HashMap<(String, String), crate::rules::debugger::Request>,
     pub(super) focus: Pane,
     pub(super) is_zoomed: bool,
     pub(super) dialogs: Vec<Box<dyn Dialog>>,
@@ -94,6 +96,7 @@ impl App {
             errands: Vec::new(),
             explorer: Explorer::default(),
             sketches: Vec::new(),
+            breakpoints: HashMap::new(),
             focus: Pane::Navigator,
             is_zoomed: false,
             dialogs: Vec::new(),

@@ -14,6 +14,8 @@ pub enum Scope {
     List,
     Mapping,
     Calculator,
+    Debugger,
+    Replacements,
     Proposal,
     Revisions,
     Explorer,
@@ -38,6 +40,8 @@ impl Scope {
             Scope::List => "In a list of columns, values, ports or rules",
             Scope::Mapping => "In the mapping editor",
             Scope::Calculator => "In the calculator window",
+            Scope::Debugger => "In the debugger",
+            Scope::Replacements => "In the pairs of a character mapper",
             Scope::Proposal => "In a file's proposal",
             Scope::Revisions => "In the revisions",
             Scope::Explorer => "In the Content Explorer",
@@ -81,6 +85,9 @@ commands! {
         Initialize "initialize" "i" "initialize" "Check again, and read the selected source afresh, keeping the place";
         Start "start" "I" "start over" "Start the simulation over, reading every source afresh";
         Trace "trace" "T" "trace" "Step at a steady pace, until a key is pressed";
+        StepUntil "step-until" "U" "until" "Step on until a row that comes to the selected component meets a condition";
+        Effects "effects" "w" "effects" "List what the rules have logged, and what a run would write, send or delete";
+        Debug "debug" "D" "debug" "Debug the selected calculator or script, on its rows or on a test record";
         BlockSize "block-size" "b" "block size" "Set the rows per block for this simulation";
         Preview "preview" "p" "preview" "Preview the rows of a link, a port or the component, in tabs";
         StopSimulation "stop-simulation" "Q" "stop" "End the simulation";
@@ -159,6 +166,24 @@ commands! {
     Calculator {
         EditRules "edit-rules" "e" "edit" "Edit the rules";
         RuleGraph "rule-graph" "v" "graph" "Show which inputs feed which outputs, or the rules again";
+        DebugRules "debug-rules" "D" "debug" "Debug the rules, from this record on";
+    }
+    Debugger {
+        StepOver "step-over" "n" "over" "Run the next statement, with all that it calls";
+        StepInto "step-into" "s" "into" "Run up to the next statement, also inside a function";
+        StepOut "step-out" "o" "out" "Run to the end of this function";
+        GoOn "go-on" "c" "go" "Run to the next breakpoint, through the following rows, or to the end";
+        Restart "restart" "r" "restart" "Start again from the record";
+        Breakpoint "breakpoint" "b" "break" "Set a breakpoint on this line, or remove it";
+        BreakIf "break-if" "B" "break if" "Set one that stops only where a condition holds";
+        Watch "watch" "w" "watch" "Show an expression at every stop";
+        Unwatch "unwatch" "d" "unwatch" "Remove this watch, or the last";
+        EvaluateHere "evaluate-here" "x" "evaluate" "Evaluate an expression once";
+        EditDebugged "edit-debugged" "e" "edit" "Edit the text; it then starts again";
+    }
+    Replacements {
+        SavePairs "save-pairs" "W" "save" "Write the pairs to a mapping file";
+        LoadPairs "load-pairs" "o" "file" "Choose a mapping file to read pairs from";
     }
     Proposal {
         ChangeType "change-type" "t" "type" "Change this column's type";

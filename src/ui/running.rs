@@ -51,8 +51,17 @@ pub fn confirm(app: &mut App) -> Outcome {
         if plan.destinations().any(|(_, destination)| destination.store() == Store::Stdout) {
             return Err("This project prints its rows, so run it with `rowstep run`.".into());
         }
-        let effects: Vec<_> =
-            plan.destinations().map(|(_, target)| format!("• {} {}", target.effect(), target.label())).collect();
+        let deeds = plan
+            .nodes
+            .iter()
+            .flat_map(|node| node.checked.deeds().into_iter().map(|deed| format!("• lets {} {deed}", node.name)));
+        let asked = plan
+            .effects
+            .iter()
+            .filter(|(_, effect)| matches!(effect, flow::Effect::Write { .. } | flow::Effect::Mail(_)));
+        let targets = plan.destinations().map(|(_, target)| format!("• {} {}", target.effect(), target.label()));
+        let mut effects: Vec<_> = targets.chain(deeds).chain(asked.map(|(_, effect)| format!("• {effect}"))).collect();
+        effects.dedup();
         let text = match effects.is_empty() {
             true => "The project has no sink, so this run reads everything and writes nothing.".to_owned(),
             false => format!("In {} this run\n{}", session.document.folder.display(), effects.join("\n")),
@@ -99,6 +108,12 @@ pub fn finish(app: &mut App, record: flow::Result<RunRecord>) -> Outcome {
             .iter()
             .map(|counted| line(row(&counted.name, counted.counts().map(thousands)), Role::Text)),
     );
+    let notes = record
+        .outcome
+        .components
+        .iter()
+        .flat_map(|counted| counted.notes.iter().map(|note| format!("{}: {note}", counted.name)));
+    lines.extend(notes.map(|note| line(note, Role::Quiet)));
     let role = match record.status {
         Status::Done => Role::Good,
         Status::Rejects | Status::Cancelled => Role::Warning,

@@ -7,8 +7,9 @@ use super::{
     theme::Role,
 };
 use crate::{
+    components::Family,
     engine::{Design, Move, Part, Simulator},
-    flow::{Block, Result},
+    flow::{Block, Parents, Result},
     model::{Columns, REJECTS_PORT, plural, thousands},
 };
 
@@ -23,6 +24,7 @@ pub struct Scene {
 struct Passed {
     by_port: Vec<u64>,
     failure: Option<String>,
+    asked: Option<(String, usize)>,
 }
 
 impl Scene {
@@ -31,6 +33,7 @@ impl Scene {
         let last = || (0..nodes.len()).filter_map(|at| simulator.last_move(at));
         let passed = |made: &Move| Passed {
             by_port: made.passed.clone(),
+            asked: made.effects.0.first().map(|first| (first.clone(), made.effects.1)),
             failure: made.failure.as_ref().map(|(_, error)| error.to_string()),
         };
         Scene {
@@ -44,6 +47,11 @@ impl Scene {
     /// The rows that left by a port in the component's last step.
     pub fn passed(&self, component: &str, port: usize) -> Option<u64> {
         self.last_moves.get(component)?.by_port.get(port).copied()
+    }
+
+    /// The first effect that the rules asked for in the component's last step, and how many they did.
+    pub fn asked(&self, component: &str) -> Option<(&str, usize)> {
+        self.last_moves.get(component)?.asked.as_ref().map(|(first, count)| (first.as_str(), *count))
     }
 
     pub fn has_moved(&self, component: &str) -> bool {
@@ -98,11 +106,19 @@ impl Sides {
         let columns =
             part.ports.first().filter(|(name, _)| name != REJECTS_PORT).and_then(|(_, columns)| columns.clone());
         let mut output = Sheet::new(&format!("OUT {}", part.name), columns.unwrap_or_default(), &design.secrets);
+        let mut beside = input.blocks.first().cloned();
         if let Some((simulator, made)) = made {
-            fill(&mut output, part, simulator, made, input.rows.len())?;
+            let parents = fill(&mut output, part, simulator, made, input.rows.len())?;
+            // A row that made several stands beside each of them.
+            let has_parents =
+                made.input.is_some() && made.outputs.iter().all(|(.., parents)| !matches!(parents, Parents::Unknown));
+            if has_parents && parents.len() > input.rows.len() {
+                beside = beside.map(|block| block.take(&parents)).transpose()?;
+                input.rows = parents.into_iter().map(|row| Row::Data { block: 0, row }).collect();
+            }
         }
-        if part.checked.as_ref().is_some_and(|checked| checked.destination().is_none()) && !part.inlets.is_empty() {
-            output.before = Some((input.columns.clone(), input.blocks.first().cloned()));
+        if part.checked.is_some() && part.kind.is_some_and(|kind| kind.family == Family::Transform) {
+            output.before = Some((input.columns.clone(), beside));
         }
         Ok((part.name.clone(), [input, output]))
     }
@@ -121,15 +137,18 @@ fn reason(rejects: &Block, row: usize, with_line: bool) -> String {
 }
 
 /// Puts each row of a move's outputs beside the input row that it came from. A source's stand in the order of their lines.
-fn fill(sheet: &mut Sheet, part: &Part, simulator: &Simulator, made: &Move, inputs: usize) -> Result<()> {
+/// Gives that input row for each.
+fn fill(sheet: &mut Sheet, part: &Part, simulator: &Simulator, made: &Move, inputs: usize) -> Result<Vec<u32>> {
     let has_ports = part.ports.iter().filter(|(name, _)| name != REJECTS_PORT).count() > 1;
-    let mut placed: std::collections::BTreeMap<u64, (Row, String)> = Default::default();
+    let mut placed: std::collections::BTreeMap<(u64, usize), (Row, String)> = Default::default();
     let mut rejected = 0;
     for (port, block, parents) in &made.outputs {
         let (block, name) =
             (simulator.block(*block)?, port.and_then(|port| part.ports.get(port)).map_or("", |(name, _)| name));
+        let mut place = (u64::MAX, 0);
         for row in 0..block.len() {
-            let place = parents.of(row).map_or(block.origin(row).number, u64::from);
+            let from = parents.of(row).map_or(block.origin(row).number, u64::from);
+            place = (from, if from == place.0 { place.1 + 1 } else { 0 });
             let own = match name {
                 REJECTS_PORT => Row::Note(reason(&block, row, inputs == 0), Role::Error),
                 _ => Row::Data { block: sheet.blocks.len() as u32, row: row as u32 },
@@ -148,11 +167,13 @@ fn fill(sheet: &mut Sheet, part: &Part, simulator: &Simulator, made: &Move, inpu
     }
     let kept = placed.len() as u64 - rejected;
     (0..inputs as u64).for_each(|row| {
-        _ = placed.entry(row).or_insert((Row::Note("· filtered out".into(), Role::Quiet), String::new()))
+        _ = placed.entry((row, 0)).or_insert((Row::Note("· filtered out".into(), Role::Quiet), String::new()))
     });
     let filtered = placed.len() as u64 - kept - rejected;
+    let parents = placed.keys().map(|(from, _)| *from as u32).collect();
     (sheet.rows, sheet.tags) = placed.into_values().unzip();
-    let target = part.checked.as_ref().and_then(|checked| checked.destination());
+    let is_sink = part.kind.is_some_and(|kind| kind.family == Family::Sink);
+    let target = part.checked.as_ref().and_then(|checked| checked.destination()).filter(|_| is_sink);
     sheet.title += &match target {
         Some(target) => format!(" · would write {} to {}", thousands(kept), sheet.secrets.hide(&target.label())),
         None => format!(" · {}", plural(kept, "row")),
@@ -160,5 +181,5 @@ fn fill(sheet: &mut Sheet, part: &Part, simulator: &Simulator, made: &Move, inpu
     for (count, what) in [(filtered, "filtered"), (rejected, "rejected")].into_iter().filter(|(count, _)| *count > 0) {
         sheet.title += &format!(", {} {what}", thousands(count));
     }
-    Ok(())
+    Ok(parents)
 }

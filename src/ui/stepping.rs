@@ -5,23 +5,30 @@ use std::{sync::Arc, time::Instant};
 use super::{
     App, Outcome,
     commands::Action,
-    dialogs::{self, Prompt},
+    dialogs::{self, Pager, Prompt},
+    editor::field,
     graph::Graph,
     running,
     scene::{Scene, Sides},
+    theme::Role,
     worker::{Bench, Pace},
 };
 use crate::{
     engine::{self, Design, Simulator, Stride, Surroundings},
-    flow,
+    flow::{self, Occasion},
     model::Project,
+    rules::Program,
 };
+
+const LISTED_EFFECTS: usize = 2000;
 
 /// What a job did that the screen should follow.
 #[derive(Default)]
 struct Stepped {
     select: Option<String>,
     say: Option<String>,
+    /// The row of IN, or of a source's OUT, to put the cursor on.
+    row: Option<usize>,
 }
 
 pub fn act(app: &mut App, action: Action) -> Outcome {
@@ -33,11 +40,11 @@ pub fn act(app: &mut App, action: Action) -> Outcome {
         Action::StepBack => simulate(app, |simulator| {
             let say = (!simulator.back()).then(|| "This is the start.".to_owned());
             let shown = simulator.own_moves().last().map(|made| made.node).or(simulator.current());
-            Ok(Stepped { select: shown.map(|at| simulator.plan().nodes[at].name.clone()), say })
+            Ok(Stepped { select: shown.map(|at| simulator.plan().nodes[at].name.clone()), say, row: None })
         }),
         Action::Restep => simulate(app, |simulator| {
             simulator.replan(simulator.plan().clone(), None)?;
-            Ok(Stepped { select: None, say: Some("The same blocks were stepped again.".into()) })
+            Ok(Stepped { select: None, say: Some("The same blocks were stepped again.".into()), row: None })
         }),
         Action::Initialize => recheck(app, selected.clone())
             .and_then(|()| app.say(format!("Initialized {}.", selected.unwrap_or_default()))),
@@ -60,6 +67,9 @@ pub fn act(app: &mut App, action: Action) -> Outcome {
             stop(app);
             look(app)
         }
+        Action::StepUntil => ask_until(app),
+        Action::Effects => list_effects(app),
+        Action::Debug => dialogs::debug(app, false),
         Action::Preview => dialogs::preview(app),
         _ => running::confirm(app),
     }
@@ -74,7 +84,11 @@ fn start_over(app: &mut App) -> Outcome {
     recheck(app, None)?;
     simulate(app, |simulator| {
         simulator.start()?;
-        Ok(Stepped { select: simulator.current().map(|at| simulator.plan().nodes[at].name.clone()), say: None })
+        Ok(Stepped {
+            select: simulator.current().map(|at| simulator.plan().nodes[at].name.clone()),
+            say: None,
+            row: None,
+        })
     })
 }
 
@@ -86,11 +100,97 @@ fn step(app: &mut App, goal: Option<String>, stride: fn(usize) -> Stride) -> Out
         let at =
             goal.as_ref().map(|name| simulator.plan().position(name).ok_or_else(|| not_ready(name))).transpose()?;
         Ok(match (simulator.step(stride(at.unwrap_or_default()))?, goal) {
-            (Some(moved), _) => Stepped { select: Some(simulator.plan().nodes[moved].name.clone()), say: None },
-            (None, Some(name)) => Stepped { select: None, say: Some(format!("No more rows come to {name}. {again}")) },
-            (None, None) => Stepped { select: None, say: Some(format!("All rows have passed. {again}")) },
+            (Some(moved), _) => {
+                Stepped { select: Some(simulator.plan().nodes[moved].name.clone()), say: None, row: None }
+            }
+            (None, Some(name)) => {
+                Stepped { select: None, say: Some(format!("No more rows come to {name}. {again}")), row: None }
+            }
+            (None, None) => Stepped { select: None, say: Some(format!("All rows have passed. {again}")), row: None },
         })
     })
+}
+
+fn ask_until(app: &mut App) -> Outcome {
+    let part = app.selected()?;
+    let columns = part.inlets.first().map_or_else(|| part.ports.first()?.1.clone(), |inlet| inlet.columns.clone());
+    let columns = columns.filter(|_| part.checked.is_some()).ok_or(format!("{} is not ready.", part.name))?;
+    let (title, names) = (
+        format!("Step until a row of {} meets", part.name),
+        columns.names().map(|name| format!("IN{}", field(name))).collect::<Vec<_>>(),
+    );
+    let prompt = Prompt::new(
+        &title,
+        "",
+        "A condition, such as IN.qty > 100. It is tried on the blocks that are yet to come.",
+        move |app, text| {
+            let (condition, name) = (Program::condition(text, &columns, &part.refs)?, part.name.clone());
+            simulate(app, move |simulator| step_until(simulator, name, &condition))
+        },
+    );
+    app.show(prompt.choosing(move |_| names.clone()))
+}
+
+fn step_until(simulator: &mut Simulator, name: String, condition: &Program) -> Outcome<Stepped> {
+    let at = simulator.plan().position(&name).ok_or(format!("{name} is not ready."))?;
+    while simulator.step(Stride::Through(at))?.is_some() {
+        let (node, Some(made)) = (&simulator.plan().nodes[at], simulator.last_move(at)) else { continue };
+        let block = match (made.input, made.outputs.first()) {
+            (Some((0, block)), _) => node.inlets[0].0.receive(simulator.block(block)?)?,
+            (None, Some((Some(0), block, _))) if node.is_source() => simulator.block(*block)?,
+            _ => continue,
+        };
+        let had = if node.is_source() { made.tally.output } else { made.tally.input };
+        let outcome = condition.run(
+            &block,
+            &Occasion { rows_before: had.saturating_sub(block.len() as u64), ..simulator.occasion().clone() },
+        )?;
+        let failed =
+            outcome.misfits.first().map(|(row, misfit)| (*row as usize, format!("makes the condition fail: {misfit}")));
+        let met = outcome.answers().set_indices().next().map(|row| (row, "meets the condition.".to_owned()));
+        if let Some((row, words)) = met.into_iter().chain(failed).min() {
+            // A source's rejects stand between its rows.
+            let rejects =
+                made.outputs.iter().skip(1).filter(|_| node.is_source()).map(|(_, block, _)| simulator.block(*block));
+            let is_before = |number: &&u64| **number < block.origin(row).number;
+            let above = rejects
+                .flatten()
+                .map(|rejects| rejects.origins().numbers.iter().filter(is_before).count())
+                .sum::<usize>();
+            return Ok(Stepped {
+                select: Some(name),
+                say: Some(format!("{} {words}", block.origin(row))),
+                row: Some(row + above),
+            });
+        }
+    }
+    Ok(Stepped { select: Some(name), say: Some("No more rows meet the condition.".into()), row: None })
+}
+
+fn list_effects(app: &mut App) -> Outcome {
+    let gather = |bench: &mut Bench| {
+        let (simulator, mut lines) = (bench.simulator.as_ref()?, Vec::new());
+        for made in simulator.own_moves() {
+            let ((shown, count), name) = (&made.effects, &simulator.plan().nodes[made.node].name);
+            let more = (*count > shown.len()).then(|| format!("and {} more in this step", count - shown.len()));
+            lines.extend(
+                shown
+                    .iter()
+                    .cloned()
+                    .chain(more)
+                    .map(|text| vec![(format!("{name}  "), Role::Quiet), (text, Role::Text)]),
+            );
+            lines.drain(..lines.len().saturating_sub(LISTED_EFFECTS));
+        }
+        Some(lines).filter(|lines| !lines.is_empty())
+    };
+    app.worker.give(Pace::Awaited, gather, |app, lines| {
+        app.show(Pager::new(
+            "Messages and effects so far",
+            lines.ok_or("No step has logged anything, or asked for an effect.")?,
+        ))
+    });
+    Ok(())
 }
 
 /// Steps a component once if it never has been, so that a window or preview on it has rows.
@@ -117,7 +217,7 @@ pub fn bring_more_rows(app: &mut App, name: String, rows: u64) -> Outcome {
                 return Ok(Stepped::default());
             }
         }
-        Ok(Stepped { select: None, say: Some("These are all the rows.".into()) })
+        Ok(Stepped { select: None, say: Some("These are all the rows.".into()), row: None })
     })
 }
 
@@ -178,6 +278,9 @@ fn update(app: &mut App, work: impl FnOnce(&mut Bench) -> Outcome<Stepped> + Sen
         }
         session.scene = scene;
         session.sides = sides?.map(|sheets| Sides::new(sheets, session.sides.as_ref()));
+        if let Some((sides, row)) = session.sides.as_ref().zip(stepped.as_ref().ok().and_then(|stepped| stepped.row)) {
+            sides.tables.iter().for_each(|table| table.go_to(row));
+        }
         let shown = session.sides.as_ref().map(|sides| sides.name.clone());
         let is_gone = session.selected.as_ref().is_none_or(|name| session.setting(&["components", name]).is_none());
         if is_gone || stepped.as_ref().is_ok_and(|stepped| stepped.select.is_some()) {
@@ -192,11 +295,20 @@ fn update(app: &mut App, work: impl FnOnce(&mut Bench) -> Outcome<Stepped> + Sen
         app.refresh_dialogs();
         match stepped {
             Err(error) if error.downcast_ref() == Some(&flow::Error::Cancelled) => app.say("Cancelled."),
-            Ok(Stepped { select: Some(name), say: None }) => {
+            Ok(Stepped { select: Some(name), say: None, .. }) => {
                 let design = app.session()?.design.clone();
                 let checked = design.position(&name).and_then(|at| design.parts[at].checked.as_ref());
+                let asked =
+                    app.session()?.scene.as_ref().and_then(|scene| scene.asked(&name)).map(
+                        |(first, count)| match count {
+                            1 => first.to_owned(),
+                            _ => {
+                                format!("{first} · and {} more; {} lists them", count - 1, app.key_for(Action::Effects))
+                            }
+                        },
+                    );
                 let notes: Vec<String> =
-                    checked.iter().flat_map(|checked| checked.notes(flow::Mode::Simulation)).collect();
+                    checked.iter().flat_map(|checked| checked.notes(flow::Mode::Simulation)).chain(asked).collect();
                 if notes.is_empty() { Ok(()) } else { app.say(design.secrets.hide(&notes.join(" "))) }
             }
             stepped => stepped?.say.map_or(Ok(()), |text| app.say(text)),

@@ -7,6 +7,7 @@ mod databases;
 mod layers;
 mod place;
 mod reference;
+mod scripting;
 mod simulating;
 mod sql;
 mod sqlite;

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use rowstep::{
     components::{Family, KINDS},
-    rules::functions::FAMILIES,
+    rules::{WORDS, functions::FAMILIES},
     ui::{commands::COMMANDS, preferences::PREFERENCES},
 };
 
@@ -63,7 +63,7 @@ fn the_component_page_has_every_property() {
 #[test]
 fn the_function_page_has_every_function() {
     let mut page = "# Functions\n\nThese work in [rules](rules.md) and in brackets. Names of u-functions ignore letter case. \
-                    A NULL argument gives NULL,\nunless the entry speaks of NULL. Text positions count characters from 1.\n"
+                    A NULL argument gives NULL,\nunless the entry speaks of NULL. Text positions count characters from 1. A value that a function cannot read\nrejects its row, and the `uIs` tests let a rule look first.\n"
         .to_owned();
     for (family, functions) in FAMILIES {
         writeln!(page, "\n## {family}\n\n| Function | Gives | Examples |\n|---|---|---|").unwrap();
@@ -74,6 +74,8 @@ fn the_function_page_has_every_function() {
             row(&mut page, &[&format!("`{}`{aliases}", function.signature()), function.help, &examples.join("; ")]);
         }
     }
+    page += "\n## Only in a [script](scripts.md)\n\n| Function | Does |\n|---|---|\n";
+    WORDS.iter().for_each(|word| row(&mut page, &[&format!("`{}({})`", word.name, word.parameters), word.help]));
     hold("docs/functions.md", &page);
 }
 

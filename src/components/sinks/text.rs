@@ -35,7 +35,7 @@ impl Component for TextSink {
     type Facts = ();
 
     fn read(settings: &Settings) -> Result<TextSink, Problems> {
-        let (name, store) = match settings.path()? {
+        let (name, store) = match settings.path("path")? {
             (name, _) if name == "-" || name == "/dev/stdout" => ("standard output".to_owned(), Store::Stdout),
             (name, path) => (name, Store::File(Store::real_path(&path))),
         };

@@ -1,15 +1,20 @@
 //! `text-source`: the rows of a delimited file.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use encoding_rs::Encoding;
 
 use crate::{
     components::{BLOCK_SIZE, Component, Family, Kind, Settings, prepare},
-    flow::{self, Checked, Error, Input, Next, Run, Step, Work},
+    flow::{self, Block, Checked, Error, Input, Next, Run, Step, Work},
     formats::delimited::{Dialect, Layout, Parser, Scanner},
-    model::{Columns, Problem, Problems, Property, Shape, spelling::Habits},
+    model::{Column, Columns, Declared, Problem, Problems, Property, Shape, Type, spelling::Habits},
 };
+
+const MAX_WHOLE: u64 = 4 << 20;
 
 pub const KIND: Kind = Kind {
     name: "text-source",
@@ -78,11 +83,33 @@ impl TextSource {
     }
 }
 
+/// These columns of a small file that a component takes its settings from, as text. Any reject is an error.
+pub fn read_whole(name: &str, path: &Path, names: &[&str]) -> flow::Result<Vec<Block>> {
+    if path.metadata().is_ok_and(|found| found.len() > MAX_WHOLE) {
+        return Err(Error::at(name, format!("such a file is at most {} MiB", MAX_WHOLE >> 20)));
+    }
+    let columns: Columns = names.iter().map(|name| Column::new(*name, Type::Text)).collect();
+    let listed = columns.iter().map(|column| Declared { column: column.clone(), format: None }).collect();
+    let dialect = Dialect { delimiter: None, encoding: None, skip_rows: None, lacks_header: false, listed };
+    let mut scanner = Scanner::open(path, name, None)?;
+    let parser = Parser::new(name, dialect.read_layout(&mut scanner)?, &Habits::default(), None, false);
+    let places: Vec<usize> = names.iter().filter_map(|name| parser.columns.position_in_any_case(name)).collect();
+    let mut blocks = Vec::new();
+    while !scanner.is_finished() {
+        let emit = parser.parse(&scanner.records(Run::RUN_BLOCK, parser.layout.separator, false)?)?;
+        if let Some(reject) = emit.rejects.first() {
+            return Err(Error::at(&reject.origin, &reject.misfit));
+        }
+        blocks.extend(emit.outputs.iter().map(|(_, output)| output.block.pick(&columns, &places)));
+    }
+    blocks.into_iter().collect()
+}
+
 impl Component for TextSource {
     type Facts = Layout;
 
     fn read(settings: &Settings) -> Result<TextSource, Problems> {
-        let (name, path) = settings.path()?;
+        let (name, path) = settings.path("path")?;
         let encoding = settings.text("encoding")?.map(|label| {
             Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
                 Problem::of("encoding", format!("`{label}` is not an encoding such as utf-8 or windows-1252"))

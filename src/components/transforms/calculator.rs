@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     components::{Component, Family, INPUT, Kind, Settings, prepare},
-    flow::{self, Block, Cancel, Checked, Emit, Error, Input, Loading, Next, Run, Step, Work},
+    flow::{self, Block, Checked, Emit, Error, Input, Loading, Next, Occasion, Run, Step, Work},
     model::{Columns, Declared, Problem, Problems, Property, Shape},
     rules::{Program, Refs, Table},
 };
@@ -45,15 +45,9 @@ impl Component for Calculator {
     type Facts = ();
 
     fn read(settings: &Settings) -> Result<Calculator, Problems> {
-        let declared = settings.columns();
-        if let Some(formatted) = declared.iter().find(|declared| declared.format.is_some()) {
-            return Err(Problem::of(&formatted.column.name, "a `format` belongs in the source")
-                .under("columns")
-                .into());
-        }
         Ok(Calculator {
             rules: settings.raw("rules").unwrap_or_default().to_owned(),
-            declared,
+            declared: settings.own_columns()?,
             refs: settings.refs.clone(),
             lookups: settings.input_names("lookups")?,
         })
@@ -77,6 +71,7 @@ impl Component for Calculator {
             }
         }
         Ok(Arc::new(Rules {
+            deeds: program.deeds(),
             calculator: self,
             input: inputs[0].clone(),
             tables,
@@ -88,6 +83,7 @@ impl Component for Calculator {
 
 struct Rules {
     calculator: Calculator,
+    deeds: Vec<&'static str>,
     input: Columns,
     tables: Vec<Table>,
     /// For each column that the rules set, the input column that it replaces.
@@ -104,20 +100,24 @@ impl Checked for Rules {
         input > 0
     }
 
+    fn deeds(&self) -> Vec<&'static str> {
+        self.deeds.clone()
+    }
+
     fn open(self: Arc<Self>, run: &Run) -> flow::Result<Box<dyn Step>> {
         Ok(Box::new(Calculating {
             rules: self,
             loaded: Vec::new(),
             loading: None,
             program: None,
-            cancel: run.cancel.clone(),
+            occasion: run.occasion.clone(),
         }))
     }
 }
 
 impl Rules {
-    fn calculate(&self, program: &Program, block: &Block, cancel: &Cancel) -> flow::Result<Emit> {
-        let (outcome, mut arrays) = (program.run(block, cancel)?, block.arrays().to_vec());
+    fn calculate(&self, program: &Program, block: &Block, occasion: &Occasion) -> flow::Result<Emit> {
+        let (outcome, mut arrays) = (program.run(block, occasion)?, block.arrays().to_vec());
         for (place, array) in self.places.iter().zip(outcome.arrays) {
             match place {
                 Some(at) => arrays[*at] = array,
@@ -125,6 +125,7 @@ impl Rules {
             }
         }
         Emit::sifted(block, &block.with(self.columns.clone(), arrays)?, outcome.misfits)
+            .map(|emit| emit.asking(outcome.effects))
     }
 }
 
@@ -134,15 +135,15 @@ struct Calculating {
     loading: Option<Loading>,
     /// Made once the tables are whole.
     program: Option<Arc<Program>>,
-    cancel: Cancel,
+    occasion: Occasion,
 }
 
 impl Step for Calculating {
     fn step(&mut self, input: Input, out: &mut Vec<Work>) -> flow::Result<Next> {
         match (input, self.program.clone()) {
             (Input::Block(_, block), Some(program)) => {
-                let (rules, cancel) = (self.rules.clone(), self.cancel.clone());
-                out.push(Work::later(move || rules.calculate(&program, &block, &cancel)));
+                let (rules, occasion) = (self.rules.clone(), self.occasion.take(block.len()));
+                out.push(Work::later(move || rules.calculate(&program, &block, &occasion)));
                 return Ok(Next::Read(0));
             }
             (_, Some(_)) => return Ok(Next::Done),

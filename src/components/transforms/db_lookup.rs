@@ -235,7 +235,7 @@ impl Checked for Finding {
                 Source::Unread(self.query.open(statement.clone(), None, run, Run::RUN_BLOCK)?.into())
             }
             Way::Cached(statement, _) => Source::Unread(self.query.open_late(statement.clone(), run)?.into()),
-            Way::Dynamic(..) => Source::Asked(Asker::new(&self.query, run)),
+            Way::Dynamic(..) => Source::Asked(Asker::new(&self.query.database, &self.query.stand_ins, run)),
         };
         Ok(Box::new(Looking { finding: self, source }))
     }
@@ -290,7 +290,7 @@ impl Finding {
                 known.entry(Reject::record(&key)).or_insert_with(number).clone()
             }));
         }
-        let replies = asker.ask(&statements)?;
+        let replies = asker.ask(&self.query, &statements)?;
         let (mut builders, mut misfits, mut misses) =
             (Block::builders(&self.joining.added, block.len()), Vec::new(), Vec::new());
         for (row, asked) in asked.into_iter().enumerate() {

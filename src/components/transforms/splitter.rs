@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
     components::{Component, Family, INPUT, Kind, Settings, prepare},
-    flow::{self, Block, Cancel, Checked, Emit, Misfit, Output, Reject, Run, Step, each_block},
+    flow::{self, Block, Checked, Emit, Misfit, Occasion, Output, Reject, Run, Step, each_block},
     model::{Columns, Problem, Problems, Property, REJECTS_PORT, Shape, check_name},
     rules::{Program, Refs},
 };
@@ -54,7 +54,8 @@ impl Component for Splitter {
     fn check(self, inputs: &[Columns], (): ()) -> Result<Arc<dyn Checked>, Problems> {
         let mut problems = Problems::default();
         let port = |(name, text): (String, String)| {
-            let condition = (!text.trim().is_empty()).then(|| Program::condition(&text, &inputs[0], &self.refs));
+            let condition =
+                (!text.trim().is_empty()).then(|| Program::condition(&text, &inputs[0], &self.refs.of_part(&name)));
             let condition = problems.keep(condition.transpose().map_err(|found| found.under(&name))).flatten();
             (name, condition)
         };
@@ -69,12 +70,15 @@ struct Conditions {
 }
 
 impl Conditions {
-    fn split(&self, block: &Block, cancel: &Cancel) -> flow::Result<Emit> {
+    fn split(&self, block: &Block, occasion: &Occasion) -> flow::Result<Emit> {
         let (mut misfits, mut answers, mut is_met) = (BTreeMap::new(), Vec::new(), vec![false; block.len()]);
+        let mut effects = Vec::new();
         for (name, condition) in &self.ports {
-            let outcome = condition.as_ref().map(|condition| condition.answers(block, cancel)).transpose()?;
-            answers.push(outcome.map(|(answer, failed)| {
-                for (row, misfit) in failed {
+            let outcome = condition.as_ref().map(|condition| condition.run(block, occasion)).transpose()?;
+            answers.push(outcome.map(|outcome| {
+                let answer = outcome.answers();
+                effects.extend(outcome.effects);
+                for (row, misfit) in outcome.misfits {
                     misfits.entry(row).or_insert_with(|| Misfit::of_row(format!("port {name}: {misfit}")));
                 }
 
@@ -93,7 +97,7 @@ impl Conditions {
         emit.made = copies.iter().map(|copies| u64::from(copies.saturating_sub(1))).sum();
         emit.filtered = (copies.iter().filter(|copies| **copies == 0).count() - misfits.len()) as u64;
         emit.rejects = misfits.into_iter().map(|(row, misfit)| Reject::of(block, row, misfit)).collect();
-        Ok(emit)
+        Ok(emit.asking(effects))
     }
 }
 
@@ -102,7 +106,11 @@ impl Checked for Conditions {
         vec![self.columns.clone(); self.ports.len()]
     }
 
+    fn deeds(&self) -> Vec<&'static str> {
+        self.ports.iter().flat_map(|(_, condition)| condition).flat_map(Program::deeds).collect()
+    }
+
     fn open(self: Arc<Self>, run: &Run) -> flow::Result<Box<dyn Step>> {
-        Ok(each_block(run, move |block, cancel| self.split(block, cancel)))
+        Ok(each_block(run, move |block, occasion| self.split(block, occasion)))
     }
 }

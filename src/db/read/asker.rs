@@ -1,23 +1,27 @@
-//! Asking a database one small query after another, as a dynamic lookup does.
+//! Asking a database one small query after another, as a dynamic lookup or a script does.
 
 use std::sync::Arc;
 
 use super::Query;
 use crate::{
     db::{
-        Statement,
+        Database, Statement,
         connection::{Access, Answer, Blame, Connection, Fault},
         write::Transaction,
     },
-    flow::{Cancel, Misfit, Mode, Result, Run},
-    model::Value,
+    flow::{Cancel, Error, Misfit, Mode, Result, Run},
+    model::{Column, Type, Value},
 };
 
 /// The rows that one query gave, or why the row that asked for them cannot go on.
 pub type Reply = std::result::Result<Vec<Vec<Value<'static>>>, Misfit>;
 
+/// The names of a result's columns, and its rows.
+pub type Table = (Vec<String>, Vec<Vec<Value<'static>>>);
+
 pub struct Asker {
-    query: Arc<Query>,
+    database: Database,
+    stand_ins: Vec<String>,
     /// The run's own transaction, where it writes this database.
     transaction: Option<Arc<Transaction>>,
     /// Between two blocks of a run. It is in no transaction then.
@@ -27,30 +31,84 @@ pub struct Asker {
 }
 
 impl Asker {
-    pub fn new(query: &Arc<Query>, run: &Run) -> Asker {
-        let transaction = run.found(&query.database.store);
-        Asker { query: query.clone(), transaction, idle: None, mode: run.mode, cancel: run.cancel.clone() }
+    pub fn new(database: &Database, stand_ins: &[String], run: &Run) -> Asker {
+        let (transaction, stand_ins) =
+            (run.found(&database.store), if run.mode == Mode::Run { &[] } else { stand_ins });
+        Asker {
+            database: database.clone(),
+            stand_ins: stand_ins.to_vec(),
+            transaction,
+            idle: None,
+            mode: run.mode,
+            cancel: run.cancel.clone(),
+        }
     }
 
-    /// Of each statement's rows it keeps the first, the first that differs from it, and the last.
-    pub fn ask(&mut self, statements: &[Statement]) -> Result<Vec<Reply>> {
-        let (query, cancel) = (&self.query, &self.cancel);
-        let ask_all = |connection: &mut dyn Connection| {
-            let ask = |statement| cancel.check().map_err(Fault::from).and_then(|()| ask(connection, query, statement));
-            statements.iter().map(ask).collect::<Answer<Vec<Reply>>>()
-        };
-        let failed = |fault: Fault| fault.at(query.database.name());
+    /// Nothing that the work does to a table lasts.
+    fn with<T>(&mut self, work: impl FnOnce(&mut dyn Connection) -> Answer<T>) -> Result<T> {
+        let failed = |fault: Fault| fault.at(self.database.name());
         if let Some(transaction) = &self.transaction {
-            return transaction.with(|connection| connection.guarded(ask_all)).map_err(failed);
+            return transaction.with(|connection| connection.guarded(work)).map_err(failed);
         }
         let mut connection = match self.idle.take() {
             Some(mut idle) => idle.begin(Access::Read).map(|()| idle).map_err(failed)?,
-            None => query.database.reader(if self.mode == Mode::Run { &[] } else { &query.stand_ins }, cancel)?,
+            None => self.database.reader(&self.stand_ins, &self.cancel)?,
         };
-        let replies = connection.guarded(ask_all).map_err(failed)?;
+        let done = connection.guarded(work).map_err(failed)?;
         connection.rollback().map_err(failed)?;
         self.idle = Some(connection).filter(|_| self.mode == Mode::Run);
-        Ok(replies)
+        Ok(done)
+    }
+
+    /// Of each statement's rows it keeps the first, the first that differs from it, and the last.
+    pub fn ask(&mut self, query: &Query, statements: &[Statement]) -> Result<Vec<Reply>> {
+        let cancel = self.cancel.clone();
+        self.with(|connection| {
+            let ask = |statement| cancel.check().map_err(Fault::from).and_then(|()| ask(connection, query, statement));
+            statements.iter().map(ask).collect()
+        })
+    }
+
+    /// All rows of a query in which each `?` is one of the values, up to `most` bytes. The inner error is the values' fault.
+    pub fn all(
+        &mut self,
+        sql: &str,
+        values: &[Value<'static>],
+        most: usize,
+    ) -> Result<std::result::Result<Table, Misfit>> {
+        let statement = Statement::with_values(sql, values, self.database.dialect)
+            .map_err(|reason| Error::at("the query", reason))?;
+        if !statement.is_query() {
+            return Err(Error::at("the query", "it can only read, as SELECT does"));
+        }
+        self.with(|connection| {
+            let (columns, mut rows, mut weight) = (connection.describe(&statement)?, Vec::new(), 0);
+            // SQLite gives an expression no type, and may keep a value of any type in any column.
+            let typed = |(value, column): (&Value, &Column)| match column.ty {
+                Type::Text => value.borrowed().into_owned(),
+                ty => value.borrowed().convert(ty).unwrap_or_else(|_| value.borrowed()).into_owned(),
+            };
+            let asked = connection.query(&statement, &mut |row| {
+                weight += row.iter().map(|value| value.weight() + size_of::<Value>()).sum::<usize>();
+                rows.push(row.iter().zip(columns.iter()).map(typed).collect());
+                weight <= most
+            });
+            if weight > most {
+                return Err(Fault::other(format!("the query gives more than the {} MiB of `memory`", most >> 20)));
+            }
+            Ok(blamed(connection, asked)?.map(|()| (columns.names().map(str::to_owned).collect(), rows)))
+        })
+    }
+}
+
+/// A key that is no value of its column, such as `x` for a number, spoils nothing but its own row.
+fn blamed(connection: &mut dyn Connection, asked: Answer<()>) -> Answer<std::result::Result<(), Misfit>> {
+    match asked.and_then(|()| connection.check_last()) {
+        Err(fault) if fault.blame == Blame::Row => {
+            connection.guard(false).and_then(|()| connection.guard(true))?;
+            Ok(Err(Misfit::of_row(fault.message)))
+        }
+        asked => asked.map(Ok),
     }
 }
 
@@ -69,12 +127,5 @@ fn ask(connection: &mut dyn Connection, query: &Query, statement: &Statement) ->
         }
         true
     });
-    match asked.and_then(|()| connection.check_last()) {
-        // A key that is no value of its column, such as `x` for a number, spoils nothing but its own row.
-        Err(fault) if fault.blame == Blame::Row => {
-            connection.guard(false).and_then(|()| connection.guard(true))?;
-            Ok(Err(Misfit::of_row(fault.message)))
-        }
-        asked => asked.map(|()| reply),
-    }
+    Ok(blamed(connection, asked)?.and(reply))
 }

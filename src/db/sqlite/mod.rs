@@ -61,7 +61,8 @@ impl Driver for File {
     /// A reader is not opened read-only, because it could then neither roll back what a killed writer left nor clear
     /// away its own WAL files. To a reader, a file that is not there yet is an empty database.
     fn connect(&self, access: Access, cancel: &Cancel) -> Answer<Box<dyn Connection>> {
-        let (is_new, folder) = (!self.0.exists(), self.0.parent().unwrap_or(&self.0));
+        let (is_new, folder) =
+            (!self.0.exists(), self.0.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new(".")));
         folder.metadata().map_err(|error| Error::io(folder.display(), &error))?;
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let mut connection = match access {

@@ -162,13 +162,22 @@ impl Load {
 
 /// The tables that one component loads. Only the first takes rows from the engine.
 pub struct Loads {
-    loads: Vec<Arc<Load>>,
+    pub(super) loads: Vec<Arc<Load>>,
     marks: Marks,
 }
 
 impl Loads {
     pub fn new(first: Arc<Load>, others: impl IntoIterator<Item = Arc<Load>>) -> Loads {
         Loads { marks: first.marks(), loads: [first].into_iter().chain(others).collect() }
+    }
+
+    /// Joins the run's transaction, and gives the numbers of its claims there.
+    pub(super) fn claim(&self, run: &Run, terms: &Terms) -> Result<(Arc<Transaction>, std::ops::Range<usize>)> {
+        let database = &self.loads[0].database;
+        let transaction = run.shared(&database.store, || Transaction::open(database, run))?;
+        let first = transaction.state().claims.len();
+        self.loads.iter().for_each(|load| transaction.claim(load, terms));
+        Ok((transaction, first..first + self.loads.len()))
     }
 }
 
@@ -213,9 +222,6 @@ impl Destination for Loads {
     }
 
     fn open(&self, run: &Run, terms: Terms) -> Result<Box<dyn Target>> {
-        let database = &self.loads[0].database;
-        let transaction = run.shared(&database.store, || Transaction::open(database, run))?;
-        self.loads.iter().for_each(|load| transaction.claim(load, &terms));
-        Ok(Box::new(Writer::claimed(&transaction, &self.loads[0])))
+        Ok(Box::new(Writer::claimed(&self.claim(run, &terms)?.0, &self.loads[0])))
     }
 }

@@ -1,6 +1,7 @@
 //! Writing: one transaction for each database of a run, in which each sink loads its table.
 
 mod ancestry;
+mod deleting;
 mod emptying;
 mod history;
 mod indexes;
@@ -13,6 +14,7 @@ mod stage;
 mod transaction;
 mod writer;
 
+pub use deleting::Deletions;
 pub use history::History;
 pub use load::{Action, Fill, Filling, Load, Loads, Manner};
 pub use stage::cell_name;

@@ -75,7 +75,7 @@ impl Transaction {
             pulse: OnceLock::new(),
             state: Arc::new(state.into()),
             cancel: run.cancel.clone(),
-            now: run.now,
+            now: run.occasion.now,
         })
     }
 

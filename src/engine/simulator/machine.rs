@@ -8,6 +8,8 @@ use crate::{
     flow::{Emit, Error, Input, Next, Parents, Result, Spool, Step},
 };
 
+const SHOWN_EFFECTS: usize = 200;
+
 /// One component's work on one block. Blocks stand here by their number in the simulation's spool.
 #[derive(Clone, Debug)]
 pub struct Move {
@@ -24,6 +26,8 @@ pub struct Move {
     pub failure: Option<(u64, Error)>,
     /// The number, from 1, of the source block that the rows descend from. All sources count together.
     pub wave: u64,
+    /// What its rules asked for, in words: the first, and how many there were.
+    pub effects: (Vec<String>, usize),
 }
 
 #[derive(Clone, Copy)]
@@ -194,6 +198,10 @@ impl Machine {
     fn record(&mut self, at: usize, input: Option<(usize, usize)>, wave: u64, emits: Vec<Emit>) -> Result<()> {
         let (node, mut outputs, mut failure) = (&self.plan.nodes[at], Vec::new(), None);
         let before = self.nodes[at].tally.ports.clone();
+        let bracketed = self.plan.effects.iter().filter(|(own, _)| *own == at && self.moves_of[at].is_empty());
+        let asked = bracketed.map(|(_, effect)| effect).chain(emits.iter().flat_map(|emit| &emit.effects));
+        let shown = asked.clone().take(SHOWN_EFFECTS).map(|effect| self.plan.secrets.hide(&effect.to_string()));
+        let effects = (shown.collect(), asked.count());
         for mut emit in emits {
             let fatal = self.nodes[at].tally.count(node, &mut emit)?;
             failure = failure.or(fatal.map(|(reject, error)| (reject.origin.number, self.plan.secrets.hide_in(error))));
@@ -211,7 +219,7 @@ impl Machine {
         self.moves_of[at].push(self.moves.len());
         let tally = self.nodes[at].tally.clone();
         let passed = tally.ports.iter().zip(before).map(|(now, before)| now - before).collect();
-        self.moves.push(Move { node: at, input, outputs, passed, tally, failure, wave });
+        self.moves.push(Move { node: at, input, outputs, passed, tally, failure, wave, effects });
         Ok(())
     }
 }

@@ -9,7 +9,7 @@ pub use machine::Move;
 use tape::Tapes;
 
 use super::Plan;
-use crate::flow::{Block, Cancel, Result};
+use crate::flow::{Block, Cancel, Occasion, Result};
 
 /// How far one command steps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,12 +36,18 @@ pub struct Simulator {
 
 impl Simulator {
     pub fn new(plan: Plan, block_size: Option<usize>, cancel: Cancel) -> Simulator {
-        let tapes = Tapes::new(block_size, cancel);
+        let mut tapes = Tapes::new(block_size, cancel);
+        tapes.run.occasion.now = plan.now;
         Simulator { machine: Machine::new(plan), tapes, cursor: 0, floor: 0, owed: Some(Vec::new()) }
     }
 
     pub fn plan(&self) -> &Plan {
         &self.machine.plan
+    }
+
+    /// The instant and the seed that last as long as the simulation does.
+    pub fn occasion(&self) -> &Occasion {
+        &self.tapes.run.occasion
     }
 
     /// Makes the same moves under another plan. Only a source that was edited, or that `reread` names, is read again.

@@ -75,11 +75,10 @@ impl Tapes {
             let outputs = take.blocks.iter().map(output).collect::<Result<_>>();
             outputs.map(|outputs| Emit {
                 outputs,
-                write: None,
-                spared: None,
                 rejects: take.rejects.clone(),
                 made: take.made,
                 filtered: take.filtered,
+                ..Emit::default()
             })
         });
         let next = if tape.step.is_none() && number + 1 >= tape.takes.len() { Next::Done } else { Next::Again };

@@ -1,48 +1,18 @@
 //! Functions on values of any type.
 
-use std::mem::take;
+use std::{cmp::Ordering, mem::take};
 
-use super::{Function, Gives, Work::*, any_of};
-use crate::{
-    model::{Type, Value},
-    rules::{
-        kind::Kind,
-        operators::{number, whole},
-    },
-};
+use super::{Function, Gives, TEXT, UNKNOWN, Work::*, any_of, predicates::loosely};
+use crate::{model::Value, rules::operators::whole};
 
 pub const FUNCTIONS: &[Function] = &[
-    Function {
-        names: &["uIsNull"],
-        parameters: "value",
-        help: "Whether it is NULL.",
-        examples: &[("uIsNull(nil)", "true"), (r#"uIsNull("")"#, "false")],
-        gives: Gives::Type(Type::Boolean),
-        work: SeesNull(|args| Ok(Value::Boolean(args[0].is_null()))),
-    },
     Function {
         names: &["uLookup"],
         parameters: "table, key, [column], [default]",
         help: "A column (the second, unless named) of the row with this key in its first column, from a table in the calculator's `lookups`. A miss gives the default, or NULL.",
         examples: &[],
-        gives: Gives::Depends(|_| Kind::Unknown),
-        work: SeesNull(|_| Err("it can only be called by its name, as in uLookup(\"rates\", IN.code)".into())),
-    },
-    Function {
-        names: &["uIsEmpty"],
-        parameters: "value",
-        help: "Whether it is NULL or the empty string.",
-        examples: &[(r#"uIsEmpty("")"#, "true"), (r#"uIsEmpty(" ")"#, "false")],
-        gives: Gives::Type(Type::Boolean),
-        work: SeesNull(|args| Ok(Value::Boolean(args[0].is_null() || args[0] == Value::text("")))),
-    },
-    Function {
-        names: &["uIsNumber"],
-        parameters: "value",
-        help: "Whether it is a number, or text that spells one.",
-        examples: &[(r#"uIsNumber("-1.50")"#, "true"), (r#"uIsNumber("ten")"#, "false")],
-        gives: Gives::Type(Type::Boolean),
-        work: SeesNull(|args| Ok(Value::Boolean(number(take(&mut args[0])).is_ok()))),
+        gives: UNKNOWN,
+        work: InLua,
     },
     Function {
         names: &["uFirstNotNull"],
@@ -57,39 +27,57 @@ pub const FUNCTIONS: &[Function] = &[
         parameters: "name",
         help: "In brackets in SQL, makes its result a quoted table or column name instead of a value.",
         examples: &[(r#"uIdentifier("orders_" .. 2026)"#, "orders_2026")],
-        gives: Gives::Type(Type::Text),
+        gives: TEXT,
         work: SeesNull(|args| match take(&mut args[0]) {
             Value::Null => Err("a name cannot be NULL".into()),
             name => Ok(Value::Text(name.into_text())),
         }),
     },
     Function {
-        names: &["tostring"],
-        parameters: "value",
-        help: "The value as a text sink writes it. NULL stays NULL.",
-        examples: &[("tostring(1.50)", "1.50"), ("tostring(nil)", "NULL")],
-        gives: Gives::Type(Type::Text),
-        work: Strict(|args| Ok(Value::Text(take(&mut args[0]).into_text()))),
+        names: &["uFirstDifferent"],
+        parameters: "value, ...",
+        help: "The first later value that differs from the first. NULL values are passed over, and NULL is what none gives.",
+        examples: &[("uFirstDifferent(1, 1, 2)", "2")],
+        gives: Gives::Depends(any_of),
+        work: SeesNull(|args| {
+            let differs =
+                |at: &usize| !args[*at].is_null() && loosely(&args[0], &args[*at]).is_none_or(Ordering::is_ne);
+            Ok((1..args.len()).find(differs).map(|at| take(&mut args[at])).unwrap_or_default())
+        }),
     },
     Function {
-        names: &["tonumber"],
-        parameters: "value, [base]",
-        help: "The exact number that text spells or, as in Lua, NULL when it spells none.",
+        names: &["uChoice"],
+        parameters: "index, value, ...",
+        help: "The value with this number, counted from 0, or NULL. False is 0 and true is 1.",
         examples: &[
-            (r#"tonumber("007.50") + 1"#, "8.50"),
-            (r#"tonumber("ff", 16)"#, "255"),
-            (r#"tonumber("x")"#, "NULL"),
+            (r#"uChoice(0, "A", "B")"#, "A"),
+            (r#"uChoice(2 > 1, "no", "yes")"#, "yes"),
+            (r#"uChoice(5, "A")"#, "NULL"),
         ],
-        gives: Gives::Depends(|args| match args[0].kind.ty() {
-            _ if args.len() > 1 => Kind::Is(Type::Integer),
-            Some(ty) if ty.is_number() => args[0].kind,
-            _ => Kind::Is(Type::Numeric),
+        gives: Gives::Depends(|args| any_of(&args[1..])),
+        work: SeesNull(|args| {
+            let index = match args[0] {
+                Value::Null => return Ok(Value::Null),
+                Value::Boolean(truth) => truth.into(),
+                _ => whole(&args[0])?,
+            };
+            Ok(usize::try_from(index).ok().and_then(|at| args[1..].get_mut(at)).map(take).unwrap_or_default())
         }),
-        work: Strict(|args| match args.get(1).map(whole).transpose()? {
-            Some(base @ 2..=36) => Ok(i64::from_str_radix(take(&mut args[0]).into_text().trim(), base as u32)
-                .map_or(Value::Null, Value::Integer)),
-            Some(_) => Err("a base is from 2 to 36".into()),
-            None => Ok(number(take(&mut args[0])).unwrap_or_default()),
-        }),
+    },
+    Function {
+        names: &["uEvaluate"],
+        parameters: "expression",
+        help: "The value of Lua text, which can read IN, OUT, TMP, REF and global variables. Give it only text that you trust.",
+        examples: &[(r#"uEvaluate("0.1 + 0.2")"#, "0.3")],
+        gives: UNKNOWN,
+        work: InLua,
+    },
+    Function {
+        names: &["uScriptLoad", "require"],
+        parameters: "name",
+        help: "Runs a Lua file as a [module](scripts.md#modules), and gives what that returns.",
+        examples: &[],
+        gives: UNKNOWN,
+        work: InLua,
     },
 ];

@@ -2,7 +2,7 @@
 
 use std::{cmp::Ordering, mem::take};
 
-use super::{Argument, Function, Gives, Work::*, any_of};
+use super::{Argument, FLOAT, Function, Gives, Work::*, any_of};
 use crate::{
     model::{Decimal, Rounding, Type, Value},
     rules::{
@@ -11,7 +11,6 @@ use crate::{
     },
 };
 
-const FLOAT: Gives = Gives::Type(Type::Float);
 const ROUNDED: Gives = Gives::Depends(rounded_kind);
 
 pub const FUNCTIONS: &[Function] = &[
@@ -92,6 +91,25 @@ pub const FUNCTIONS: &[Function] = &[
         examples: &[(r#"uMin("pear", "fig")"#, "fig")],
         gives: Gives::Depends(any_of),
         work: SeesNull(|args| extreme(args, Ordering::Less)),
+    },
+    Function {
+        names: &["uAvg"],
+        parameters: "number, ...",
+        help: "The mean of those that are not NULL. Exact numbers divide as decimals do.",
+        examples: &[("uAvg(1, nil, 2)", "1.5"), ("uAvg(nil)", "NULL")],
+        gives: Gives::Depends(|args| {
+            Kind::Is(if any_of(args).ty() == Some(Type::Float) { Type::Float } else { Type::Numeric })
+        }),
+        work: SeesNull(|args| {
+            let mut given = args.iter_mut().map(take).filter(|value| !value.is_null());
+            let (sum, count) = given.try_fold((Value::Decimal(0.into()), 0), |(sum, count), next| {
+                Binary::Add.apply(sum, next).map(|sum| (sum, count + 1))
+            })?;
+            match (count > 0).then(|| Binary::Divide.apply(sum, Value::Integer(count))).transpose()? {
+                Some(Value::Decimal(mean)) => Ok(Value::Decimal(mean.normal())),
+                other => Ok(other.unwrap_or_default()),
+            }
+        }),
     },
     Function {
         names: &["uPower", "uPow"],

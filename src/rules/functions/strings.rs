@@ -1,15 +1,12 @@
 //! Functions on text. Lengths and positions count Unicode characters, from 1.
 
-use std::{borrow::Cow, mem::take, ops::Range};
+use std::{borrow::Cow, ops::Range};
 
-use super::{Function, Gives, Work::*};
+use super::{Function, INTEGER, TEXT, Work::*, count, text};
 use crate::{
-    model::{Type, Value},
+    model::Value,
     rules::operators::{Answer, room, whole},
 };
-
-const TEXT: Gives = Gives::Type(Type::Text);
-const INTEGER: Gives = Gives::Type(Type::Integer);
 
 pub const FUNCTIONS: &[Function] = &[
     Function {
@@ -189,17 +186,34 @@ pub const FUNCTIONS: &[Function] = &[
         gives: TEXT,
         work: Strict(|args| Ok(Value::text(text(args, 0).chars().rev().collect::<String>()))),
     },
+    Function {
+        names: &["uAsc", "uUnicode"],
+        parameters: "text, [position]",
+        help: "The code of the first character, or of that at a position. NULL beyond the end.",
+        examples: &[(r#"uAsc("é")"#, "233"), (r#"uAsc("ab", 3)"#, "NULL")],
+        gives: INTEGER,
+        work: Strict(|args| {
+            let before = args.get(1).map_or(Ok(1), count)?.checked_sub(1).ok_or("positions count from 1")?;
+            Ok(text(args, 0).chars().nth(before).map_or(Value::Null, |found| Value::Integer(u32::from(found).into())))
+        }),
+    },
+    Function {
+        names: &["uChr", "uUniChr"],
+        parameters: "code, ...",
+        help: "The characters with these codes.",
+        examples: &[("uChr(72, 233)", "Hé")],
+        gives: TEXT,
+        work: Strict(|args| {
+            let character = |code: &Value| {
+                u32::try_from(whole(code)?)
+                    .ok()
+                    .and_then(char::from_u32)
+                    .ok_or(format!("{code} is the code of no character"))
+            };
+            args.iter().map(character).collect::<Result<String, _>>().map(Value::text)
+        }),
+    },
 ];
-
-#[inline]
-fn text<'a>(args: &mut [Value<'a>], at: usize) -> Cow<'a, str> {
-    take(&mut args[at]).into_text()
-}
-
-/// A negative count is none.
-fn count(value: &Value) -> Result<usize, String> {
-    whole(value).map(|number| usize::try_from(number).unwrap_or(0))
-}
 
 /// The bytes that this many characters take.
 fn offset(text: &str, characters: usize) -> usize {

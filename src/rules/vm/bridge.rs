@@ -1,14 +1,17 @@
 //! Values into and out of Lua, and the operators and functions as Lua calls them.
 
+use std::rc::Rc;
+
 use mlua::{Lua, MultiValue, Table, Value as LuaValue};
 
-use super::Script;
+use super::Shared;
 use crate::{
     model::{Decimal, Rounding, Type, Value},
     rules::{
         functions,
-        operators::{Answer, Binary, MAX_TEXT, Unary, no_condition},
+        operators::{Answer, Binary, Unary, no_condition, room},
         syntax::Fault,
+        world::Situation,
     },
 };
 
@@ -42,6 +45,13 @@ pub fn from_lua(value: &LuaValue) -> Result<Value<'static>, String> {
     })
 }
 
+/// NULLs leave holes in it.
+pub fn list(lua: &Lua, values: &[Value]) -> mlua::Result<Table> {
+    let list = lua.create_table_with_capacity(values.len(), 0)?;
+    values.iter().zip(1..).try_for_each(|(value, at): (_, i64)| list.raw_set(at, to_lua(lua, value)?))?;
+    Ok(list)
+}
+
 fn answer(lua: &Lua, answer: Answer, line: Option<u32>) -> mlua::Result<LuaValue> {
     match (answer, line) {
         (Ok(value), _) => to_lua(lua, &value),
@@ -50,7 +60,7 @@ fn answer(lua: &Lua, answer: Answer, line: Option<u32>) -> mlua::Result<LuaValue
     }
 }
 
-fn operand(value: &LuaValue) -> Answer<'static> {
+pub fn operand(value: &LuaValue) -> Answer<'static> {
     from_lua(value).map_err(|what| format!("{what} cannot be used as a value here"))
 }
 
@@ -73,7 +83,8 @@ fn key(value: Value<'static>) -> Value<'static> {
 }
 
 /// What the prelude builds the rules' surroundings from.
-pub fn host(lua: &Lua, script: &Script) -> mlua::Result<Table> {
+pub fn host(lua: &Lua, shared: &Rc<Shared>) -> mlua::Result<Table> {
+    let script = &*shared.script;
     let (host, operators, named) = (lua.create_table()?, lua.create_table()?, lua.create_table()?);
     for (_, operator) in Binary::ALL {
         let call = move |lua: &Lua, (a, b, line, places): (LuaValue, LuaValue, Option<u32>, Option<u8>)| {
@@ -89,14 +100,27 @@ pub fn host(lua: &Lua, script: &Script) -> mlua::Result<Table> {
         };
         operators.set(format!("__{operator:?}"), lua.create_function(call)?)?;
     }
-    for function in functions::all() {
+    // Each is made when the rules first name it, since a VM lasts for only one block.
+    let shared_with_all = shared.clone();
+    let make = move |lua: &Lua, (named, name): (Table, String)| {
+        let (own, Some(function)) = (shared_with_all.clone(), functions::find(&name)) else { return Ok(None) };
         let call = move |lua: &Lua, (line, arguments): (Option<u32>, MultiValue)| {
             let values = function.check_count(arguments.len()).and_then(|()| arguments.iter().map(operand).collect());
-            answer(lua, values.and_then(|mut values: Vec<_>| function.call(&mut values)), line)
+            let scratch = &mut own.scratch.borrow_mut();
+            let mut situation =
+                Situation { refs: &own.script.refs, occasion: &own.occasion, row: own.row.get(), scratch };
+            let result = values.and_then(|mut values: Vec<_>| function.call(Some(&mut situation), &mut values));
+            if function.name() == "uSleep" {
+                own.limits.has_waited();
+            }
+            own.limits.spend(result.as_ref().map_or(0, |value| value.weight() as u64 >> 10))?;
+            answer(lua, result, line)
         };
-        named.set(function.name(), lua.create_function(call)?)?;
-    }
-    for (finder, number) in script.finders.iter().cloned().zip(1..) {
+        let made = lua.create_function(call)?;
+        named.raw_set(name, &made).map(|()| Some(made))
+    };
+    named.set_metatable(Some(lua.create_table_from([("__index", lua.create_function(make)?)])?))?;
+    for (finder, number) in script.parts.finders.iter().cloned().zip(1..) {
         let call = move |lua: &Lua, (line, arguments): (Option<u32>, MultiValue)| {
             let values: Result<Vec<Value>, _> = arguments.iter().map(operand).collect();
             answer(lua, values.and_then(|mut values| finder.find(&mut values)), line)
@@ -129,13 +153,22 @@ pub fn host(lua: &Lua, script: &Script) -> mlua::Result<Table> {
     host.set("fixed", fixed)?;
     host.set("operators", operators)?;
     host.set("functions", named)?;
-    host.set("max_text", MAX_TEXT)?;
-    host.set(
-        "constants",
-        lua.create_sequence_from(
-            script.constants.iter().map(|value| to_lua(lua, value)).collect::<mlua::Result<Vec<_>>>()?,
-        )?,
-    )?;
+    host.set("room", lua.create_function(|_, bytes: f64| room(bytes as usize).map_err(mlua::Error::runtime))?)?;
+    host.set("quoted", convert(|value, _| Ok(Value::text(value.quoted())))?)?;
+    let split = |lua: &Lua, (all, delimiter): (String, String)| {
+        lua.create_sequence_from(functions::pieces(&all, &delimiter).map_err(mlua::Error::runtime)?)
+    };
+    host.set("split", lua.create_function(split)?)?;
+    let own = shared.clone();
+    let compile = move |lua: &Lua, (text, locals, environment): (String, Vec<String>, Table)| {
+        let (text, constants) = own.script.expression(&text, &locals).map_err(mlua::Error::runtime)?;
+        Ok((
+            lua.load(text).set_name("=expression").set_environment(environment).into_function()?,
+            list(lua, &constants)?,
+        ))
+    };
+    host.set("compile", lua.create_function(compile)?)?;
+    host.set("constants", list(lua, &script.parts.constants)?)?;
     host.set(
         "refs",
         lua.create_table_from(
@@ -146,7 +179,8 @@ pub fn host(lua: &Lua, script: &Script) -> mlua::Result<Table> {
                 .collect::<mlua::Result<Vec<_>>>()?,
         )?,
     )?;
-    host.set("inputs", script.inputs.clone())?;
+    host.set("inputs", script.passed.iter().map(|at| &*script.input[*at].name).collect::<Vec<_>>())?;
+    host.set("copied", script.copied.clone())?;
     host.set("outputs", script.outputs.clone())?;
     host.set("results", script.results.clone())?;
     Ok(host)

@@ -1,170 +1,152 @@
 //! The general way to run rules: a row at a time in a Lua VM, with limits on its time and memory.
 
 mod bridge;
+pub mod debugger;
+mod limits;
 mod patterns;
 mod rewrite;
+mod scripting;
 
-use std::{cell::Cell, ops::Range, rc::Rc};
+use std::{
+    cell::{Cell, RefCell},
+    ops::Range,
+    rc::Rc,
+    sync::Arc,
+};
 
 pub use bridge::from_lua;
 use bridge::to_lua;
-use mlua::{HookTriggers, Lua, LuaOptions, MultiValue, StdLib, VmState};
+pub use limits::Allowance;
+use limits::{Limits, MODULE};
+use mlua::{Function, HookTriggers, Lua, LuaOptions, MultiValue, StdLib, Table, VmState};
 pub use rewrite::Script;
+pub use scripting::Scripting;
 
 use super::{
-    parse::split_line,
+    operators::is_too_long,
     syntax::{Fault, Take},
+    world::{Scratch, Scratches},
 };
-use crate::flow::{Block, Cancel, Error, Result};
+use crate::flow::{Block, Cells, Error, Occasion, Result};
 
-const MEMORY: usize = 512 << 20;
-/// What one row may spend: Lua instructions, and steps of pattern matching.
-const BUDGET: i64 = 20_000_000;
 const HOOK_EVERY: u32 = 1000;
 
-/// Why the VM must stop. No `pcall` can catch it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Halt {
-    Cancelled,
-    Runaway,
-    Memory,
+/// What the functions that Lua calls have in common.
+pub struct Shared {
+    limits: Limits,
+    script: Arc<Script>,
+    occasion: Occasion,
+    /// The row's number among the component's.
+    row: Cell<u64>,
+    scratch: RefCell<Scratch>,
 }
 
-struct Limits {
-    cancel: Cancel,
-    budget: Cell<i64>,
-    halt: Cell<Option<Halt>>,
-    /// The line at which the rules were last seen.
-    line: Cell<u32>,
-}
-
-impl Limits {
-    fn spend(&self, steps: i64) -> mlua::Result<()> {
-        self.budget.set(self.budget.get() - steps);
-        if self.cancel.is_requested() {
-            self.halt.set(Some(Halt::Cancelled));
-        } else if self.budget.get() < 0 {
-            self.halt.set(self.halt.get().or(Some(Halt::Runaway)));
-        }
-        if self.halt.get().is_some() { Err(mlua::Error::runtime("stopped")) } else { Ok(()) }
-    }
-
-    fn locate(&self, lua: &Lua) {
-        let in_rules = |level| {
-            lua.inspect_stack(level, |frame| {
-                frame.current_line().filter(|_| frame.source().short_src.as_deref() == Some("rules"))
-            })
-        };
-        if let Some(line) = (0..200).map_while(in_rules).flatten().next() {
-            self.line.set(line as u32);
-        }
-    }
-
-    /// The fault that a caught Lua error stands for.
-    fn fault(&self, error: &mlua::Value) -> Fault {
-        let message = match error {
-            mlua::Value::Error(error) => match root_cause(error) {
-                cause if let Some(fault) = cause.downcast_ref::<Fault>() => return fault.clone(),
-                mlua::Error::RuntimeError(message) | mlua::Error::MemoryError(message) => message.clone(),
-                cause => cause.to_string(),
-            },
-            other => from_lua(other).map_or_else(|_| "an error that is not text".into(), |value| value.to_string()),
-        };
-        if message == "not enough memory" {
-            self.halt.set(self.halt.get().or(Some(Halt::Memory)));
-        }
-        let message =
-            message.strip_prefix("prelude:").and_then(|rest| rest.split_once(": ")).map_or(&*message, |parts| parts.1);
-        let (line, reason) = split_line(message);
-        Fault { line: line.unwrap_or(self.line.get()), reason: reason.to_owned() }
-    }
-}
-
-fn root_cause(error: &mlua::Error) -> &mlua::Error {
-    if let mlua::Error::CallbackError { cause, .. } = error { root_cause(cause) } else { error }
-}
+/// Adds to the table from which the surroundings of the rules are built.
+type Extend<'e> = &'e dyn Fn(&Lua, &Table, &Rc<Shared>) -> mlua::Result<()>;
 
 pub struct Vm {
-    /// Takes a row's inputs, and gives true and its results, or false and an error.
-    row: mlua::Function,
-    limits: Rc<Limits>,
+    /// The functions that run the rules. Each gives true and its results, or false and an error.
+    entries: Table,
+    row: Function,
+    shared: Rc<Shared>,
     lua: Lua,
 }
 
 impl Vm {
-    pub fn new(script: &Script, cancel: &Cancel) -> Result<Vm> {
-        let limits = Limits { cancel: cancel.clone(), budget: BUDGET.into(), halt: None.into(), line: 1.into() };
-        Vm::start(script, Rc::new(limits)).map_err(|error| Error::at("starting Lua", error))
+    pub fn new(script: &Arc<Script>, occasion: &Occasion, allowance: Allowance, extend: Extend) -> Result<Vm> {
+        let (limits, (row, scratch)) = (Limits::new(&occasion.cancel, allowance), Default::default());
+        let shared = Shared { limits, script: script.clone(), occasion: occasion.clone(), row, scratch };
+        Vm::start(Rc::new(shared), extend).map_err(|error| Error::at("starting Lua", error))
     }
 
-    fn start(script: &Script, limits: Rc<Limits>) -> mlua::Result<Vm> {
+    fn start(shared: Rc<Shared>, extend: Extend) -> mlua::Result<Vm> {
         let lua = Lua::new_with(StdLib::STRING | StdLib::TABLE | StdLib::MATH | StdLib::UTF8, LuaOptions::new())?;
-        lua.set_memory_limit(MEMORY)?;
-        let host = bridge::host(&lua, script)?;
-        let shared = limits.clone();
+        lua.set_memory_limit(shared.limits.allowance.megabytes.saturating_mul(1 << 20))?;
+        let (host, script) = (bridge::host(&lua, &shared)?, &*shared.script);
+        let own = shared.clone();
         host.set(
             "match",
-            lua.create_function(move |lua, arguments| patterns::find(lua, arguments, &|steps| shared.spend(steps)))?,
+            lua.create_function(move |lua, arguments| {
+                patterns::find(lua, arguments, &|steps| own.limits.spend(steps as u64))
+            })?,
         )?;
-        let shared = limits.clone();
+        let own = shared.clone();
         let locate = move |lua: &Lua, error: mlua::Value| {
-            shared.locate(lua);
+            own.limits.locate(lua);
             Ok(error)
         };
         host.set("locate", lua.create_function(locate)?)?;
-        let shared = limits.clone();
+        let own = shared.clone();
         let caught = move |lua: &Lua, error: mlua::Value| {
-            let fault = shared.fault(&error);
-            shared.spend(0)?;
+            let fault = own.limits.fault(&error);
+            own.limits.spend(0)?;
+            if is_too_long(&fault.reason) {
+                return Err(mlua::Error::external(fault));
+            }
+            own.scratch.borrow_mut().error.clone_from(&fault.reason);
             if error.is_table() { Ok(error) } else { lua.pack(fault.reason) }
         };
         host.set("caught", lua.create_function(caught)?)?;
-        let (environment, start): (mlua::Table, mlua::Function) =
-            lua.load(include_str!("prelude.lua")).set_name("=prelude").call(host)?;
-        let rules = lua.load(&script.text).set_name("=rules").set_environment(environment).into_function()?;
-        let row = start.call(rules)?;
-        let shared = limits.clone();
+        extend(&lua, &host, &shared)?;
+        let (environment, kit): (Table, Table) =
+            lua.load(include_str!("prelude.lua")).set_name("=prelude").call(&host)?;
+        let additions =
+            [(script.is_script, include_str!("script.lua")), (script.is_debugged, include_str!("debug.lua"))];
+        for (_, text) in additions.into_iter().filter(|(is_needed, _)| *is_needed) {
+            lua.load(text).set_name("=prelude").call::<()>((&host, &environment, &kit))?;
+        }
+        let load = |name: &str, text: &str| {
+            lua.load(text).set_name(format!("={name}")).set_environment(environment.clone()).into_function()
+        };
+        let modules = script.parts.modules.iter().map(|(name, text)| load(&format!("{MODULE}{name}"), text));
+        host.set("modules", modules.collect::<mlua::Result<Vec<_>>>()?)?;
+        let entries: Table = kit.get::<Function>("start")?.call(load("rules", &script.text)?)?;
+        let own = shared.clone();
         lua.set_global_hook(HookTriggers::new().every_nth_instruction(HOOK_EVERY), move |lua, _| {
-            shared.locate(lua);
-            shared.spend(HOOK_EVERY.into()).map(|()| VmState::Continue)
+            let spent = own.limits.look_at_clock().and_then(|()| own.limits.spend(HOOK_EVERY.into()));
+            own.limits.locate(lua);
+            spent.map(|()| VmState::Continue)
         })?;
-        Ok(Vm { row, limits, lua })
+        Ok(Vm { row: entries.get("row")?, entries, shared, lua })
     }
 
-    pub fn run(&self, inputs: &[usize], block: &Block, rows: Range<usize>, take: &mut Take) -> Result<()> {
-        let cells: Vec<_> = inputs.iter().map(|column| block.cells(*column)).collect();
+    /// The results of an entry, or the fault that ended it.
+    fn settle(&self, called: mlua::Result<(bool, MultiValue)>) -> std::result::Result<MultiValue, Fault> {
+        match called {
+            Ok((true, values)) => Ok(values),
+            Ok((false, error)) => Err(self.shared.limits.fault(error.front().unwrap_or(&mlua::Nil))),
+            Err(error) => Err(self.shared.limits.fault(&mlua::Value::Error(error.into()))),
+        }
+    }
+
+    /// Runs one row of a block, of which `cells` are the columns that are passed in.
+    fn run_row(&self, block: &Block, cells: &[Cells], row: usize) -> Result<std::result::Result<MultiValue, Fault>> {
+        self.shared.limits.renew(0);
+        let arguments =
+            cells.iter().map(|cells| to_lua(&self.lua, &cells.get(row))).collect::<mlua::Result<MultiValue>>();
+        let results = self.settle(arguments.and_then(|arguments| self.row.call(arguments)));
+        let what = if self.shared.script.is_script { "script" } else { "rule" };
+        self.shared.limits.verdict(|line| format!("{what} on line {line}, for {}", block.origin(row))).map(|()| results)
+    }
+
+    pub fn run(&self, block: &Block, rows: Range<usize>, scratches: &mut Scratches, take: &mut Take) -> Result<()> {
+        let (cells, shared) = (block.some_cells(&self.shared.script.passed), &*self.shared);
         for row in rows {
-            self.limits.budget.set(BUDGET);
-            let called =
-                cells.iter().map(|cells| to_lua(&self.lua, &cells.get(row))).collect::<mlua::Result<MultiValue>>();
-            let called = called.and_then(|arguments| self.row.call::<(bool, MultiValue)>(arguments));
-            let mut results = match called
-                .unwrap_or_else(|error| (false, [mlua::Value::Error(error.into())].into_iter().collect()))
-            {
-                (true, values) => values
-                    .iter()
-                    .map(from_lua)
-                    .collect::<std::result::Result<Vec<_>, _>>()
-                    .map_err(|what| Fault { line: 1, reason: format!("a column cannot hold {what}") }),
-                (false, error) => Err(self.limits.fault(error.front().unwrap_or(&mlua::Nil))),
-            };
-            let cause = match self.limits.halt.get() {
-                None => {
-                    take(results.as_mut().map(|values| &mut values[..]).map_err(|fault| fault.clone()));
-                    continue;
-                }
-                Some(Halt::Cancelled) => return Err(Error::Cancelled),
-                Some(Halt::Runaway) => {
-                    format!("stopped after {} million steps; does a loop never end?", BUDGET / 1_000_000)
-                }
-                Some(Halt::Memory) => {
-                    format!("stopped at {} MiB of memory; does something grow without end?", MEMORY >> 20)
+            let mut situation = shared.script.is_situated.then(|| scratches.situation(row));
+            let mut swap = || {
+                if let Some(situation) = &mut situation {
+                    shared.row.set(situation.row);
+                    std::mem::swap(situation.scratch, &mut shared.scratch.borrow_mut());
                 }
             };
-            return Err(Error::at(
-                format!("rule on line {}, for {}", self.limits.line.get(), block.origin(row)),
-                cause,
-            ));
+            swap();
+            let ran = self.run_row(block, &cells, row);
+            swap();
+            let mut results = ran?.and_then(|values| {
+                let values = values.iter().map(from_lua).collect::<std::result::Result<Vec<_>, _>>();
+                values.map_err(|what| Fault { line: 1, reason: format!("a column cannot hold {what}") })
+            });
+            take(results.as_mut().map(|values| &mut values[..]).map_err(|fault| fault.clone()));
         }
         Ok(())
     }

@@ -34,7 +34,7 @@ local function text_first(value, at) return at > 1 and host.integer(value) or te
 local function whole(value) return host.integer(value) or host.float(value) end
 
 local function room(length)
-  if length > host.max_text then error(format("the text would be longer than %d MiB", host.max_text >> 20), 0) end
+  if length > 0xFFFF then host.room(length) end
 end
 
 local strings = { upper = function(s) return F.uUpper(nil, s) end, lower = function(s) return F.uLower(nil, s) end }
@@ -171,17 +171,41 @@ local function type_of(value) return type(value) == "userdata" and host.type(val
 
 -- Lua's own order of keys changes from run to run.
 local function ordered(t)
-  local keys = {}
-  for key in next, t do keys[#keys + 1] = key end
-  table.sort(keys, function(a, b)
+  local keys, kind = {}, type((next(t)))
+  for key in next, t do
+    keys[#keys + 1] = key
+    if type(key) ~= kind then kind = nil end
+  end
+  table.sort(keys, kind ~= "number" and kind ~= "string" and function(a, b)
     if type_of(a) ~= type_of(b) then return type_of(a) < type_of(b) end
     return op.__Less(a, b)
-  end)
+  end or nil)
   return keys
 end
 
 local env = { __K = host.constants, __F = F, assert = assert, error = error, ipairs = ipairs, type = type_of }
 for name, call in pairs(op) do env[name] = call end
+
+-- Integers, strings and booleans, which most values are, need no call into Rust.
+local number_type, type = math.type, type
+local function are_whole(a, b)
+  return type(a) == "number" and type(b) == "number" and number_type(a) == "integer" and number_type(b) == "integer"
+end
+function env.__Add(a, b, line)
+  if are_whole(a, b) and (a ~ (a + b)) & (b ~ (a + b)) >= 0 then return a + b end
+  return op.__Add(a, b, line)
+end
+function env.__Equal(a, b, line)
+  if a == nil or b == nil or type(a) == "string" and a == b or are_whole(a, b) then return a == b end
+  return op.__Equal(a, b, line)
+end
+function env.__Unequal(a, b, line) return not env.__Equal(a, b, line) end
+function env.__Test(value, line)
+  if value == true or not value then return value == true end
+  return op.__Test(value, line)
+end
+function env.__Not(value, line) return not env.__Test(value, line) end
+
 env.string, env.math = frozen("string", strings), frozen("math", maths)
 env.table, env.utf8 = frozen("table", tables), frozen("utf8", unicode)
 env.select = function(at, ...) return select(type(at) == "userdata" and whole(at) or at, ...) end
@@ -203,6 +227,31 @@ function env.next(t, after)
     is_due = key == after
   end
   return nil
+end
+
+function tables.copy(t)
+  local copy = {}
+  for _, name in ipairs(names_of[t] or {}) do copy[name] = t[name] end
+  for key, value in next, t do copy[key] = value end
+  return copy
+end
+
+function tables.count(t)
+  local count = #(names_of[t] or {})
+  for _ in next, t do count = count + 1 end
+  return count
+end
+
+function tables.clear(t)
+  for key in next, t do t[key] = nil end
+  for _, name in ipairs(names_of[t] or {}) do t[name] = nil end
+end
+
+function F.uSplit(_, all, delimiter) return host.split(text(all or ""), text(delimiter or " ")) end
+
+function env.__load(number, globals)
+  globals[number] = globals[number] or { (host.modules[number](globals)) }
+  return globals[number][1]
 end
 
 local function outcome(handle, is_fine, ...)
@@ -251,16 +300,35 @@ end
 local IN, OUT = record("IN", host.inputs), record("OUT", host.outputs)
 env.REF = record("REF", ordered(host.refs))
 
-return env, function(rules)
-  local inputs, outputs, results = host.inputs, host.outputs, host.results
-  return function(...)
+-- What scripts and the debugger build on.
+local kit = { rows = rows, text = text, IN = IN, OUT = OUT }
+
+local compiled = setmetatable({}, { __mode = "v" })
+function kit.evaluate(expression, locals, ...)
+  local name = concat(locals, " ") .. "\n" .. expression
+  local made = compiled[name] or { host.compile(expression, locals, env) }
+  compiled[name] = made
+  return (made[1](rows.IN, rows.OUT, rows.globals, IN, OUT, rows.TMP, made[2], ...))
+end
+
+function F.uEvaluate(_, expression)
+  if expression == nil then return nil end
+  return kit.evaluate(text(expression), {})
+end
+
+function kit.start(rules)
+  local inputs, copied, results = host.inputs, host.copied, host.results
+  local function row(...)
     local I, O, values = {}, {}, { ... }
     for at = 1, #inputs do I[inputs[at]] = values[at] end
-    for at = 1, #outputs do O[outputs[at]] = I[outputs[at]] end
-    rows.IN, rows.OUT = I, O
-    local is_fine, reason = xpcall(rules, host.locate, I, O, {}, IN, OUT, {})
+    for at = 1, #copied do O[copied[at]] = I[copied[at]] end
+    rows.IN, rows.OUT, rows.globals, rows.TMP = I, O, {}, {}
+    local is_fine, reason = xpcall(rules, host.locate, I, O, rows.globals, IN, OUT, rows.TMP)
     if not is_fine then return false, reason end
     for at = 1, #results do values[at] = O[results[at]] end
     return true, unpack(values, 1, #results)
   end
+  return { row = row }
 end
+
+return env, kit

@@ -3,67 +3,163 @@
 use std::{fmt::Write, sync::Arc};
 
 use crate::{
-    model::{Columns, Problem, Spot, Value},
+    model::{Columns, Problem, Problems, Spot, Value},
     rules::{
         Refs,
+        infer::infer,
         operators::Binary,
-        parse::{TOO_DEEP, compile},
-        syntax::{Action, Chunk, Expr, Form, Home, RESULT, Statement, Var, VarId},
+        parse::{TOO_DEEP, Text, compile, parse},
+        scope::Scope,
+        syntax::{Action, Chunk, Expr, Form, Home, Module, RESULT, Statement, Var, VarId},
         tables::Finder,
     },
 };
 
-/// All that a VM needs to run some rules.
-pub struct Script {
-    pub text: String,
+const RECORDS: &str = "local __I, __O, __G, IN, OUT, TMP";
+
+/// What rewritten text refers to by number.
+#[derive(Default)]
+pub struct Parts {
     /// Literals that Lua cannot spell.
     pub constants: Vec<Value<'static>>,
     pub finders: Vec<Arc<Finder>>,
+    /// Each one's name and text.
+    pub modules: Vec<(String, String)>,
+}
+
+/// All that a VM needs to run some rules.
+pub struct Script {
+    pub text: String,
+    pub parts: Parts,
     pub refs: Refs,
-    /// The names of the input columns that are passed in, of all that `OUT` holds, and of those that are given back.
-    pub inputs: Vec<String>,
+    pub input: Columns,
+    /// The input columns that are passed in.
+    pub passed: Vec<usize>,
+    /// The names of all that `OUT` holds, of those that start each row as the input's, and of those that are given back.
     pub outputs: Vec<String>,
+    pub copied: Vec<String>,
     pub results: Vec<String>,
+    pub is_script: bool,
+    pub is_situated: bool,
+    pub is_debugged: bool,
+    vars: Vec<Var>,
 }
 
 struct Writer<'a> {
     vars: &'a [Var],
     input: &'a Columns,
+    parts: &'a mut Parts,
     text: String,
     line: u32,
-    constants: Vec<Value<'static>>,
-    finders: Vec<Arc<Finder>>,
+    /// Whether its lines are those of the rules, and not of a module or of text that is evaluated.
+    is_main: bool,
+    /// For the debugger: the locals in sight.
+    sight: Option<Vec<VarId>>,
 }
 
 impl Script {
-    pub fn new(chunk: &Chunk, results: &[VarId], input: &Columns, refs: &Refs) -> Result<Script, Problem> {
-        let mut writer = Writer {
-            vars: &chunk.vars,
-            input,
-            text: String::new(),
-            line: 1,
-            constants: Vec::new(),
-            finders: Vec::new(),
-        };
-        writer.put("local __I, __O, __G, IN, OUT, TMP = ...; ");
-        writer.block(&chunk.body);
+    pub fn new(
+        chunk: &Chunk,
+        results: &[VarId],
+        input: &Columns,
+        refs: &Refs,
+        is_debugged: bool,
+    ) -> Result<Script, Problem> {
+        let mut parts = Parts::default();
+        let writer =
+            Writer { is_main: true, sight: is_debugged.then(Vec::new), ..Writer::new(chunk, input, &mut parts) };
+        let text = writer.chunk(RECORDS, chunk);
         let lua = mlua::Lua::new_with(mlua::StdLib::NONE, mlua::LuaOptions::new()).map_err(Problem::new)?;
-        compile(&lua, &writer.text).map_err(|problem| Problem { message: TOO_DEEP.into(), ..problem })?;
-        let mut outputs: Vec<&Var> = chunk.vars.iter().filter(|var| var.home == Home::Out).collect();
-        outputs.sort_by_key(|var| (var.input.is_none(), var.input, var.first_assigned));
+        compile(&lua, &text).map_err(|problem| Problem { message: TOO_DEEP.into(), ..problem })?;
+        let is_whole = is_debugged || chunk.is_open();
+        let own = chunk.vars.iter().filter(|var| var.home == Home::Out);
+        let mut outputs: Vec<_> = own.map(|var| (var.input, var.first_assigned, var.name.clone())).collect();
+        if !chunk.is_script {
+            let others =
+                input.names().enumerate().filter(|(at, _)| is_whole && outputs.iter().all(|own| own.0 != Some(*at)));
+            outputs.extend(others.map(|(at, name)| (Some(at), None, name.to_owned())).collect::<Vec<_>>());
+            outputs.sort_by_key(|(input, assigned, _)| (input.is_none(), *input, *assigned));
+        }
         Ok(Script {
-            text: writer.text,
-            constants: writer.constants,
-            finders: writer.finders,
+            text,
+            parts,
             refs: refs.clone(),
-            inputs: chunk.inputs.iter().map(|column| input[*column].name.clone()).collect(),
-            outputs: outputs.into_iter().map(|var| var.name.clone()).collect(),
+            input: input.clone(),
+            passed: if is_whole { (0..input.len()).collect() } else { chunk.inputs.clone() },
+            copied: outputs.iter().filter(|(input, ..)| input.is_some()).map(|(.., name)| name.clone()).collect(),
+            outputs: outputs.into_iter().map(|(.., name)| name).collect(),
             results: results.iter().map(|id| chunk.vars[*id].name.clone()).collect(),
+            is_script: chunk.is_script,
+            is_situated: is_debugged || chunk.is_situated(),
+            is_debugged,
+            vars: chunk.vars.clone(),
         })
+    }
+
+    /// An expression over its variables and these locals, as a chunk that takes the records, its constants and the locals.
+    pub fn expression(&self, text: &str, locals: &[String]) -> Result<(String, Vec<Value<'static>>), Problems> {
+        let (mut scope, mut parts) = (Scope::new(&self.input, &[], &self.refs), Parts::default());
+        let known = self.vars.iter().skip(RESULT + 1).filter(|var| var.home != Home::Local);
+        known.for_each(|var| scope.inherit(var.home, &var.name));
+        locals.iter().for_each(|name| scope.inherit(Home::Local, name));
+        let mut chunk = parse(text, Text::Expression, scope)?;
+        infer(&mut chunk, &self.input)?;
+        for statement in &mut chunk.body {
+            if let Action::Assign(_, values) = &mut statement.action {
+                statement.action = Action::Return(std::mem::take(values));
+            }
+        }
+        let head = locals.iter().fold(format!("{RECORDS}, __K"), |head, name| format!("{head}, {name}"));
+        let text = Writer::new(&chunk, &self.input, &mut parts).chunk(&head, &chunk);
+        match parts.modules.is_empty() {
+            true => Ok((text, parts.constants)),
+            false => Err(Problem::new("only the rules themselves can load a module").into()),
+        }
     }
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
+    fn new(chunk: &'a Chunk, input: &'a Columns, parts: &'a mut Parts) -> Writer<'a> {
+        Writer { vars: &chunk.vars, input, parts, text: String::new(), line: 1, is_main: false, sight: None }
+    }
+
+    fn chunk(mut self, head: &str, chunk: &Chunk) -> String {
+        self.put(format_args!("{head} = ...; "));
+        self.block(&chunk.body);
+        self.text
+    }
+
+    /// A module's number, from 1.
+    fn module(&mut self, module: &Module) -> usize {
+        let known = self.parts.modules.iter().position(|(name, _)| *name == module.name);
+        1 + known.unwrap_or_else(|| {
+            let text = Writer::new(&module.chunk, self.input, self.parts).chunk("local __G", &module.chunk);
+            self.parts.modules.push((module.name.clone(), text));
+            self.parts.modules.len() - 1
+        })
+    }
+
+    /// Tells the debugger that a statement is next, and gives it the locals, which Lua shows to no safe program.
+    fn announce(&mut self, spot: Spot) {
+        let Some(sight) = &self.sight else { return };
+        let is_hidden =
+            |at: usize| sight[at + 1..].iter().any(|later| self.vars[*later].name == self.vars[sight[at]].name);
+        let ids: Vec<VarId> = (0..sight.len()).filter(|at| !is_hidden(*at)).map(|at| sight[at]).collect();
+        let vars = self.vars;
+        self.put(format_args!("__step({}, function() return {{", spot.line));
+        self.each(&ids, |writer, id| writer.string(&vars[*id].name));
+        self.put(if ids.is_empty() { "}" } else { "}, " });
+        self.names(&ids);
+        self.put(" end); ");
+    }
+
+    fn scoped(&mut self, ids: &[VarId], write: impl FnOnce(&mut Self)) {
+        let before = self.sight.clone();
+        self.sight.iter_mut().for_each(|sight| sight.extend(ids));
+        write(self);
+        self.sight = before;
+    }
+
     fn put(&mut self, text: impl std::fmt::Display) {
         _ = write!(self.text, "{text}");
     }
@@ -114,11 +210,17 @@ impl Writer<'_> {
     }
 
     fn block(&mut self, body: &[Statement]) {
-        for statement in body {
-            self.reach(statement.spot);
-            self.action(&statement.action);
-            self.put("; ");
-        }
+        self.scoped(&[], |writer| {
+            for (at, statement) in body.iter().enumerate() {
+                writer.reach(statement.spot);
+                let is_continued = at > 0 && body[at - 1].spot == statement.spot;
+                if !is_continued && !matches!(statement.action, Action::Label(_)) {
+                    writer.announce(statement.spot);
+                }
+                writer.action(&statement.action);
+                writer.put("; ");
+            }
+        });
     }
 
     fn body(&mut self, before: &str, body: &[Statement]) {
@@ -134,6 +236,7 @@ impl Writer<'_> {
                 self.names(ids);
                 self.put(if values.is_empty() { "" } else { " = " });
                 self.list(values);
+                self.sight.iter_mut().for_each(|sight| sight.extend(ids));
             }
             Action::Assign(places, values) => {
                 self.list(places);
@@ -161,14 +264,19 @@ impl Writer<'_> {
             Action::Count(id, bounds, body) => {
                 self.put(format_args!("for {} = ", self.vars[*id].name));
                 self.each(bounds, |writer, bound| writer.around("__bound((", bound, "))"));
-                self.body(" do ", body);
+                self.scoped(&[*id], |writer| writer.body(" do ", body));
             }
             Action::Each(ids, values, body) => {
                 self.put("for ");
                 self.names(ids);
                 self.put(" in ");
                 self.list(values);
-                self.body(" do ", body);
+                self.scoped(ids, |writer| writer.body(" do ", body));
+            }
+            // After a call in tail position, the debugger could not tell how deep it is.
+            Action::Return(values) if self.sight.is_some() => {
+                self.put("return __all");
+                self.arguments(values);
             }
             Action::Return(values) => {
                 self.put("return ");
@@ -194,7 +302,7 @@ impl Writer<'_> {
     }
 
     fn expr(&mut self, expr: &Expr) {
-        let line = expr.spot.line;
+        let line = if self.is_main { expr.spot.line.to_string() } else { "nil".into() };
         if !matches!(expr.form, Form::Binary(..)) {
             self.reach(expr.spot);
         }
@@ -204,8 +312,8 @@ impl Writer<'_> {
                 Value::Boolean(_) | Value::Integer(0..) => self.put(value),
                 Value::Text(text) => self.string(text),
                 other => {
-                    self.constants.push(other.clone());
-                    self.put(format!("__K[{}]", self.constants.len()));
+                    self.parts.constants.push(other.clone());
+                    self.put(format!("__K[{}]", self.parts.constants.len()));
                 }
             },
             Form::Input(column) => self.field("__I", &self.input[*column].name),
@@ -238,13 +346,17 @@ impl Writer<'_> {
                 self.put(")");
             }
             Form::Find(finder, arguments) => {
-                self.finders.push(finder.clone());
-                self.put(format!("__F.find{}({line}, ", self.finders.len()));
+                self.parts.finders.push(finder.clone());
+                self.put(format!("__F.find{}({line}, ", self.parts.finders.len()));
                 self.list(arguments);
                 self.put(")");
             }
             Form::Named(function) => {
                 self.put(format_args!("function(...) return __F.{}(nil, ...) end", function.name()))
+            }
+            Form::Module(module) => {
+                let number = self.module(module);
+                self.put(format_args!("__load({number}, __G)"));
             }
             Form::First(inner) => self.around("(", inner, ")"),
             Form::Record(record) => self.put(record.name()),
@@ -267,7 +379,7 @@ impl Writer<'_> {
                 if closure.has_varargs {
                     self.put(if closure.parameters.is_empty() { "..." } else { ", ..." });
                 }
-                self.body(") ", &closure.body);
+                self.scoped(&closure.parameters, |writer| writer.body(") ", &closure.body));
             }
             Form::Table(fields) => {
                 self.put("{");

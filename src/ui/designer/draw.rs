@@ -50,7 +50,11 @@ fn field(sketch: &Sketch, at: usize, room: usize) -> Line {
         (field.is_hidden, "hidden".into(), Role::Quiet),
         (sketch.groups_by(field), "group".into(), Role::Keyword),
         (field.sort.is_some(), if field.sort == Some(true) { "↓" } else { "↑" }.into(), Role::Keyword),
-        (!field.filter.is_empty(), format!("where {}", field.filter), Role::String),
+        (
+            !field.filter.is_empty(),
+            format!("{} {}", if field.is_aggregate() { "having" } else { "where" }, field.filter),
+            Role::String,
+        ),
     ];
     let facts = facts.into_iter().filter(|fact| fact.0).map(|(_, text, role)| (format!(" {text}"), role));
     [(padded(&sketch.expression(field), room), if field.is_hidden { Role::Quiet } else { Role::Text })]

@@ -290,6 +290,7 @@ impl Designer {
     fn act_on_field(&self, app: &mut App, action: Action, field: Field) -> Outcome {
         match action {
             Action::FieldFunction if field.column.is_some() => self.ask_function(app, field.function),
+            Action::FieldFunction => Err("count(*) takes no function.".into()),
             Action::FieldFilter => self.ask(
                 app,
                 "Filter",
@@ -342,6 +343,9 @@ impl Designer {
                     (0..state.length(Focus::Columns) - 1).filter(|at| state.field_of(Some(*at)).is_none()).collect();
                 missing.into_iter().for_each(|at| _ = state.add_field(Some(at), false));
             }),
+            (Action::Pick | Action::FieldFunction | Action::FieldFilter, Focus::Tables) => {
+                Err(format!("This is for a column. {} goes to them.", app.key_for(Action::Next)).into())
+            }
             (_, Focus::Tables) => Ok(()),
             (Action::Remove | Action::Open | Action::Pick, _)
                 if let Some(at) = field.filter(|_| focus == Focus::Columns || action == Action::Remove) =>

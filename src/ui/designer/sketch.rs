@@ -46,7 +46,7 @@ pub struct Sketch {
 }
 
 impl Field {
-    fn is_aggregate(&self) -> bool {
+    pub fn is_aggregate(&self) -> bool {
         let function = self.function.to_lowercase();
         ["count(", "sum(", "avg(", "min(", "max(", "_agg(", "group_concat("].iter().any(|name| function.contains(name))
             && !function.contains(" over")

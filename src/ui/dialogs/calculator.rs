@@ -12,7 +12,7 @@ use super::{
 use crate::{
     engine::Secrets,
     engine::{Inlet, Part, Simulator},
-    flow::{Block, Cancel},
+    flow::{Block, Occasion},
     model::{Declared, Problem, Setting, Shape, Spot, Value},
     rules::Table,
     rules::{Program, Refs, RuleResult, rule_spans},
@@ -43,7 +43,7 @@ struct Worked {
 }
 
 /// The tables on the lookup ports, with the rows that the simulation has brought them.
-fn tables(part: &Part, simulator: Option<&Simulator>) -> Vec<Table> {
+pub(super) fn tables(part: &Part, simulator: Option<&Simulator>) -> Vec<Table> {
     let table = |inlet: &Inlet| {
         let empty = Table::new(inlet.link.name(), inlet.columns.as_ref()?);
         let filled = simulator.and_then(|simulator| {
@@ -55,7 +55,14 @@ fn tables(part: &Part, simulator: Option<&Simulator>) -> Vec<Table> {
     part.inlets.iter().skip(1).filter_map(table).collect()
 }
 
-fn work(text: String, declared: &[Declared], refs: &Refs, tables: &[Table], row: &Block, cancel: &Cancel) -> Worked {
+fn work(
+    text: String,
+    declared: &[Declared],
+    refs: &Refs,
+    tables: &[Table],
+    row: &Block,
+    occasion: &Occasion,
+) -> Worked {
     let whole = || std::iter::once(0..text.len()).collect();
     let mut worked = Worked { spans: rule_spans(&text).unwrap_or_else(|_| whole()), text, ..Worked::default() };
     let run = |worked: &mut Worked| -> Result<(), crate::model::Problems> {
@@ -65,8 +72,8 @@ fn work(text: String, declared: &[Declared], refs: &Refs, tables: &[Table], row:
         };
         worked.feeders =
             program.columns().names().map(str::to_owned).zip(program.feeders().into_iter().map(names)).collect();
-        worked.results = program.trace(row, cancel).map_err(Problem::new)?;
-        let outcome = program.run(row, cancel).map_err(Problem::new)?;
+        worked.results = program.trace(row, occasion).map_err(Problem::new)?;
+        let outcome = program.run(row, occasion).map_err(Problem::new)?;
         if let Some((_, misfit)) = outcome.misfits.first() {
             return Err(Problem::new(format!("This record is rejected: {misfit}")).into());
         }
@@ -257,11 +264,11 @@ impl Dialog for Calculator {
             .as_ref()
             .and_then(|session| session.setting(&self.rules.beside("columns"))?.columns().ok())
             .unwrap_or_default();
-        let (part, worked) = (part.clone(), self.worked.clone());
+        let (part, worked, occasion) = (part.clone(), self.worked.clone(), self.record.occasion(app));
         app.worker.give(
             Pace::Awaited,
             move |bench| {
-                work(text, &declared, &part.refs, &tables(&part, bench.simulator.as_ref()), &row, &bench.cancel)
+                work(text, &declared, &part.refs, &tables(&part, bench.simulator.as_ref()), &row, &occasion(bench))
             },
             move |_, found| {
                 worked.replace(found);
@@ -275,6 +282,7 @@ impl Dialog for Calculator {
             if self.shows_graph { graph_lines(&self.worked.borrow()).len() } else { self.worked.borrow().spans.len() };
         match action {
             Action::Back => return Ok(Flow::Close),
+            Action::DebugRules => return stay(super::debugger(app, self.record.clone())),
             Action::RuleGraph => (self.shows_graph, self.cursor.at) = (!self.shows_graph, 0),
             _ if self.record.act(action, app)? => self.refresh(app),
             _ if self.cursor.go(action, count) || self.shows_graph && action != Action::EditRules => {}
@@ -287,6 +295,7 @@ impl Dialog for Calculator {
         let own = [
             Action::AddItem,
             Action::DeleteItem,
+            Action::DebugRules,
             Action::RuleGraph,
             Action::MoveUp,
             Action::MoveDown,

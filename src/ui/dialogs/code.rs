@@ -130,6 +130,9 @@ impl Code {
             input: parts.iter().find_map(|part| part.inlets.first()?.columns.clone()).unwrap_or_default(),
             output: parts.iter().find_map(|part| part.ports.first()?.1.clone()).unwrap_or_default(),
             refs: parts.iter().take(1).flat_map(|part| part.refs.keys().cloned()).collect(),
+            is_script: parts
+                .iter()
+                .any(|part| part.kind.is_some_and(|kind| kind.name == crate::components::SCRIPT.name)),
             ..self.catalog.get().map(|catalog| catalog.vocabulary(&self.editor.text())).unwrap_or_default()
         }
     }

@@ -2,7 +2,10 @@
 
 use super::{Dialog, Flow, Menu, Prompt, moved, stay};
 use crate::{
-    model::{Column, Columns, Declared, Link, Node, Setting, Shape, Type},
+    components::PAIR_COLUMNS,
+    flow::Reject,
+    model::{Column, Columns, Declared, Link, Node, Setting, Shape, Type, Value},
+    repository::Document,
     ui::{
         App, Outcome,
         canvas::{Canvas, line, padded, width, wrapped},
@@ -17,11 +20,13 @@ struct Entries {
     place: Place,
     cursor: Cursor,
     then: edits::Then,
+    /// Whether rows have been stepped through the owner, to show what each change does to them.
+    has_rows: bool,
 }
 
 /// `then` follows once it is closed with something in it.
 pub fn entries(app: &mut App, place: Place, then: edits::Then) -> Outcome {
-    let dialog = Entries { place: place.clone(), cursor: Cursor::default(), then };
+    let dialog = Entries { place: place.clone(), cursor: Cursor::default(), then, has_rows: false };
     let is_empty = dialog.rows(app).is_empty();
     app.show(dialog)?;
     if is_empty { add(app, &place) } else { Ok(()) }
@@ -70,6 +75,13 @@ fn ask_value(app: &mut App, place: &Place, name: &str) -> Outcome {
             let (title, table) = (format!("The table's column for {name}"), columns(app, &place, Some(1)));
             app.show(column_menu(&title, &table, move |app, column| put(app, &place, &name, Setting::of_text(column)))?)
         }
+        Shape::Replacements => {
+            let (text, help) =
+                (current.as_ref().and_then(Setting::text).unwrap_or_default(), "Empty deletes it. A space is <32>.");
+            app.show(Prompt::new(&format!("Replace {name} by"), text, help, move |app, text| {
+                put(app, &place, &name, Setting::of_text(text))
+            }))
+        }
         Shape::Clauses => {
             let text = current.as_ref().and_then(Setting::text).unwrap_or_default();
             app.show(Prompt::new(
@@ -105,6 +117,7 @@ fn add(app: &mut App, place: &Place) -> Outcome {
             app.show(column_menu("Column", &columns(app, place, Some(inlet)), move |app, name| next(app, name))?)
         }
         Shape::Connections => edits::edit_connection(app, None),
+        Shape::Replacements => app.show(Prompt::new("Replace", "", place.property.help, next)),
         Shape::ColumnsOf(_) | Shape::Properties | Shape::Sinks => Ok(()),
         shape => {
             let names: Vec<String> =
@@ -115,6 +128,17 @@ fn add(app: &mut App, place: &Place) -> Outcome {
             )
         }
     }
+}
+
+fn save_pairs(app: &mut App, place: &Place) -> Outcome {
+    let pairs = place.get(app).unwrap_or_default();
+    let record = |pair: [&str; 2]| Reject::record(&pair.map(Value::text)) + "\n";
+    let lines = pairs.entries().iter().map(|entry| record([&entry.key, entry.value.text().unwrap_or_default()]));
+    let text: String = [record(PAIR_COLUMNS)].into_iter().chain(lines).collect();
+    super::ask_to_write(app, "Write the pairs as a mapping file", "mapping.csv", move |app, path| {
+        Document::write(&text, &path)?;
+        app.say(format!("Wrote {}.", path.display()))
+    })
 }
 
 impl Entries {
@@ -199,7 +223,23 @@ impl Entries {
 
 impl Dialog for Entries {
     fn scopes(&self) -> &'static [Scope] {
-        &[Scope::List]
+        match self.place.property.shape {
+            Shape::Replacements => &[Scope::Replacements, Scope::List],
+            _ if self.is_ticked() => &[Scope::Ticks, Scope::List],
+            _ => &[Scope::List],
+        }
+    }
+
+    fn refresh(&mut self, app: &mut App) {
+        let is_ready = |name: &String| {
+            app.session.as_ref().and_then(|session| session.part_named(name)?.checked.as_ref()).is_some()
+        };
+        let ready =
+            self.place.owner.clone().filter(|name| self.place.property.shape == Shape::Replacements && is_ready(name));
+        let had_rows = std::mem::replace(&mut self.has_rows, ready.is_some());
+        app.attempt(|app| {
+            ready.filter(|_| !had_rows).map_or(Ok(()), |name| crate::ui::stepping::bring_rows(app, name))
+        });
     }
 
     fn act(&mut self, action: Action, app: &mut App) -> Outcome<Flow> {
@@ -207,7 +247,16 @@ impl Dialog for Entries {
         let (at, is_link) = (self.cursor.within(rows.len()), place.property.shape == Shape::Inputs);
         stay(match (action, rows.get(at).map(|(name, _)| name.clone())) {
             (Action::Back, _) => return place.get(app).map_or(Ok(()), |_| (self.then)(app)).map(|()| Flow::Close),
-            (Action::Open, Some(name)) if self.is_ticked() => place.toggle(app, &name),
+            (Action::SavePairs, _) => save_pairs(app, &place),
+            (Action::LoadPairs, _) => {
+                let file = app.selected()?.kind.and_then(|kind| kind.with_shape(Shape::Path));
+                file.map_or(Ok(()), |property| edits::ask(app, &Place { property, ..place }))
+            }
+            (Action::TickAll, _) => {
+                let lacking = rows.iter().any(|(_, tick)| tick.is_empty());
+                place.set(app, lacking.then(|| Setting::list(rows.iter().map(|(name, _)| Setting::of_text(name)))))
+            }
+            (Action::Open | Action::Tick, Some(name)) if self.is_ticked() => place.toggle(app, &name),
             _ if self.cursor.go(action, rows.len()) || self.is_ticked() => Ok(()),
             (Action::AddItem, _) | (Action::Open, None) => {
                 self.cursor.at = rows.len();
@@ -239,6 +288,15 @@ impl Dialog for Entries {
         let own: Vec<_> = match shape {
             _ if self.is_ticked() => vec![(Action::Open, "tick")],
             Shape::Inputs => [&[add][..], &rest].concat(),
+            Shape::Replacements => vec![
+                (Action::Open, "change"),
+                add,
+                rest[0],
+                (Action::SavePairs, ""),
+                (Action::LoadPairs, ""),
+                rest[1],
+                rest[2],
+            ],
             Shape::Values | Shape::Connections => {
                 vec![(Action::Open, "change"), add, rest[0], (Action::EncryptItem, ""), (Action::RenameItem, "")]
             }

@@ -2,6 +2,7 @@
 
 mod calculator;
 mod code;
+mod debugger;
 mod entries;
 mod help;
 mod mapping;
@@ -20,6 +21,8 @@ mod trial;
 
 pub use calculator::calculator;
 pub use code::{edit_code, edit_condition, reopen_draft};
+pub use debugger::debug;
+use debugger::debugger;
 pub use entries::entries;
 pub use help::{help, palette, problems};
 pub use mapping::mapping;

@@ -25,7 +25,10 @@ fn folded(line: &Line, room: usize) -> Vec<Line> {
     else {
         return vec![line.clone()];
     };
-    let indent = head.iter().map(|(text, _)| width(text)).sum::<usize>().min(room * 2 / 3);
+    let indent = head.iter().map(|(text, _)| width(text)).sum::<usize>();
+    if indent > room * 2 / 3 {
+        return wrapped(&line.iter().map(|(text, _)| text.as_str()).collect::<String>(), room as u16, Role::Text);
+    }
     let start = |at| if at == 0 { head.to_vec() } else { vec![(" ".repeat(indent), Role::Text)] };
     wrapped(last, (room - indent) as u16, *role)
         .into_iter()

@@ -7,7 +7,7 @@ use ratatui::layout::Rect;
 use super::Prompt;
 use crate::{
     engine::{Part, Secrets},
-    flow::{self, Block, Origins, Source},
+    flow::{self, Block, Mode, Occasion, Origins, Source},
     model::{Columns, Value, spelling},
     ui::{
         App, Outcome,
@@ -15,11 +15,13 @@ use crate::{
         commands::Action,
         cursor::Cursor,
         stepping,
-        table::shown,
+        table::{Row, shown},
         theme::Role,
+        worker::Bench,
     },
 };
 
+#[derive(Clone)]
 pub struct Record {
     pub component: String,
     number: usize,
@@ -42,18 +44,26 @@ pub fn named_value(name: &str, names: usize, value: &Value, is_marked: bool, sec
 impl Record {
     /// Starts at the row that the cursor of IN is on, and steps rows to the component if it has had none.
     pub fn open(app: &mut App, component: &str) -> Outcome<Record> {
+        let part = app.session()?.part_named(component).ok_or("The component is gone.")?;
+        let feeder =
+            part.inlets.first().filter(|inlet| inlet.columns.is_some()).map(|inlet| inlet.link.component.clone());
+        let stepped = if part.checked.is_some() { Some(component.to_owned()) } else { feeder };
+        stepped.map(|name| stepping::bring_rows(app, name)).transpose()?;
+        Record::at_hand(app, component)
+    }
+
+    /// The same without stepping, so that outside a simulation its values are the ones that are typed in.
+    pub fn at_hand(app: &App, component: &str) -> Outcome<Record> {
         let session = app.session()?;
         let number = session
             .sides
             .as_ref()
             .filter(|sides| sides.name == component)
-            .and_then(|sides| sides.tables[0].row())
+            .and_then(|sides| match sides.tables[0].sheet.rows.get(sides.tables[0].row()?)? {
+                Row::Data { row, .. } => Some(*row as usize),
+                Row::Note(..) => None,
+            })
             .unwrap_or(0);
-        let part = session.part_named(component).ok_or("The component is gone.")?;
-        let feeder =
-            part.inlets.first().filter(|inlet| inlet.columns.is_some()).map(|inlet| inlet.link.component.clone());
-        let stepped = if part.checked.is_some() { Some(component.to_owned()) } else { feeder };
-        stepped.map(|name| stepping::bring_rows(app, name)).transpose()?;
         Ok(Record {
             component: component.to_owned(),
             number,
@@ -85,14 +95,29 @@ impl Record {
             let value = tried.get(&columns[at].name).and_then(|value| value.borrowed().convert(columns[at].ty).ok());
             builder.push(&value.or_else(|| Some(own.as_ref()?[at].borrowed())).unwrap_or_default());
         }
-        Block::build(
-            columns,
-            builders,
-            Origins {
-                source: Arc::new(Source::Query("this window".into())),
-                numbers: vec![self.number as u64 + 1].into(),
-            },
-        )
+        let typed = || Origins { source: Arc::new(Source::Query("this window".into())), numbers: vec![1].into() };
+        Block::build(columns, builders, self.around(app).map_or_else(typed, |[_, own, _]| own.origins().clone()))
+    }
+
+    /// The rows of its block before it, its own, and those after it.
+    pub fn around(&self, app: &App) -> Option<[Block; 3]> {
+        let block = self.block(app)?;
+        let at = self.number.min(block.len() - 1);
+        Some([0..at, at..at + 1, at + 1..block.len()].map(|rows| block.slice(rows)))
+    }
+
+    /// The occasion that the simulation had for it, so that a window shows the same random values.
+    pub fn occasion(&self, app: &App) -> impl FnOnce(&Bench) -> Occasion + Send + use<> {
+        let (name, rest) = (self.component.clone(), self.around(app).map_or(0, |[.., after]| after.len() as u64 + 1));
+        move |bench| {
+            let Some(simulator) = &bench.simulator else { return Occasion::new(Mode::Simulation, &bench.cancel) };
+            let had = simulator
+                .plan()
+                .position(&name)
+                .and_then(|at| simulator.last_move(at))
+                .map_or(0, |made| made.tally.input);
+            Occasion { rows_before: had.saturating_sub(rest), ..simulator.occasion().clone() }
+        }
     }
 
     /// Answers the action if it is the record's.
@@ -141,7 +166,7 @@ impl Record {
     }
 
     pub fn draw(&self, app: &App, canvas: &mut Canvas, area: Rect) {
-        let title = self.block(app).map_or("IN · no rows, so all NULL".into(), |block| {
+        let title = self.block(app).map_or("IN · a test record".into(), |block| {
             format!("IN · record {} of {}", self.number.min(block.len() - 1) + 1, block.len())
         });
         let area = canvas.pane(area, &title, self.has_keys);

@@ -54,16 +54,21 @@ impl Dialog for Splitter {
             return;
         };
         let (refs, answers) = (part.refs.clone(), self.answers.clone());
+        let occasion = self.record.occasion(app);
         let work = move |bench: &mut crate::ui::worker::Bench| {
-            let meets = |text: &str| -> Outcome<bool> {
-                let (answer, failed) = Program::condition(text, row.columns(), &refs)?.answers(&row, &bench.cancel)?;
-                failed.first().map_or(Ok(answer.value(0)), |(_, misfit)| Err(misfit.to_string().into()))
+            let occasion = occasion(bench);
+            let meets = |port: &str, text: &str| -> Outcome<bool> {
+                let outcome = Program::condition(text, row.columns(), &refs.of_part(port))?.run(&row, &occasion)?;
+                outcome
+                    .misfits
+                    .first()
+                    .map_or(Ok(outcome.answers().value(0)), |(_, misfit)| Err(misfit.to_string().into()))
             };
             let answer = |port: &Entry| {
                 port.value
                     .text()
                     .filter(|text| !text.trim().is_empty())
-                    .map(|text| meets(text).map_err(|error| error.to_string()))
+                    .map(|text| meets(&port.key, text).map_err(|error| error.to_string()))
             };
             ports.iter().map(answer).collect()
         };

@@ -6,7 +6,7 @@ use super::tokens::{Language, is_word, tokens};
 use crate::{
     db::Dialect,
     model::Columns,
-    rules::{LIBRARY, functions},
+    rules::{LIBRARY, WORDS, functions},
     ui::theme::Role,
 };
 
@@ -22,6 +22,7 @@ pub struct Vocabulary {
     pub named: Vec<(String, Columns)>,
     pub query: String,
     pub dialect: Option<Dialect>,
+    pub is_script: bool,
 }
 
 fn is_plain(name: &str, language: Language) -> bool {
@@ -32,7 +33,7 @@ fn is_plain(name: &str, language: Language) -> bool {
 }
 
 /// `.name`, or `["odd name"]`.
-fn field(name: &str) -> String {
+pub fn field(name: &str) -> String {
     if is_plain(name, Language::Lua) { format!(".{name}") } else { format!("[{name:?}]") }
 }
 
@@ -89,7 +90,11 @@ impl Vocabulary {
                     plain(&mut ["IN.", "OUT.", "TMP.", "REF."].into_iter(), "record"),
                     plain(&mut LIBRARY.into_iter(), "Lua"),
                 ];
-                named.chain(words.concat()).filter(|_| !language.is_keyword(word)).collect()
+                let own = WORDS
+                    .iter()
+                    .filter(|_| self.is_script)
+                    .map(|word| (format!("{}(", word.name), format!("{}) {}", word.parameters, word.help)));
+                own.chain(named).chain(words.concat()).filter(|_| !language.is_keyword(word)).collect()
             }
             (_, owner) => {
                 let (dialect, meant) =

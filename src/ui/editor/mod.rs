@@ -5,7 +5,7 @@ mod tokens;
 
 use std::cell::Cell;
 
-pub use completion::{Vocabulary, rename_field};
+pub use completion::{Vocabulary, field, rename_field};
 use ratatui::layout::{Position, Rect};
 use ratatui_textarea::{CursorMove, TextArea};
 pub use tokens::{Language, coloured};
@@ -93,6 +93,10 @@ impl Editor {
     fn before_cursor(&self) -> &str {
         let (cursor, line) = (self.area.cursor(), &self.area.lines()[self.area.cursor().0]);
         &line[..line.char_indices().nth(cursor.1).map_or(line.len(), |(at, _)| at)]
+    }
+
+    pub fn hide_completions(&mut self) {
+        self.choice = None;
     }
 
     pub fn next_completion(&mut self) {

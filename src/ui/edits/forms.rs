@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::{Place, connections::ask_connection, links::ask_port};
 use crate::{
+    components::SCRIPT,
     model::{Column, Declared, Setting, Shape, Type, Value, spelling},
     ui::{
         App, Outcome,
@@ -22,7 +23,10 @@ pub fn ask(app: &mut App, place: &Place) -> Outcome {
 pub fn ask_missing(app: &mut App, name: String) -> Outcome {
     app.afterwards(move |app| {
         let kind = app.session()?.part_named(&name).and_then(|part| part.kind).filter(|_| app.dialogs.is_empty());
-        let required = kind.into_iter().flat_map(|kind| kind.properties()).filter(|property| property.required);
+        let required = kind
+            .into_iter()
+            .flat_map(|kind| kind.properties())
+            .filter(|property| property.required || property.shape == Shape::Replacements);
         let mut places = required.map(|property| Place::of(&name, property));
         match places.find(|place| place.get(app).is_none() || place.property.shape == Shape::Ports) {
             Some(place) => ask_then(app, &place, Rc::new(move |app| ask_missing(app, name.clone()))),
@@ -39,7 +43,16 @@ pub fn edit_main(app: &mut App) -> Outcome {
     if kind.properties().any(|property| property.required && Place::of(&part.name, property).get(app).is_none()) {
         return ask_missing(app, part.name);
     }
-    let shapes = [Shape::Lua, Shape::Sql, Shape::Ports, Shape::Path, Shape::Table, Shape::ColumnPairs, Shape::Inputs];
+    let shapes = [
+        Shape::Lua,
+        Shape::Sql,
+        Shape::Ports,
+        Shape::Replacements,
+        Shape::Path,
+        Shape::Table,
+        Shape::ColumnPairs,
+        Shape::Inputs,
+    ];
     shapes
         .into_iter()
         .find_map(|shape| kind.with_shape(shape))
@@ -51,6 +64,7 @@ fn ask_then(app: &mut App, place: &Place, then: Then) -> Outcome {
     match place.property.shape {
         _ if current.as_ref().is_some_and(super::is_encrypted) => super::encrypt(app, place.path()),
         Shape::Input => ask_port(app, &place, move |app| then(app)),
+        Shape::Lua if current.is_none() && place.property.name == SCRIPT.name => super::starters::choose(app, place),
         Shape::Lua | Shape::Sql if current.as_ref().is_none_or(|value| value.secret().is_none()) => {
             dialogs::edit_code(app, place.path(), None)
         }

@@ -8,6 +8,7 @@ mod forms;
 mod links;
 mod place;
 mod secrets;
+mod starters;
 
 pub use columns::{rename_arriving, rename_column};
 pub use components::{add, add_port, remove_port, rename_port};

@@ -50,8 +50,17 @@ fn draw_query(app: &App, canvas: &mut Canvas, area: Rect, is_focused: bool) {
         (title, true) => (format!(" [{title}]"), role),
         (title, false) => (format!(" {title}"), Role::Quiet),
     };
-    let names = explorer.tabs.iter().enumerate().skip(explorer.at.saturating_sub(1)).map(name);
-    let title: Line = [(format!("{} ·", clipped(&tab.source, 24)), role)].into_iter().chain(names).collect();
+    // The end of a URL says most.
+    let source =
+        clipped(tab.source.rsplit(['@', '/']).next().filter(|last| !last.is_empty()).unwrap_or(&tab.source), 24);
+    let count =
+        if explorer.tabs.len() > 2 { format!(" {}/{}", explorer.at + 1, explorer.tabs.len()) } else { String::new() };
+    let (head, names): (_, Line) = (format!("{source} ·{count}"), explorer.tabs.iter().enumerate().map(name).collect());
+    let fits = |first: &usize| {
+        width(&head) + names[*first..=explorer.at].iter().map(|(name, _)| width(name)).sum::<usize>() + 4
+            <= area.width.into()
+    };
+    let title = [&[(head.clone(), role)], &names[(0..explorer.at).find(fits).unwrap_or(explorer.at)..]].concat();
     let mut area = canvas.frame(area, &title, is_focused);
     if let Some(problem) = &tab.problem {
         let message =

@@ -13,7 +13,7 @@ use std::{cell::Cell, rc::Rc};
 
 pub use catalog::Catalog;
 use catalog::Entry;
-use sources::with_catalog;
+use sources::{GIVEN, with_catalog};
 pub use sources::{asking, catalog_of, connections};
 use tabs::Tab;
 use tree::Tree;
@@ -25,7 +25,9 @@ use super::{
     commands::{Action, Scope},
     designer,
     dialogs::{Dialog, Flow, Typed},
-    edits, templates,
+    edits,
+    table::Table,
+    templates,
 };
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -47,6 +49,8 @@ pub struct Explorer {
     focus: Rc<Cell<Focus>>,
     is_zoomed: bool,
     is_open: bool,
+    /// Whether the command line opened it, so that leaving it leaves Rowstep.
+    is_alone: bool,
     /// Whether a tab has changed since they were stored.
     is_ahead: bool,
 }
@@ -90,8 +94,14 @@ pub fn open_on(app: &mut App, source: &str, is_file: bool) -> Outcome {
     sources::gather(app)?;
     tabs::restore(app)?;
     let name = sources::add_given(app, source, is_file)?;
-    tabs::fresh(app, &name, "");
-    show(app, Some(name))
+    tabs::fresh(app, &name, &if is_file { format!("SELECT * FROM {GIVEN}") } else { String::new() });
+    app.explorer.is_alone = true;
+    show(app, Some(name))?;
+    if is_file {
+        go_to(app, Focus::Rows);
+        running::run(app)?;
+    }
+    Ok(())
 }
 
 fn show(app: &mut App, first: Option<String>) -> Outcome {
@@ -102,7 +112,7 @@ fn show(app: &mut App, first: Option<String>) -> Outcome {
 
 fn close(app: &mut App) -> Outcome<Flow> {
     let explorer = &mut app.explorer;
-    explorer.is_open = false;
+    (explorer.is_open, explorer.is_alone) = (false, false);
     explorer.sources.iter_mut().for_each(|source| source.writes = false);
     tabs::keep(app).map(|()| Flow::Close)
 }
@@ -156,7 +166,9 @@ fn act(app: &mut App, action: Action) -> Outcome {
         Action::NewQuery | Action::NextQuery | Action::PreviousQuery | Action::CloseQuery => {
             return tabs::act(app, action);
         }
-        Action::SaveRows if app.explorer.tab().is_cut => return running::export(app),
+        Action::SaveRows if app.explorer.tab().is_cut && !app.explorer.tab().table.iter().any(Table::is_filtered) => {
+            return running::export(app);
+        }
         _ if action.command().scope == Scope::Editor => return edit(app, action),
         _ if focus == Focus::Catalog => return tree::act(app, action),
         _ => return app.explorer.tab().table.clone().map_or(Ok(()), |table| table.act(action, app)),
@@ -187,7 +199,10 @@ impl Dialog for Window {
 
     fn act(&mut self, action: Action, app: &mut App) -> Outcome<Flow> {
         match action {
-            Action::Back if self.focus.get() == Focus::Catalog => close(app),
+            Action::Back if self.focus.get() == Focus::Catalog => {
+                app.effects.extend(app.explorer.is_alone.then_some(Effect::Quit));
+                close(app)
+            }
             Action::MakeSource => adopting::adopt(app).and_then(|()| close(app)),
             _ => act(app, action).map(|()| Flow::Stay),
         }

@@ -120,12 +120,13 @@ fn fetch(asking: &Asking, subject: &Subject, text: &str, writes: bool, most: usi
     Fetched { blocks, is_cut, seconds: began.elapsed().as_secs_f64(), result }
 }
 
-fn finish(app: &mut App, run: &Cancel, Fetched { blocks, is_cut, seconds, result }: Fetched) -> Outcome {
+fn finish(app: &mut App, run: &Cancel, writes: bool, Fetched { blocks, is_cut, seconds, result }: Fetched) -> Outcome {
     let (rows, switch) =
         (plural(blocks.iter().map(Block::len).sum::<usize>() as u64, "row"), app.key_for(Action::SwitchWriting));
     let is_cancelled = result.is_err() && run.is_requested();
     let title = match &result {
         Err(_) => format!("{rows}, then {}", if is_cancelled { "cancelled" } else { "an error" }),
+        Ok(_) if is_cut && writes => format!("the first {rows}"),
         Ok(_) if is_cut => format!("the first {rows} · {} exports all", app.key_for(Action::SaveRows)),
         Ok(_) => format!("{rows} in {seconds:.2} s"),
     };
@@ -133,7 +134,7 @@ fn finish(app: &mut App, run: &Cancel, Fetched { blocks, is_cut, seconds, result
         show(app, run, blocks, title);
     }
     let Some(tab) = tab_of(app, run) else { return Ok(()) };
-    (tab.running, tab.is_cut) = (None, is_cut && result.is_ok());
+    (tab.running, tab.is_cut) = (None, is_cut && result.is_ok() && !writes);
     match result {
         Err(_) if is_cancelled => tab.outcome = "Cancelled.".into(),
         Err(problem) if engine::is_for_want_of_writing(&problem) => {
@@ -164,17 +165,23 @@ pub fn run(app: &mut App) -> Outcome {
         .shelve(Shelf::History, &ShelvedQuery { name: String::new(), source: source.clone(), text: text.clone() })?;
     // Until its errand starts, a request that stops nothing marks the tab.
     let (tab, waiting) = (app.explorer.tab_mut(), Cancel::default());
+    tab.editor.hide_completions();
     tab.running.replace(waiting.clone()).iter().for_each(Cancel::request);
     (tab.table, tab.problem, tab.is_cut, tab.outcome, tab.asked) =
         (None, None, false, String::new(), Some((source.clone(), text.clone())));
-    with_subject(app, &source, &text.clone(), move |app, subject| {
+    with_subject(app, &source.clone(), &text.clone(), move |app, subject| {
         if tab_of(app, &waiting).is_none() {
             return Ok(());
         }
         let work = move |courier: &Courier| {
             (courier.cancel.clone(), fetch(&stopped_by(asking, courier), &subject, &text, writes, most, courier))
         };
-        let run = app.errand("querying", work, |app, (run, fetched)| finish(app, &run, fetched));
+        let run = app.errand("querying", work, move |app, (run, fetched)| {
+            // The statement may have made or dropped a table.
+            let altered = app.explorer.source_mut(&source).ok().filter(|_| writes).and_then(|own| own.catalog.take());
+            finish(app, &run, writes, fetched)?;
+            altered.map_or(Ok(()), |_| super::tree::reveal(app, &source))
+        });
         tab_of(app, &waiting).into_iter().for_each(|tab| tab.running = Some(run.clone()));
         Ok(())
     })

@@ -12,6 +12,8 @@ use crate::{
 };
 
 pub const FILES: &str = "files";
+/// The table that a file from the command line is, here as in `rowstep query`.
+pub const GIVEN: &str = "data";
 const SIMULATION: &str = "simulation";
 
 #[derive(Clone, PartialEq)]
@@ -172,10 +174,10 @@ fn files(app: &App, source: &Source) -> Vec<Entry> {
     let (mut paths, mut tables, mut entries) =
         (std::collections::HashSet::new(), std::collections::HashSet::new(), Vec::new());
     for (path, component) in read.chain(lying.map(|path| (path, None))).filter(|(path, _)| paths.insert(path.clone())) {
-        let table =
-            unused_name(&identifier(&Path::new(&path).file_stem().unwrap_or_default().to_string_lossy()), |name| {
-                tables.contains(&name.to_lowercase())
-            });
+        let stem = identifier(&Path::new(&path).file_stem().unwrap_or_default().to_string_lossy());
+        let table = unused_name(if source.given_files.contains(&path) { GIVEN } else { &stem }, |name| {
+            tables.contains(&name.to_lowercase())
+        });
         tables.insert(table.to_lowercase());
         entries.push(Entry::local(
             &table.clone(),

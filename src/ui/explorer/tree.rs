@@ -199,9 +199,11 @@ fn search(app: &mut App) -> Outcome {
             (entry.listed.to_string(), format!("{source}{}", columns.unwrap_or_default()), (path, at))
         })
     });
-    app.show(Menu::new("Find a table", items.collect::<Vec<_>>(), |app, (path, at): &(Path, usize)| {
-        open(app, path.clone(), Some(*at))
-    }))
+    app.show(Menu::new(
+        "Find a table, in the connections that have been opened",
+        items.collect::<Vec<_>>(),
+        |app, (path, at): &(Path, usize)| open(app, path.clone(), Some(*at)),
+    ))
 }
 
 pub fn act(app: &mut App, action: Action) -> Outcome {

@@ -5,6 +5,7 @@ use ratatui::layout::{Margin, Rect};
 use super::{Pane, navigator};
 use crate::{
     components::Family,
+    components::SCRIPT,
     engine::{Design, Part},
     model::{MAIN_PORT, Shape, thousands},
     ui::{
@@ -40,6 +41,7 @@ pub fn act(app: &mut App, action: Action) -> Outcome {
                 app.select(name)
             }))
         }
+        (Action::Open, _) if part.kind.is_some_and(|kind| kind.name == SCRIPT.name) => dialogs::debug(app, true),
         (Action::Open, _) if part.kind.is_some_and(|kind| kind.with_shape(Shape::Lua).is_some()) => {
             dialogs::calculator(app, &part.name)
         }
@@ -59,7 +61,10 @@ pub fn hints(app: &App) -> Vec<(Action, &'static str)> {
     let (part, is_free) = (session.part(), session.lock.is_ok());
     let can_step = session.design.parts.iter().any(|part| part.checked.is_some());
     let has = |shape| part.and_then(|part| part.kind).is_some_and(|kind| kind.with_shape(shape).is_some());
-    let edited = if has(Shape::Lua) {
+    let is_script = part.and_then(|part| part.kind).is_some_and(|kind| kind.name == SCRIPT.name);
+    let edited = if is_script {
+        "edit script"
+    } else if has(Shape::Lua) {
         "edit rules"
     } else if has(Shape::Sql) {
         "edit SQL"
@@ -73,6 +78,7 @@ pub fn hints(app: &App) -> Vec<(Action, &'static str)> {
         (Action::Step, "", can_step && session.scene.as_ref().is_none_or(|scene| scene.current.is_some())),
         (Action::StepBack, "", session.scene.as_ref().is_some_and(|scene| scene.blocks > 0)),
         (Action::Edit, edited, part.is_some() && is_free),
+        (Action::Debug, "", is_script),
         (Action::Add, "", is_free && session.root.is_ok()),
         (Action::Preview, "", part.is_some_and(|part| part.checked.is_some())),
         (Action::Run, "", can_step && session.design.problems.0.is_empty() && app.running.is_none()),

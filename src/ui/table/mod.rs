@@ -86,6 +86,14 @@ impl Table {
         (self.len() > 0).then(|| self.row_at(self.rows.borrow().cursor.within(self.len())))
     }
 
+    pub fn is_filtered(&self) -> bool {
+        self.rows.borrow().filter.is_some()
+    }
+
+    pub fn go_to(&self, row: usize) {
+        self.rows.borrow_mut().cursor.at = row;
+    }
+
     pub fn column(&self) -> usize {
         self.across.borrow().column.min(self.sheet.columns.len().saturating_sub(1))
     }

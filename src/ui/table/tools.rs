@@ -4,7 +4,7 @@ use std::{cmp::Ordering, sync::Arc};
 
 use super::{Row, Sheet, Table, profile::profile, shown};
 use crate::{
-    flow::{Cancel, Reject},
+    flow::{Cancel, Mode, Occasion, Reject},
     model::{Value, plural},
     repository::Document,
     rules::{Program, Refs},
@@ -38,9 +38,14 @@ fn matching(sheet: &Sheet, column: usize, text: &str, cancel: &Cancel) -> Outcom
         _ if text.contains("IN.") || text.contains("IN[") => text.to_owned(),
         _ => return Ok(all.filter(|row| has_text(sheet, *row as usize, column, &lower)).collect()),
     };
-    let program = Program::condition(&condition, &sheet.columns, &Refs::new())?;
-    let answers = sheet.blocks.iter().map(|block| program.answers(block, cancel)).collect::<Result<Vec<_>, _>>()?;
-    Ok(all.filter(|at| matches!(sheet.rows[*at as usize], Row::Data { block, row } if answers[block as usize].0.value(row as usize))).collect())
+    let program = Program::condition(&condition, &sheet.columns, &Refs::default())?;
+    let mut occasion = Occasion::new(Mode::Simulation, cancel);
+    let answers = sheet
+        .blocks
+        .iter()
+        .map(|block| program.run(block, &occasion.take(block.len())).map(|outcome| outcome.answers()))
+        .collect::<Result<Vec<_>, _>>()?;
+    Ok(all.filter(|at| matches!(sheet.rows[*at as usize], Row::Data { block, row } if answers[block as usize].value(row as usize))).collect())
 }
 
 /// NULLs, NaNs and notes come last either way.

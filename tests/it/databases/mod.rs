@@ -40,6 +40,7 @@ mod modes;
 mod options;
 mod reading;
 mod rejects;
+mod scripts;
 mod servers;
 mod transactions;
 mod types;
@@ -52,6 +53,7 @@ use std::{
 };
 
 use mysql::prelude::Queryable;
+pub use servers::lacking;
 use servers::{ENCODED_PASSWORD, PASSWORD, Product, Server};
 
 use crate::place::{Place, Ran};

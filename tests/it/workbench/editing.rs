@@ -138,7 +138,7 @@ fn a_file_changed_outside_is_reloaded_and_never_overwritten() {
 fn an_encrypted_value_works_and_is_in_no_revision_or_file() {
     let place = Place::with(&[]);
     let mut seat = Seat::at(&place, None);
-    seat.press("G enter = j j enter enter ctrl-u `hunter2` enter * enter")
+    seat.press("/ `parameters` enter = j j enter enter ctrl-u `hunter2` enter * enter")
         .shows("(encrypted)")
         .press("* enter")
         .shows("Type the value")
@@ -220,7 +220,7 @@ fn a_table_is_searched_sorted_filtered_and_exported() {
 fn a_union_shows_whichever_input_it_took_last_and_columns_are_added_and_removed() {
     let place = Place::with(&[]);
     let mut seat = Seat::at(&place, None);
-    seat.press("G k enter l t t t t").shows("IN web · 30 rows").shows("OUT all · 30 rows");
+    seat.press("/ `appending` enter l t t t t").shows("IN web · 30 rows").shows("OUT all · 30 rows");
     seat.press("v d").shows("id (left behind)").press("a `extra` enter ctrl-u `date` enter");
     assert!(
         stored(&place, "appending")

@@ -8,7 +8,12 @@ use crate::{
 
 #[test]
 fn every_page_shows_the_screens_that_its_keys_give() {
-    for (page, columns, rows) in [("README.md", 80, 20), ("docs/tutorial.md", 80, 24), ("docs/explorer.md", 110, 16)] {
+    for (page, columns, rows) in [
+        ("README.md", 80, 20),
+        ("docs/tutorial.md", 80, 24),
+        ("docs/explorer.md", 110, 16),
+        ("docs/scripts.md", 80, 22),
+    ] {
         let place = Place::with(&[]);
         std::fs::copy(in_checkout("samples/orders.csv"), place.path("orders.csv")).unwrap();
         let (mut seat, text) = (Seat::at(&place, None), std::fs::read_to_string(in_checkout(page)).unwrap());

@@ -1,5 +1,6 @@
 //! The workbench: through a pseudo-terminal where the terminal matters, and in this process where it does not.
 
+mod debugging;
 mod editing;
 mod exploring;
 mod manual;

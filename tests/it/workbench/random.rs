@@ -16,11 +16,12 @@ fn ten_thousand_random_keys_and_resizes_leave_all_undoable() {
         (Place::copy_of(&in_checkout("samples")), TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]));
     let first = place.read("lookups.toml");
     let mut seat = Seat::at(&place, Some("lookups.toml"));
-    // No path can be typed that leads out of the test's folder, and no key can be rebound.
+    // No path can be typed that leads out of the test's folder, and no key can be rebound. Nor is anything
+    // encrypted, which takes the plain value out of what undo has too.
     let mut alphabet: Vec<Key> = COMMANDS
         .iter()
         .flat_map(|command| keys(command.keys))
-        .filter(|key| !matches!(key.character(), Some('/' | '.' | ',')))
+        .filter(|key| !matches!(key.character(), Some('/' | '.' | ',' | '*')))
         .collect();
     alphabet.extend(keys(&"enter enter enter esc esc down down tab backspace ctrl-s space é 漢 ' ( = 1 ".repeat(5)));
     let (mut size, mut texts) = ((80, 24), std::collections::HashSet::new());

@@ -8,7 +8,7 @@ const SPLITTING: &str = "j enter";
 const LOOKUPS: &str = "j j enter";
 const BAD_ROWS: &str = "j j j enter";
 const DATABASES: &str = "j j j j enter";
-const PARAMETERS: &str = "G enter";
+const PARAMETERS: &str = "/ `parameters` enter";
 
 const SCREENS: &[(&str, &str, &str)] = &[
     ("welcome", "", ""),
@@ -41,6 +41,10 @@ const SCREENS: &[(&str, &str, &str)] = &[
     ("toml-editor", FIRST, "E"),
     ("calculator", FIRST, "l enter l tab j j enter ctrl-u `10` enter"),
     ("calculator-graph", FIRST, "l enter v"),
+    ("debugger", "/ `running` enter", "l enter j j j j j b c w `before * 2` enter"),
+    ("script-wizard", FIRST, "a `script` enter"),
+    ("unpivoted", "/ `unpivot` enter", "s s"),
+    ("mapper", FIRST, "a `mapper` enter `<233>` enter `e` enter"),
     ("splitter", SPLITTING, "l enter l l l l"),
     ("mapping", FIRST, "l l t m d j j n `s` enter"),
     ("structure", FIRST, "s s v"),

@@ -75,7 +75,6 @@ impl Checked for Loadable {
     }
 
     fn open(self: Arc<Self>, run: &Run) -> flow::Result<Box<dyn Step>> {
-        let now = run.now;
-        Ok(each_block(run, move |block, _| self.fit(block, now)))
+        Ok(each_block(run, move |block, occasion| self.fit(block, occasion.now)))
     }
 }

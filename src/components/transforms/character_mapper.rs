@@ -1,0 +1,163 @@
+//! `character-mapper`: replaces characters and strings in all text columns.
+
+use std::{borrow::Cow, collections::BTreeMap, path::PathBuf, sync::Arc};
+
+use crate::{
+    components::{Component, Family, INPUT, Kind, Settings, prepare, sources::text::read_whole},
+    flow::{self, Block, Builder, Checked, Emit, Misfit, Run, Step, each_block},
+    model::{Columns, Problem, Problems, Property, Shape, Type, Value},
+    rules::room,
+};
+
+/// The columns of a mapping file.
+pub const PAIR_COLUMNS: [&str; 2] = ["from", "to"];
+
+pub const KIND: Kind = Kind {
+    name: "character-mapper",
+    classic: &["Character Mapper"],
+    family: Family::Transform,
+    summary: "Replaces characters and strings in text columns.",
+    own_properties: &[
+        INPUT,
+        Property::optional(
+            "mapping",
+            Shape::Replacements,
+            "none",
+            "Each text with what replaces it, done in order. A character may be its code: <9>, <x9> or <u0x00E9>.",
+        ),
+        Property::optional(
+            "file",
+            Shape::Path,
+            "none",
+            "A delimited file of such pairs, under the header from,to. They come first.",
+        ),
+        Property::optional("exclude", Shape::ColumnsOf(0), "none", "The text columns that stay as they are."),
+    ],
+    can_reject: true,
+    prepare: prepare::<Mapper>,
+};
+
+type Pairs = Vec<(String, String)>;
+
+/// Text with each code as its character. A `<` that starts no code is itself.
+fn decoded(mut text: &str) -> Result<String, String> {
+    let mut made = String::new();
+    while let Some((before, rest)) = text.split_once('<') {
+        let code = rest.split_once('>').and_then(|(code, after)| {
+            let code = code.strip_prefix(['u', 'U']).unwrap_or(code);
+            let hex = ["0x", "0X", "x", "X"].iter().find_map(|prefix| code.strip_prefix(prefix));
+            let (digits, radix) = hex.map_or((code, 10), |digits| (digits, 16));
+            (!digits.is_empty() && digits.chars().all(|c| c.is_digit(radix))).then_some((digits, radix, after))
+        });
+        let character;
+        (character, text) = code.map_or((Some('<'), rest), |(digits, radix, after)| {
+            (u32::from_str_radix(digits, radix).ok().and_then(char::from_u32), after)
+        });
+        made += before;
+        made.push(
+            character.ok_or_else(|| format!("<{} is the code of no character", &rest[..rest.len() - text.len()]))?,
+        );
+    }
+    Ok(made + text)
+}
+
+fn pair(from: &str, to: &str) -> Result<(String, String), String> {
+    if from.is_empty() {
+        Err("there is nothing to look for; a space is <32>".into())
+    } else {
+        Ok((decoded(from)?, decoded(to)?))
+    }
+}
+
+struct Mapper {
+    pairs: Pairs,
+    file: Option<(String, PathBuf)>,
+    excluded: Vec<String>,
+}
+
+impl Component for Mapper {
+    type Facts = Pairs;
+
+    fn read(settings: &Settings) -> Result<Mapper, Problems> {
+        let pairs = settings.entries("mapping").iter().map(|entry| {
+            pair(&entry.key, entry.value.text().unwrap_or_default())
+                .map_err(|reason| Problem::of(&entry.key, reason).under("mapping"))
+        });
+        let (pairs, file): (Pairs, _) =
+            (pairs.collect::<Result<_, _>>()?, settings.has("file").then(|| settings.path("file")).transpose()?);
+        match pairs.is_empty() && file.is_none() {
+            true => Err(Problem::of("mapping", "needs at least one pair, or else a `file`").into()),
+            false => Ok(Mapper { pairs, file, excluded: settings.names("exclude").unwrap_or_default() }),
+        }
+    }
+
+    fn describe(&self) -> Result<Pairs, Problem> {
+        let Some((name, path)) = &self.file else { return Ok(Vec::new()) };
+        let (refuse, mut pairs) = (|reason: String| Problem::of("file", reason).outside(), Vec::new());
+        for block in read_whole(name, path, &PAIR_COLUMNS).map_err(|error| refuse(error.to_string()))? {
+            for row in 0..block.len() {
+                let [from, to] = [0, 1].map(|at| block.cells(at).get(row).into_text());
+                pairs.push(pair(&from, &to).map_err(|reason| refuse(format!("{}: {reason}", block.origin(row))))?);
+            }
+        }
+        Ok(pairs)
+    }
+
+    fn check(self, inputs: &[Columns], filed: Pairs) -> Result<Arc<dyn Checked>, Problems> {
+        let input = &inputs[0];
+        let place = |name: &String| {
+            input.position_in_any_case(name).ok_or_else(|| Problem::of("exclude", input.lacks(name, "the input")))
+        };
+        let excluded = self.excluded.iter().map(place).collect::<Result<Vec<_>, _>>()?;
+        let mapped = (0..input.len()).filter(|at| input[*at].ty == Type::Text && !excluded.contains(at)).collect();
+        Ok(Arc::new(Mapping { pairs: [filed, self.pairs].concat(), mapped, columns: input.clone() }))
+    }
+}
+
+struct Mapping {
+    pairs: Pairs,
+    mapped: Vec<usize>,
+    columns: Columns,
+}
+
+impl Mapping {
+    fn replaced<'a>(&self, mut text: Cow<'a, str>) -> Result<Cow<'a, str>, String> {
+        for (from, to) in &self.pairs {
+            if let found @ 1.. = text.matches(from.as_str()).count() {
+                room(text.len() + found * to.len() - found * from.len())?;
+                text = text.replace(from, to).into();
+            }
+        }
+        Ok(text)
+    }
+
+    fn map(&self, block: &Block) -> flow::Result<Emit> {
+        let (mut arrays, mut misfits) = (block.arrays().to_vec(), BTreeMap::new());
+        for at in &self.mapped {
+            let (cells, mut builder) = (block.cells(*at), Builder::new(Type::Text, block.len()));
+            for row in 0..block.len() {
+                let made = if let Value::Text(text) = cells.get(row) {
+                    self.replaced(text).map(Value::Text)
+                } else {
+                    Ok(Value::Null)
+                };
+                builder.push(&made.unwrap_or_else(|reason| {
+                    misfits.entry(row as u32).or_insert(Misfit::of_cell(&self.columns[*at].name, &Value::Null, reason));
+                    Value::Null
+                }));
+            }
+            arrays[*at] = builder.finish()?;
+        }
+        Emit::sifted(block, &block.with(self.columns.clone(), arrays)?, misfits.into_iter().collect())
+    }
+}
+
+impl Checked for Mapping {
+    fn outputs(&self) -> Vec<Columns> {
+        vec![self.columns.clone()]
+    }
+
+    fn open(self: Arc<Self>, run: &Run) -> flow::Result<Box<dyn Step>> {
+        Ok(each_block(run, move |block, _| self.map(block)))
+    }
+}

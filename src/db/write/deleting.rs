@@ -1,0 +1,127 @@
+//! The deletes of a script, which are done in the run's transaction once the script has ended.
+
+use std::sync::Arc;
+
+use super::{Action, Load, Loads, Transaction};
+use crate::{
+    db::{
+        Database, Statement, Table,
+        connection::{Answer, Fault},
+    },
+    flow::{Block, Deletion, Destination, Error, Fate, Rename, Result, Run, Share, Store, Target, Terms},
+    model::plural,
+};
+
+pub struct Deletions {
+    loads: Loads,
+    /// What the script calls each table.
+    names: Vec<String>,
+}
+
+impl Deletions {
+    /// Nothing without a table.
+    pub fn new(database: &Database, tables: Vec<(String, Table)>) -> Option<Deletions> {
+        let (names, tables): (_, Vec<_>) = tables.into_iter().unzip();
+        let load = |table| {
+            Arc::new(Load { action: Action::Delete, ..Load::plain(database.clone(), table, false, Vec::new()) })
+        };
+        let mut loads = tables.into_iter().map(load);
+        Some(Deletions { loads: Loads::new(loads.next()?, loads), names })
+    }
+}
+
+impl Destination for Deletions {
+    fn store(&self) -> Store {
+        self.loads.store()
+    }
+
+    fn shares(&self) -> Vec<Share> {
+        self.loads.shares()
+    }
+
+    fn label(&self) -> String {
+        format!("table {} in {}", self.names.join(", "), self.loads.loads[0].database.name())
+    }
+
+    fn effect(&self) -> &'static str {
+        self.loads.effect()
+    }
+
+    fn open(&self, run: &Run, terms: Terms) -> Result<Box<dyn Target>> {
+        let (transaction, claims) = self.loads.claim(run, &terms)?;
+        let tables = self.names.iter().cloned().zip(self.loads.loads.iter().cloned()).collect();
+        Ok(Box::new(Deleter { transaction, claims, tables, waiting: Vec::new(), counts: vec![0; self.names.len()] }))
+    }
+}
+
+struct Deleter {
+    transaction: Arc<Transaction>,
+    claims: std::ops::Range<usize>,
+    tables: Vec<(String, Arc<Load>)>,
+    /// Each condition after the number of its table.
+    waiting: Vec<(usize, Statement)>,
+    counts: Vec<u64>,
+}
+
+impl Deleter {
+    fn failed(&self, fault: Fault) -> Error {
+        fault.at(self.tables[0].1.database.name())
+    }
+
+    fn apply(&mut self) -> Answer<()> {
+        let mut state = self.transaction.state();
+        self.claims.clone().try_for_each(|claim| state.start(claim))?;
+        for (at, condition) in std::mem::take(&mut self.waiting) {
+            self.transaction.cancel.check()?;
+            let (mut values, table) = (Statement::default(), &self.tables[at].1.table);
+            let sql = format!("DELETE FROM {} WHERE {}", table.sql, values.embed(&condition));
+            let deleted = state.connection.execute(&values.with(sql));
+            self.counts[at] += deleted.map_err(|fault| Fault {
+                message: format!("deleting from {}: {}", table.name, fault.message),
+                ..fault
+            })?;
+        }
+        self.claims.clone().try_for_each(|claim| state.finish(claim))
+    }
+}
+
+impl Target for Deleter {
+    fn begin(&mut self) -> Result<()> {
+        self.transaction.begin().map_err(|fault| self.failed(fault))
+    }
+
+    fn write(&mut self, _: &Block) -> Result<Option<Fate>> {
+        Err(Error::at(self.tables[0].1.label(), "a script only deletes there"))
+    }
+
+    fn delete(&mut self, Deletion { table, condition, values }: Deletion) -> Result<()> {
+        let refuse = |reason| Error::at(format!("deleting from {table}"), reason);
+        let at = self.tables.iter().position(|(name, _)| *name == table);
+        let at = at.ok_or_else(|| refuse("call delete by its name, with the table in quotes".to_owned()))?;
+        self.waiting.push((
+            at,
+            Statement::with_values(&condition, &values, self.tables[at].1.database.dialect).map_err(refuse)?,
+        ));
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<u64> {
+        self.apply().map(|()| 0).map_err(|fault| self.failed(fault))
+    }
+
+    fn remarks(&self) -> Vec<String> {
+        self.tables
+            .iter()
+            .zip(&self.counts)
+            .map(|((name, _), count)| format!("deleted {} of {name}", plural(*count, "row")))
+            .collect()
+    }
+
+    fn prepare(&mut self) -> Result<Option<Rename>> {
+        self.transaction.state().prepare().map(|()| None).map_err(|fault| self.failed(fault))
+    }
+
+    fn commit(self: Box<Self>) -> Result<()> {
+        self.transaction.state().commit().map_err(|fault| self.failed(fault))
+    }
+}

@@ -1,0 +1,164 @@
+//! What rules have asked a run for: files that land with it, mail that goes after it, and messages for its record.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::File,
+    io::{self, BufWriter, Seek, Write},
+    path::{Path, PathBuf},
+};
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tempfile::SpooledTempFile;
+
+use super::{Plan, Report};
+use crate::{
+    flow::{Cancel, Effect, Error, Mail, Rename, Result, Store, Target},
+    formats::{Landing, mail},
+    model::plural,
+};
+
+/// Each file is open from when it is made ready until it lands.
+const MAX_FILES: usize = 1000;
+const MAX_MAILS: usize = 10_000;
+const KEPT_MESSAGES: usize = 1000;
+const IN_MEMORY: usize = 64 << 10;
+
+/// What one component has for one file.
+struct Share {
+    bytes: BufWriter<SpooledTempFile>,
+    replaces: bool,
+}
+
+#[derive(Default)]
+pub struct Effects {
+    /// Each file with what the rules call it, and the shares by node, so that their order is no matter of timing.
+    files: BTreeMap<PathBuf, (String, BTreeMap<usize, Share>)>,
+    real_paths: BTreeMap<PathBuf, PathBuf>,
+    mails: Vec<(usize, Mail)>,
+    /// By node: how many messages there were, and the first.
+    messages: BTreeMap<usize, (u64, Vec<String>)>,
+    ready: Vec<(String, Landing)>,
+    /// Held on the folders from reading a file until replacing it, so that two runs that append lose nothing.
+    locks: Vec<File>,
+}
+
+impl Effects {
+    /// `target` is the node's own.
+    pub fn take(
+        &mut self,
+        plan: &Plan,
+        at: usize,
+        effect: Effect,
+        target: Option<&mut Box<dyn Target>>,
+        cancel: &Cancel,
+    ) -> Result<()> {
+        match effect {
+            Effect::Write { name, path, bytes, appends } => {
+                let share = self.share(plan, at, &name, path)?;
+                if !appends {
+                    *share = Share { bytes: BufWriter::new(SpooledTempFile::new(IN_MEMORY)), replaces: true };
+                }
+                share.bytes.write_all(&bytes).map_err(|error| Error::io(name, &error))?;
+            }
+            Effect::Mail(_) if self.mails.len() == MAX_MAILS => {
+                return Err(Error::at("uSMTP", format!("a run sends at most {MAX_MAILS} mails")));
+            }
+            Effect::Mail(mail) => self.mails.push((at, *mail)),
+            Effect::Delete(deletion) => target
+                .ok_or_else(|| Error::at("delete", "call it by its name, with the table in quotes"))?
+                .delete(deletion)?,
+            Effect::Sleep(span) => cancel.sleep(span)?,
+            Effect::Log(text) => {
+                let (count, kept) = self.messages.entry(at).or_default();
+                kept.extend((kept.len() < KEPT_MESSAGES).then(|| text[..text.floor_char_boundary(4096)].to_owned()));
+                *count += 1;
+            }
+        }
+        Ok(())
+    }
+
+    fn share(&mut self, plan: &Plan, at: usize, name: &str, path: PathBuf) -> Result<&mut Share> {
+        let path = self.real_paths.entry(path).or_insert_with_key(|path| Store::real_path(path)).clone();
+        if !self.files.contains_key(&path) {
+            if let Some((sink, _)) =
+                plan.destinations().find(|(_, destination)| destination.store() == Store::File(path.clone()))
+            {
+                return Err(Error::at(name, format!("{} writes this file too", plan.nodes[sink].name)));
+            } else if self.files.len() == MAX_FILES {
+                return Err(Error::at(name, format!("uFileWrite writes at most {MAX_FILES} files in one run")));
+            }
+            _ = setrlimit(
+                Resource::Nofile,
+                Rlimit { current: getrlimit(Resource::Nofile).maximum, ..getrlimit(Resource::Nofile) },
+            );
+        }
+        let shares = &mut self.files.entry(path).or_insert_with(|| (name.to_owned(), BTreeMap::new())).1;
+        Ok(shares
+            .entry(at)
+            .or_insert_with(|| Share { bytes: BufWriter::new(SpooledTempFile::new(IN_MEMORY)), replaces: false }))
+    }
+
+    /// The messages, each after its node.
+    pub fn messages(&mut self) -> Vec<(usize, String)> {
+        let own = |(at, (count, kept)): (usize, (u64, Vec<String>))| {
+            let more = Some(count - kept.len() as u64)
+                .filter(|more| *more > 0)
+                .map(|more| format!("and {} more", plural(more, "message")));
+            kept.into_iter().chain(more).map(move |text| (at, text))
+        };
+        std::mem::take(&mut self.messages).into_iter().flat_map(own).collect()
+    }
+
+    /// Writes each file beside its place.
+    pub fn prepare(&mut self) -> Result<Vec<Rename>> {
+        let appended = self.files.iter().filter(|(_, (_, shares))| shares.values().all(|share| !share.replaces));
+        let folders: BTreeSet<&Path> = appended.filter_map(|(path, _)| path.parent()).collect();
+        // A folder that cannot be opened fails below, and not every file system has locks.
+        self.locks = folders
+            .into_iter()
+            .filter_map(|folder| File::open(folder).ok())
+            .filter(|folder| folder.lock().is_ok())
+            .collect();
+        let mut renames = Vec::new();
+        for (path, (name, shares)) in std::mem::take(&mut self.files) {
+            let write = || {
+                let mut landing = Landing::open(&Store::File(path.clone()))?;
+                let first = shares.values().rposition(|share| share.replaces);
+                if first.is_none() && path.is_file() {
+                    io::copy(&mut File::open(&path)?, landing.writer())?;
+                }
+                for share in shares.into_values().skip(first.unwrap_or(0)) {
+                    let mut bytes = share.bytes.into_inner()?;
+                    bytes.rewind().and_then(|()| io::copy(&mut bytes, landing.writer()))?;
+                }
+                landing.prepare().map(|rename| (landing, rename))
+            };
+            let (landing, rename) = write().map_err(|error| Error::io(&name, &error))?;
+            renames.extend(rename);
+            self.ready.push((name, landing));
+        }
+        Ok(renames)
+    }
+
+    pub fn commit(mut self, plan: &Plan, report: &mut Report) -> Result<()> {
+        for (name, landing) in self.ready {
+            landing.commit().map_err(|error| Error::io(&name, &error))?;
+            report.files.push(plan.secrets.hide(&name));
+        }
+        self.locks.clear();
+        self.mails.sort_by_key(|(at, _)| *at);
+        for (sent, (at, mail)) in self.mails.iter().enumerate() {
+            let unsent = |reason| {
+                format!(
+                    "{reason}; so {} of {} did not go",
+                    self.mails.len() - sent,
+                    plural(self.mails.len() as u64, "mail")
+                )
+            };
+            mail::send(mail).map_err(|reason| {
+                Error::at(format!("mailing {}", mail.recipients), unsent(reason)).within(&plan.nodes[*at].name)
+            })?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,216 @@
+//! The wizard that writes a first script from the input's columns.
+
+use super::Place;
+use crate::{
+    model::{Column, Columns, Declared, Setting, Type, unused_name},
+    ui::{
+        App, Outcome,
+        dialogs::{self, Menu, Prompt},
+        editor::field,
+    },
+};
+
+#[derive(Clone, Copy)]
+enum Question {
+    Column(&'static str),
+    Number(&'static str),
+    /// Words between commas.
+    List(&'static str),
+}
+
+/// The script, and its columns unless they are the input's.
+type Written = (String, Vec<Column>);
+
+struct Starter {
+    name: &'static str,
+    about: &'static str,
+    questions: &'static [Question],
+    write: fn(&Columns, &[String]) -> Result<Written, String>,
+}
+
+static STARTERS: [Starter; 7] = [
+    Starter { name: "Plain", about: "writes each row as it comes", questions: &[], write: plain },
+    Starter {
+        name: "Filter",
+        about: "writes only some rows",
+        questions: &[Question::Column("Keep the rows that have a value in")],
+        write: filter,
+    },
+    Starter {
+        name: "Running total",
+        about: "adds a sum so far, for each key",
+        questions: &[Question::Number("The column to add up"), Question::Column("A total for each")],
+        write: running_total,
+    },
+    Starter {
+        name: "Remove duplicates",
+        about: "keeps the first row of each key",
+        questions: &[Question::Column("The key")],
+        write: distinct,
+    },
+    Starter {
+        name: "Pivot",
+        about: "makes one row of each key's rows",
+        questions: &[
+            Question::Column("One row for each"),
+            Question::Column("The column whose values become columns"),
+            Question::List("Those values"),
+            Question::Number("The column to add up"),
+        ],
+        write: pivot,
+    },
+    Starter {
+        name: "Unpivot",
+        about: "makes a row of each of some columns",
+        questions: &[Question::List("The columns that become rows")],
+        write: unpivot,
+    },
+    Starter {
+        name: "Organisation chart",
+        about: "gives each element its depth and ancestors",
+        questions: &[Question::Column("The element"), Question::Column("Its parent")],
+        write: chart,
+    },
+];
+
+fn column(input: &Columns, name: &str) -> Result<Column, String> {
+    input.position_in_any_case(name).map(|at| input[at].clone()).ok_or_else(|| input.lacks(name, "the input"))
+}
+
+fn fresh(columns: &[Column], stem: &str, ty: Type) -> Column {
+    Column::new(unused_name(stem, |name| columns.iter().any(|column| column.name.eq_ignore_ascii_case(name))), ty)
+}
+
+fn items(list: &str) -> Result<Vec<&str>, String> {
+    Some(list.split(',').map(str::trim).filter(|item| !item.is_empty()).collect::<Vec<_>>())
+        .filter(|items| !items.is_empty())
+        .ok_or("Name at least one.".into())
+}
+
+/// A type with room for a sum of this one.
+fn sum_type(ty: Type) -> Type {
+    if let Type::Decimal { scale, precision } = ty { Type::Decimal { precision: precision.max(38), scale } } else { ty }
+}
+
+fn plain(input: &Columns, _: &[String]) -> Result<Written, String> {
+    let names = input.names().map(|name| format!("IN{}", field(name))).collect::<Vec<_>>().join(", ");
+    Ok((format!("-- Each row has {names}.\nfunction row()\n  write()\nend\n"), Vec::new()))
+}
+
+fn filter(_: &Columns, answers: &[String]) -> Result<Written, String> {
+    Ok((format!("function row()\n  if IN{} ~= nil then write() end\nend\n", field(&answers[0])), Vec::new()))
+}
+
+fn running_total(input: &Columns, answers: &[String]) -> Result<Written, String> {
+    let total = fresh(input, "running", sum_type(column(input, &answers[0])?.ty));
+    let [amount, key, own] = [&answers[0], &answers[1], &total.name].map(|name| field(name));
+    let script = format!(
+        "local totals, NONE = {{}}, {{}}\n\nfunction row()\n  local key = uIsNull(IN{key}) and NONE or IN{key}\n  \
+         totals[key] = (totals[key] or 0) + (IN{amount} or 0)\n  OUT{own} = totals[key]\n  write()\nend\n"
+    );
+    Ok((script, [input, &[total][..]].concat()))
+}
+
+fn distinct(_: &Columns, answers: &[String]) -> Result<Written, String> {
+    let key = field(&answers[0]);
+    let script = format!(
+        "local seen = {{}}\n\nfunction row()\n  -- A row without a key is like no other.\n  if IN{key} == nil then\n    write()\n  \
+         elseif not seen[IN{key}] then\n    seen[IN{key}] = true\n    write()\n  end\nend\n"
+    );
+    Ok((script, Vec::new()))
+}
+
+fn pivot(input: &Columns, answers: &[String]) -> Result<Written, String> {
+    let (ty, values) = (sum_type(column(input, &answers[3])?.ty), items(&answers[2])?);
+    let [key, name, amount] = [0, 1, 3].map(|at| field(&answers[at]));
+    let known = values.iter().map(|value| format!("[{value:?}] = true")).collect::<Vec<_>>().join(", ");
+    let script = format!(
+        "local columns = {{ {known} }}\nlocal groups = {{}}\n\nfunction row()\n  local name = tostring(IN{name})\n  \
+         if IN{key} == nil or not columns[name] then error(\"it fits no row and column\") end\n  \
+         local group = groups[IN{key}] or {{}}\n  group{key} = IN{key}\n  group[name] = (group[name] or 0) + (IN{amount} or 0)\n  \
+         groups[IN{key}] = group\nend\n\nfunction complete()\n  for _, group in pairs(groups) do write(group) end\nend\n"
+    );
+    Ok((
+        script,
+        [column(input, &answers[0])?]
+            .into_iter()
+            .chain(values.into_iter().map(|value| Column::new(value, ty)))
+            .collect(),
+    ))
+}
+
+fn unpivot(input: &Columns, answers: &[String]) -> Result<Written, String> {
+    let turned = items(&answers[0])?.into_iter().map(|name| column(input, name)).collect::<Result<Vec<_>, _>>()?;
+    let ty = turned.iter().try_fold(turned[0].ty, |all, column| all.join(column.ty)).unwrap_or(Type::Text);
+    let mut columns: Vec<Column> = input.iter().filter(|column| !turned.contains(column)).cloned().collect();
+    let added = [fresh(input, "name", Type::Text), fresh(input, "value", ty)];
+    let ([name, value], names) =
+        ([0, 1].map(|at| field(&added[at].name)), turned.iter().map(|column| format!("{:?}", column.name)));
+    let script = format!(
+        "local names = {{ {} }}\n\nfunction row()\n  for _, name in ipairs(names) do\n    OUT{name}, OUT{value} = name, IN[name]\n    write()\n  end\nend\n",
+        names.collect::<Vec<_>>().join(", ")
+    );
+    columns.extend(added);
+    Ok((script, columns))
+}
+
+fn chart(input: &Columns, answers: &[String]) -> Result<Written, String> {
+    let (ty, [element, parent]) = (column(input, &answers[0])?.ty, [0, 1].map(|at| field(&answers[at])));
+    let script = format!(
+        "local tree = hierarchy()\n\nfunction row()\n  tree:add(IN{element}, IN{parent})\nend\n\nfunction complete()\n  \
+         for node in tree:bottom_up() do\n    OUT.element, OUT.depth = node.element, node.depth\n    \
+         OUT.level_0, OUT.level_1, OUT.level_2 = node:level(0), node:level(1), node:level(2)\n    write()\n  end\nend\n"
+    );
+    let columns = ["element", "depth", "level_0", "level_1", "level_2"];
+    Ok((script, columns.map(|name| Column::new(name, if name == "depth" { Type::Integer } else { ty })).to_vec()))
+}
+
+/// Asks the next question or, after the last, saves the script and opens it.
+fn go_on(app: &mut App, place: &Place, starter: &'static Starter, input: &Columns, answers: Vec<String>) -> Outcome {
+    let Some(question) = starter.questions.get(answers.len()) else {
+        let (script, columns) = (starter.write)(input, &answers)?;
+        let typed = |column: Column| (column.name.clone(), Setting::from(&Declared { column, format: None }));
+        app.edit(&format!("start {}", place.title()), |root| {
+            root.put_within(
+                &place.beside("columns"),
+                (!columns.is_empty()).then(|| Setting::table(columns.into_iter().map(typed))),
+            )?;
+            root.put_within(&place.path(), Some(Setting::of_text(&script)))
+        })?;
+        return dialogs::edit_code(app, place.path(), None);
+    };
+    let (place, own) = (place.clone(), input.clone());
+    let next = move |app: &mut App, answer: &str| {
+        go_on(app, &place, starter, &own, [&answers[..], &[answer.to_owned()]].concat())
+    };
+    match *question {
+        Question::List(title) => {
+            let help =
+                format!("With commas between them. The input has {}.", input.names().collect::<Vec<_>>().join(", "));
+            app.show(Prompt::new(title, "", &help, move |app, list| {
+                items(list).map_err(Into::into).and_then(|_| next(app, list))
+            }))
+        }
+        Question::Column(title) | Question::Number(title) => {
+            let fitting: Vec<_> = input
+                .iter()
+                .filter(|column| matches!(question, Question::Column(_)) || column.ty.is_number())
+                .collect();
+            fitting.first().ok_or("The input has no column of numbers. Give one its type in the source.")?;
+            let choices =
+                fitting.into_iter().map(|column| (column.name.clone(), column.ty.to_string(), column.name.clone()));
+            app.show(Menu::new(title, choices, move |app, name: &String| next(app, name)))
+        }
+    }
+}
+
+pub fn choose(app: &mut App, place: Place) -> Outcome {
+    let part = place.owner.as_ref().and_then(|name| app.session.as_ref()?.part_named(name));
+    let Some(input) = part.and_then(|part| part.inlets.first()?.columns.clone()) else {
+        return dialogs::edit_code(app, place.path(), None);
+    };
+    let choices = STARTERS.iter().map(|starter| (starter.name.to_owned(), starter.about.to_owned(), starter));
+    app.show(Menu::new("Start the script as", choices, move |app, starter: &&'static Starter| {
+        go_on(app, &place, starter, &input, Vec::new())
+    }))
+}
