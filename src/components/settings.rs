@@ -192,6 +192,11 @@ impl<'a> Settings<'a> {
         self.template(key, self.table.get(key), Dialect::Sql, late).map_err(|problems| problems.under(key))
     }
 
+    /// The same settings, in whose brackets the time and random values are those of no particular run.
+    pub fn timeless(&self) -> Settings<'a> {
+        Settings { refs: self.refs.timeless(), ..*self }
+    }
+
     pub fn clauses(&self, key: &str, late: &[&str]) -> Result<Vec<(String, Template)>, Problems> {
         let clause = |entry: &Entry| match self.template(key, Some(&entry.value), Dialect::Sql, late) {
             Ok(template) => Ok((entry.key.clone(), template)),

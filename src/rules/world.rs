@@ -60,6 +60,15 @@ impl Refs {
         Refs { component: name.to_owned(), ..self.clone() }
     }
 
+    /// The same, but at an instant and with a seed that are the same in every run.
+    pub fn timeless(&self) -> Refs {
+        let World { project, time_zone, base, repository, occasion, .. } = &*self.world;
+        let (project, base, repository) = (project.clone(), base.clone(), repository.clone());
+        let occasion = Occasion { now: 0, seed: [0; 16], ..occasion.clone() };
+        let world = World { project, time_zone: *time_zone, base, repository, occasion, asked: Mutex::default() };
+        Refs { world: Arc::new(world), ..self.clone() }
+    }
+
     pub(super) fn component(&self) -> &str {
         &self.component
     }

@@ -51,6 +51,8 @@ pub const KIND: Kind = Kind {
 struct DbSource {
     querying: Querying,
     template: Template,
+    /// What the marks belong to, which is not to change with the day as `[uDate()]` does.
+    lasting: Template,
     /// With NULL for `[LoadIndex]`.
     statement: Statement,
     project: String,
@@ -80,6 +82,7 @@ impl Component for DbSource {
             (settings.project_name().to_owned(), settings.refs.clone(), settings.count("block_size"));
         Ok(DbSource {
             querying,
+ lasting: settings.timeless().sql("query", &[LOAD_INDEX])?,
             template,
             statement,
             project,
@@ -120,12 +123,12 @@ impl Component for DbSource {
             start: start.transpose().map_err(|reason| Problem::of("start", format!("the index is {ty}: {reason}")))?,
             lag: self.lag.map(|lag| Lag::of(&lag, ty)).transpose().map_err(|reason| Problem::of("lag", reason))?,
         };
-        let results = self.template.0.iter().filter(|piece| matches!(piece, Piece::Value(_) | Piece::Identifier(_)));
+        let results = self.lasting.0.iter().filter(|piece| matches!(piece, Piece::Value(_) | Piece::Identifier(_)));
         let (results, locator) = (
             format!("{:?}", results.map(|piece| Template(vec![piece.clone()]).joined()).collect::<Vec<_>>()),
             readable.query.database.locator(),
         );
-        let words = self.template.joined().split_whitespace().collect::<Vec<_>>().join(" ");
+        let words = self.lasting.joined().split_whitespace().collect::<Vec<_>>().join(" ");
         let incremental = Incremental::new(
             &[locator, &words, &results, &columns[column].name],
             &[locator, &results, &self.project, &readable.name],

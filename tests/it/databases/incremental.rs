@@ -176,7 +176,13 @@ fn a_replace_takes_only_changes_where_that_is_meant(db: &Db) {
 
 on_native!(a_column_that_comes_or_goes_repeats_no_row);
 on!([sqlite, mariadb]: text_that_the_database_orders_otherwise_stops_the_run);
-on!([sqlite]: a_replace_takes_only_changes_where_that_is_meant);
+fn a_window_that_moves_with_the_clock_keeps_its_mark(db: &Db) {
+    events(db);
+    copying(db, "SELECT * FROM events WHERE '[uNow()]' <> ''", "");
+    assert_eq!([after(db, ""), after(db, "(4, '2026-01-31 11:00:00')")], ["1 2 3", "1 2 3 4"]);
+}
+
+on!([sqlite]: a_window_that_moves_with_the_clock_keeps_its_mark, a_replace_takes_only_changes_where_that_is_meant);
 on_each!(
     rows_that_tie_with_the_mark_come_once,
     a_lag_finds_rows_that_commit_late,
