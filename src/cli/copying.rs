@@ -11,13 +11,14 @@ use crate::{
     db::{Database, TableName},
     engine::{self, Surroundings},
     flow::Error,
+    formats::{InputFile, Packing},
     model::{Project, Setting, Value, identifier, unused_name},
     repository::{Document, Home, Repository, Site},
 };
 
 #[derive(clap::Args)]
 pub struct Copy {
-    /// A delimited file, a SQLite file, a database's URL, or the name of a connection
+    /// A delimited file, a pattern of them, - for standard input, a SQLite file, a database's URL, or the name of a connection
     from: String,
     /// Any of those, - for standard output, or a folder/ for a file for each table
     to: String,
@@ -83,7 +84,7 @@ fn names<'a>(names: impl IntoIterator<Item = &'a str>) -> Setting {
 }
 
 fn stem(path: &str) -> String {
-    Path::new(path).file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    Path::new(Packing::of_name(path).1).file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 impl Draft<'_> {
@@ -122,10 +123,11 @@ impl Draft<'_> {
                 return Err(Stop::invalid("a file is one table, and takes no --query"));
             }
             End::File(path) => {
+                let is_one = path != "-" && (Path::new(path).exists() || !InputFile::is_pattern(path));
                 let source =
                     vec![("kind", text("text-source")), ("path", text(&self.path(path))), ("literal", names(["path"]))];
                 return Ok(vec![Lot {
-                    name: tables.first().cloned().unwrap_or(stem(path)),
+                    name: tables.first().cloned().or(is_one.then(|| stem(path))).unwrap_or_default(),
                     source,
                     primary_key: Vec::new(),
                 }]);
@@ -169,7 +171,7 @@ impl Draft<'_> {
     ) -> Result<Vec<(&'static str, Setting)>, Stop> {
         let (name, mode) = (self.copy.into.as_ref().unwrap_or(&lot.name), self.copy.mode.as_deref());
         if name.is_empty() {
-            return Err(Stop::invalid("name the table that the query's rows go into, with --into"));
+            return Err(Stop::invalid("name the table that the rows go into, with --into"));
         }
         let found = database.table(&TableName::parse(name, database.dialect))?.ok();
         if mode.is_none() && found.as_ref().map(|table| database.has_rows(table)).transpose()? == Some(true) {

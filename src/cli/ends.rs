@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::Stop;
-use crate::{flow::Env, model::Setting, repository::Site};
+use crate::{flow::Env, formats::Packing, model::Setting, repository::Site};
 
-const UNKNOWN_ENDINGS: [&str; 10] = ["parquet", "xlsx", "xls", "ods", "json", "jsonl", "ndjson", "xml", "gz", "zst"];
+const UNKNOWN_ENDINGS: [&str; 8] = ["parquet", "xlsx", "xls", "ods", "json", "jsonl", "ndjson", "xml"];
 
 pub enum End {
     File(String),
@@ -14,7 +14,9 @@ pub enum End {
 }
 
 pub fn has_ending(path: &str, endings: &[&str]) -> bool {
-    Path::new(path).extension().is_some_and(|own| endings.iter().any(|ending| own.eq_ignore_ascii_case(ending)))
+    Path::new(Packing::of_name(path).1)
+        .extension()
+        .is_some_and(|own| endings.iter().any(|ending| own.eq_ignore_ascii_case(ending)))
 }
 
 pub fn is_connection(name: &str, site: &Site) -> Result<bool, Stop> {

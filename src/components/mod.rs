@@ -1,5 +1,6 @@
 //! The kinds of component. Each is one file, which reads in this order: properties, settings, check, step.
 
+mod delimiting;
 mod fitting;
 mod querying;
 mod settings;

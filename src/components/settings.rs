@@ -261,22 +261,13 @@ impl<'a> Settings<'a> {
         self.entries(key).iter().map(value).collect()
     }
 
-    /// A path as the project names it, and where that is.
-    pub fn path(&self, key: &str) -> Result<(String, PathBuf), Problems> {
-        self.required(key).map(|name| (name.clone(), self.context.base.join(name)))
+    /// The `path` as the project names it, and where that is.
+    pub fn path(&self) -> Result<(String, PathBuf), Problems> {
+        self.required("path").map(|name| (name.clone(), self.context.base.join(name)))
     }
 
-    pub fn delimiter(&self) -> Result<Option<u8>, Problems> {
-        Ok(match self.text("delimiter")?.as_deref().map(str::as_bytes) {
-            None => None,
-            Some(b"tab" | b"\\t") => Some(b'\t'),
-            Some([one]) if !b"\"\r\n".contains(one) => Some(*one),
-            Some(_) => {
-                return Err(
-                    Problem::of("delimiter", "must be one ASCII character other than a quote, or \"tab\"").into()
-                );
-            }
-        })
+    pub fn base(&self) -> &Path {
+        self.context.base
     }
 
     pub fn database(&self) -> Result<Database, Problems> {

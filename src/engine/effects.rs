@@ -1,10 +1,10 @@
 //! What rules have asked a run for: files that land with it, mail that goes after it, and messages for its record.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     fs::File,
-    io::{self, BufWriter, Seek, Write},
-    path::{Path, PathBuf},
+    io::{self, BufWriter, Read, Seek, Write},
+    path::PathBuf,
 };
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -38,8 +38,6 @@ pub struct Effects {
     /// By node: how many messages there were, and the first.
     messages: BTreeMap<usize, (u64, Vec<String>)>,
     ready: Vec<(String, Landing)>,
-    /// Held on the folders from reading a file until replacing it, so that two runs that append lose nothing.
-    locks: Vec<File>,
 }
 
 impl Effects {
@@ -80,10 +78,14 @@ impl Effects {
     fn share(&mut self, plan: &Plan, at: usize, name: &str, path: PathBuf) -> Result<&mut Share> {
         let path = self.real_paths.entry(path).or_insert_with_key(|path| Store::real_path(path)).clone();
         if !self.files.contains_key(&path) {
-            if let Some((sink, _)) =
-                plan.destinations().find(|(_, destination)| destination.store() == Store::File(path.clone()))
+            let (stores, mut start) =
+                ([Store::File(path.clone()), Store::Database(path.display().to_string())], [0; 16]);
+            _ = path.is_file().then(|| File::open(&path).and_then(|mut file| file.read_exact(&mut start)));
+            if let Some((sink, _)) = plan.destinations().find(|(_, destination)| stores.contains(&destination.store()))
             {
                 return Err(Error::at(name, format!("{} writes this file too", plan.nodes[sink].name)));
+            } else if start == *b"SQLite format 3\0" {
+                return Err(Error::at(name, "it is a database, which uFileWrite would destroy"));
             } else if self.files.len() == MAX_FILES {
                 return Err(Error::at(name, format!("uFileWrite writes at most {MAX_FILES} files in one run")));
             }
@@ -111,22 +113,12 @@ impl Effects {
 
     /// Writes each file beside its place.
     pub fn prepare(&mut self) -> Result<Vec<Rename>> {
-        let appended = self.files.iter().filter(|(_, (_, shares))| shares.values().all(|share| !share.replaces));
-        let folders: BTreeSet<&Path> = appended.filter_map(|(path, _)| path.parent()).collect();
-        // A folder that cannot be opened fails below, and not every file system has locks.
-        self.locks = folders
-            .into_iter()
-            .filter_map(|folder| File::open(folder).ok())
-            .filter(|folder| folder.lock().is_ok())
-            .collect();
         let mut renames = Vec::new();
         for (path, (name, shares)) in std::mem::take(&mut self.files) {
             let write = || {
                 let mut landing = Landing::open(&Store::File(path.clone()))?;
                 let first = shares.values().rposition(|share| share.replaces);
-                if first.is_none() && path.is_file() {
-                    io::copy(&mut File::open(&path)?, landing.writer())?;
-                }
+                first.is_none().then(|| landing.keep_old()).transpose()?;
                 for share in shares.into_values().skip(first.unwrap_or(0)) {
                     let mut bytes = share.bytes.into_inner()?;
                     bytes.rewind().and_then(|()| io::copy(&mut bytes, landing.writer()))?;
@@ -145,7 +137,6 @@ impl Effects {
             landing.commit().map_err(|error| Error::io(&name, &error))?;
             report.files.push(plan.secrets.hide(&name));
         }
-        self.locks.clear();
         self.mails.sort_by_key(|(at, _)| *at);
         for (sent, (at, mail)) in self.mails.iter().enumerate() {
             let unsent = |reason| {

@@ -41,7 +41,7 @@ pub fn propose(root: &Setting, name: &str, surroundings: &Surroundings, cancel: 
     let stated = |key: &str| root.at(&["components", name, key]);
     let read = |layout: &[(&'static str, Setting)]| {
         let mut own = root.at(&["components", name]).cloned().unwrap_or_default();
-        own.put(&["columns"], None);
+        ["columns", "file_column"].into_iter().for_each(|key| own.put(&[key], None));
         layout.iter().for_each(|(key, value)| own.put(&[key], Some(value.clone())));
         let mut root = root.clone();
         root.put(&["components"], Some(Setting::table([(name, own)])));

@@ -1,19 +1,26 @@
 //! A file that is written beside its target and takes its place only when the run commits.
 
 use std::{
+    collections::BTreeMap,
     fs::{self, File, Permissions},
     io::{self, BufWriter, Seek, Write},
     os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
+    sync::{Arc, Mutex, Weak},
+    time::{Duration, Instant},
 };
 
 use tempfile::TempPath;
 
-use crate::flow::{Rename, Store};
+use crate::flow::{Rename, Store, locked};
+
+const PATIENCE: Duration = Duration::from_secs(120);
 
 pub struct Landing {
     file: BufWriter<File>,
     way: Way,
+    /// Held from reading the old file until replacing it, so that two runs that append lose nothing.
+    turn: Option<Arc<File>>,
 }
 
 enum Way {
@@ -33,7 +40,17 @@ impl Landing {
             },
             Store::Stdout | Store::Database(_) => (tempfile::tempfile()?, Way::Stdout),
         };
-        Ok(Landing { file: BufWriter::with_capacity(1 << 18, file), way })
+        Ok(Landing { file: BufWriter::with_capacity(1 << 18, file), way, turn: None })
+    }
+
+    /// Takes in what the target holds now, and gives how many bytes that is. It comes before any other writing.
+    pub fn keep_old(&mut self) -> io::Result<u64> {
+        let Way::Rename(_, path) = &self.way else { return Ok(0) };
+        self.turn = Some(take_turn(path.parent().unwrap_or(Path::new(".")))?);
+        match File::open(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(0),
+            old => io::copy(&mut old?, self.file.get_mut()),
+        }
     }
 
     pub fn writer(&mut self) -> &mut BufWriter<File> {
@@ -61,6 +78,25 @@ impl Landing {
             },
         }
     }
+}
+
+/// Locks a folder. All who append there in this process share the lock, since one run may have several such files.
+fn take_turn(folder: &Path) -> io::Result<Arc<File>> {
+    static HELD: Mutex<BTreeMap<PathBuf, Weak<File>>> = Mutex::new(BTreeMap::new());
+    let mut held = locked(&HELD);
+    if let Some(turn) = held.get(folder).and_then(Weak::upgrade) {
+        return Ok(turn);
+    }
+    let (turn, began) = (Arc::new(File::open(folder)?), Instant::now());
+    // Not every file system has locks.
+    while let Err(fs::TryLockError::WouldBlock) = turn.try_lock() {
+        if began.elapsed() > PATIENCE {
+            return Err(io::Error::other("another run keeps appending to a file in its folder"));
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    held.insert(folder.to_owned(), Arc::downgrade(&turn));
+    Ok(turn)
 }
 
 /// The temporary file stays locked while its run lives, so an unlocked one is what a killed run left.

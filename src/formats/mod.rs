@@ -2,6 +2,10 @@
 
 pub mod delimited;
 mod file_target;
+mod input;
 pub mod mail;
+mod packing;
 
 pub use file_target::{Landing, finish_rename};
+pub use input::InputFile;
+pub use packing::Packing;

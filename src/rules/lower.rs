@@ -118,6 +118,7 @@ impl<'a> Lower<'a> {
             Stmt::Assignment(assignment) => {
                 let places: Vec<_> = assignment.variables().iter().map(|place| self.var(place)).collect();
                 let values = self.list(assignment.expressions());
+                self.scope.keep(&values);
                 Action::Assign(places.into_iter().map(|place| self.assigned(place)).collect(), values)
             }
             Stmt::LocalAssignment(local) => {
@@ -298,7 +299,9 @@ impl<'a> Lower<'a> {
             ast::Field::NoKey(value) => Some((None, self.expr(value))),
             _ => None,
         };
-        Expr { form: Form::Table(table.fields().iter().filter_map(field).collect()), spot: self.spot(table) }
+        let fields: Vec<_> = table.fields().iter().filter_map(field).collect();
+        self.scope.keep(fields.iter().map(|(_, value)| value));
+        Expr { form: Form::Table(fields), spot: self.spot(table) }
     }
 
     fn key(&self, name: &TokenReference) -> Expr {
@@ -363,8 +366,13 @@ impl<'a> Lower<'a> {
                         Expr { form: Form::Apply(function, arguments.into_iter().map(single).collect()), spot }
                     }
                     (callee, arguments) => {
-                        if matches!(callee, Form::Library("delete")) {
-                            self.scope.delete(&arguments, spot);
+                        match callee {
+                            Form::Library("delete") => self.scope.delete(&arguments, spot),
+                            Form::Library("write") => self.scope.write(&arguments),
+                            Form::Index(owner, key) if matches!((&owner.form, &key.form), (Form::Library("table"), Form::Literal(name)) if *name == Value::text("insert")) => {
+                                self.scope.keep(&arguments)
+                            }
+                            _ => {}
                         }
                         Expr { form: Form::Call(Box::new(expr), arguments), spot }
                     }

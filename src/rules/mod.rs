@@ -11,6 +11,7 @@ mod operators;
 mod parse;
 mod program;
 mod scope;
+mod scripts;
 mod syntax;
 mod tables;
 mod trace;

@@ -11,7 +11,7 @@ use super::{
     kind::Kind,
     parse::{Text, parse},
     scope::Scope,
-    syntax::{Action, Chunk, Fault, Form, Home, RESULT, Take, Var, VarId},
+    syntax::{Chunk, Fault, Home, RESULT, Take, Var, VarId},
     tables::Table,
     vm::{Allowance, Script, Vm},
     words::WORDS,
@@ -86,22 +86,7 @@ impl Program {
         scope.is_script = true;
         let mut chunk = parse(text, Text::Statements, scope)?;
         infer(&mut chunk, input)?;
-        let is_defined = |name: &str| chunk.vars.iter().any(|var| var.name == name && var.home == Home::Global);
-        let hidden = chunk.body.iter().find_map(|statement| match &statement.action {
-            Action::Assign(places, _) if let Form::Var(id) = places[0].form => {
-                Some((&chunk.vars[id].name, statement.spot))
-                    .filter(|(name, _)| ["row", "complete"].contains(&name.as_str()) && !is_defined(name))
-            }
-            _ => None,
-        });
-        if let Some((name, spot)) = hidden {
-            return Err(Problem::new(format!("define {name}() without `local`, so that it can be called"))
-                .at(spot)
-                .into());
-        } else if !is_defined("row") {
-            let message = "a script defines `function row()`, which is called for each row";
-            return Err(Problem::new(message).at(Spot { line: 1, column: 1 }).into());
-        }
+        super::scripts::check(&chunk, !declared.is_empty())?;
         // A listed column that the script sets keeps its value from row to row.
         let is_kept = |var: &&mut Var| var.home == Home::Out && !declared.is_empty() && var.first_assigned.is_some();
         chunk.vars.iter_mut().filter(is_kept).for_each(|var| var.input = None);

@@ -254,6 +254,21 @@ impl<'a> Scope<'a> {
         }
     }
 
+    /// Checks the names in a table that is written out for a script's `write`.
+    pub fn write(&mut self, arguments: &[Expr]) {
+        let Some(Form::Table(fields)) = arguments.first().map(|first| &first.form) else { return };
+        for (name, spot) in fields.iter().filter_map(|(key, _)| Some((constant(key.as_ref())?, key.as_ref()?.spot))) {
+            self.var(Home::Out, &name, spot);
+        }
+    }
+
+    /// Checks values that a script may hold beyond this row.
+    pub fn keep<'e>(&mut self, values: impl IntoIterator<Item = &'e Expr>) {
+        if let Some(out) = values.into_iter().find(|value| self.is_script && super::scripts::is_out(value)) {
+            self.refuse(out.spot, "OUT changes with every row; to keep this one, take table.copy(OUT)");
+        }
+    }
+
     /// Notes that a record is used as a whole, so that any of its fields may be touched.
     pub fn use_whole(&mut self, record: Record, spot: Spot) {
         self.whole_records.push(record);

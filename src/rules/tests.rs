@@ -80,6 +80,8 @@ fn operators_have_the_meanings_of_data_work() {
         ("'a' .. nil", "NULL"),
         ("nil < 1 or nil > 1", "false"),
         ("REF.limit > 9", "true"),
+        ("(pcall(uYear, '2026')) or uIsDate('31.01.26', 'd.m.y')", "false"),
+        ("uConvertDate('10:00 +0200', '%H:%M %z', 'H:N') .. uMatches('a', '(?x)a # one')", "08:00true"),
         ("tonumber(('1,000,100'):gsub(',', ''))", "1000100"),
         ("uRound(410.50 * (29 / 100.0), 2)", "119.05"),
         ("1 // 0", "! division by zero"),

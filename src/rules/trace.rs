@@ -30,13 +30,19 @@ pub fn rule_spans(text: &str) -> std::result::Result<Vec<Range<usize>>, Problems
 }
 
 #[derive(Default)]
-struct Touched {
+pub(super) struct Touched {
     inputs: BTreeSet<usize>,
-    read: BTreeSet<VarId>,
+    pub read: BTreeSet<VarId>,
     set: BTreeSet<VarId>,
 }
 
 impl Touched {
+    pub fn of(body: &[Statement]) -> Touched {
+        let mut touched = Touched::default();
+        touched.block(body);
+        touched
+    }
+
     fn block(&mut self, body: &[Statement]) {
         for statement in body {
             let (exprs, body): (Vec<&Expr>, &[Statement]) = match &statement.action {
@@ -90,10 +96,8 @@ impl Chunk {
     /// Each rule, with the number of statements up to its end.
     fn rules(&self) -> impl Iterator<Item = (usize, &[Statement], Touched)> {
         self.body.chunk_by(|a, b| a.spot == b.spot).scan(0, |end, rule| {
-            let mut touched = Touched::default();
-            touched.block(rule);
             *end += rule.len();
-            Some((*end, rule, touched))
+            Some((*end, rule, Touched::of(rule)))
         })
     }
 }

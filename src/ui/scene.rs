@@ -78,6 +78,22 @@ impl Sides {
         Sides { name, tables }
     }
 
+    /// IN or, for a source, OUT.
+    fn leading(&self) -> &Table {
+        &self.tables[usize::from(self.tables[0].sheet.columns.is_empty())]
+    }
+
+    /// The row of the block that the cursor is on.
+    pub fn row(&self) -> Option<usize> {
+        let table = self.leading();
+        if let Row::Data { row, .. } = table.sheet.rows.get(table.row()?)? { Some(*row as usize) } else { None }
+    }
+
+    pub fn go_to(&self, wanted: usize) {
+        let is_wanted = |own: &Row| matches!(own, Row::Data { row, .. } if *row as usize == wanted);
+        self.leading().sheet.rows.iter().position(is_wanted).into_iter().for_each(|at| self.leading().go_to(at));
+    }
+
     pub fn sheets(design: &Design, at: usize, simulator: Option<&Simulator>) -> Result<(String, [Sheet; 2])> {
         let part = &design.parts[at];
         let last = |name: &str| {

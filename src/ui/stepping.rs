@@ -122,18 +122,22 @@ fn ask_until(app: &mut App) -> Outcome {
     let prompt = Prompt::new(
         &title,
         "",
-        "A condition, such as IN.qty > 100. It is tried on the blocks that are yet to come.",
+        "A condition, such as IN.qty > 100. It is tried from the row after the cursor on.",
         move |app, text| {
             let (condition, name) = (Program::condition(text, &columns, &part.refs)?, part.name.clone());
-            simulate(app, move |simulator| step_until(simulator, name, &condition))
+            let shown = app.session()?.sides.as_ref().filter(|sides| sides.name == name).and_then(Sides::row);
+            simulate(app, move |simulator| step_until(simulator, name, &condition, shown))
         },
     );
     app.show(prompt.choosing(move |_| names.clone()))
 }
 
-fn step_until(simulator: &mut Simulator, name: String, condition: &Program) -> Outcome<Stepped> {
-    let at = simulator.plan().position(&name).ok_or(format!("{name} is not ready."))?;
-    while simulator.step(Stride::Through(at))?.is_some() {
+/// `shown` is the row of the component's last block that the cursor is on.
+fn step_until(simulator: &mut Simulator, name: String, condition: &Program, shown: Option<usize>) -> Outcome<Stepped> {
+    let (at, mut first) =
+        (simulator.plan().position(&name).ok_or(format!("{name} is not ready."))?, shown.map(|row| row + 1));
+    while first.is_some() || simulator.step(Stride::Through(at))?.is_some() {
+        let first = first.take().unwrap_or(0);
         let (node, Some(made)) = (&simulator.plan().nodes[at], simulator.last_move(at)) else { continue };
         let block = match (made.input, made.outputs.first()) {
             (Some((0, block)), _) => node.inlets[0].0.receive(simulator.block(block)?)?,
@@ -146,21 +150,17 @@ fn step_until(simulator: &mut Simulator, name: String, condition: &Program) -> O
             &Occasion { rows_before: had.saturating_sub(block.len() as u64), ..simulator.occasion().clone() },
         )?;
         let failed =
-            outcome.misfits.first().map(|(row, misfit)| (*row as usize, format!("makes the condition fail: {misfit}")));
-        let met = outcome.answers().set_indices().next().map(|row| (row, "meets the condition.".to_owned()));
-        if let Some((row, words)) = met.into_iter().chain(failed).min() {
-            // A source's rejects stand between its rows.
-            let rejects =
-                made.outputs.iter().skip(1).filter(|_| node.is_source()).map(|(_, block, _)| simulator.block(*block));
-            let is_before = |number: &&u64| **number < block.origin(row).number;
-            let above = rejects
-                .flatten()
-                .map(|rejects| rejects.origins().numbers.iter().filter(is_before).count())
-                .sum::<usize>();
+            outcome.misfits.iter().map(|(row, misfit)| (*row as usize, format!("makes the condition fail: {misfit}")));
+        let met = outcome
+            .answers()
+            .set_indices()
+            .find(|row| *row >= first)
+            .map(|row| (row, "meets the condition.".to_owned()));
+        if let Some((row, words)) = met.into_iter().chain(failed).filter(|(row, _)| *row >= first).min() {
             return Ok(Stepped {
                 select: Some(name),
                 say: Some(format!("{} {words}", block.origin(row))),
-                row: Some(row + above),
+                row: Some(row),
             });
         }
     }
@@ -279,7 +279,7 @@ fn update(app: &mut App, work: impl FnOnce(&mut Bench) -> Outcome<Stepped> + Sen
         session.scene = scene;
         session.sides = sides?.map(|sheets| Sides::new(sheets, session.sides.as_ref()));
         if let Some((sides, row)) = session.sides.as_ref().zip(stepped.as_ref().ok().and_then(|stepped| stepped.row)) {
-            sides.tables.iter().for_each(|table| table.go_to(row));
+            sides.go_to(row);
         }
         let shown = session.sides.as_ref().map(|sides| sides.name.clone());
         let is_gone = session.selected.as_ref().is_none_or(|name| session.setting(&["components", name]).is_none());

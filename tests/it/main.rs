@@ -12,4 +12,5 @@ mod simulating;
 mod sql;
 mod sqlite;
 mod stopping;
+mod text;
 mod workbench;

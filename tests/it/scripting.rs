@@ -76,6 +76,20 @@ fn a_column_that_the_script_sets_keeps_its_value_and_without_columns_out_is_the_
 }
 
 #[test]
+fn a_kept_row_stays_as_it_was_and_a_value_that_would_linger_is_a_mistake() {
+    let lua = "local all = {} function row() all[#all + 1] = IN end function complete() for at = #all, 1, -1 do write(all[at]) end end";
+    assert_eq!(gives(&place(ROWS, &script(lua, ""))), "id,who,n 3,a,5 2,b,0 1,a,2");
+    let with =
+        |lua: &str| run(&place(ROWS, &script(&format!("function row() {lua} end"), "columns = { who = 'text' }")));
+    with("if IN.id == 1 then OUT.who = 'x' end write()").is(2, "begin row() with OUT.who = IN.who");
+    for sound in
+        ["if IN.id == 1 then OUT.who = 'x' write() end", "if IN.id > 1 then return else OUT.who = 'x' end write()"]
+    {
+        assert_eq!(with(sound).out, "who\nx\n");
+    }
+}
+
+#[test]
 fn very_many_rows_from_one_block_all_arrive() {
     let lua =
         "function row() for at = 1, 40000 do write() end end function complete() for at = 1, 9000 do write() end end";
@@ -107,7 +121,14 @@ fn mistakes_halts_and_runaways_name_their_line() {
         ("function row() writ() end", 2, "did you mean `write`?"),
         ("x = query_value('SELECT 1') function row() end", 2, "query_value needs a `connection`"),
         ("write() function row() end", 1, "line 1, before the first row: write() belongs in row()"),
-        ("function row() write { nn = 1 } end", 1, "OUT has no column `nn`"),
+        ("function row() kept = OUT end", 2, "take table.copy(OUT)"),
+        (
+            "function row() local all = { { n = 1 }, {} } table.sort(all, function(a, b) return a.n < b.n end) end",
+            1,
+            "no place for NULL",
+        ),
+        ("function row() uFileWrite('x', 'rowstep.db') end", 1, "it is a database"),
+        ("function row() write { nn = 1 } end", 2, "OUT has no column `nn`"),
         (
             "function row() write()\nif IN.id == 3 then pcall(halt, 'out of balance') end end",
             1,
@@ -120,7 +141,9 @@ fn mistakes_halts_and_runaways_name_their_line() {
             "line 2, after the last row: stopped after 1 million",
         ),
     ] {
-        let ran = run(&place(ROWS, &script(lua, "max_steps = 1")));
+        let place = place(ROWS, &script(lua, "max_steps = 1"));
+        place.database("rowstep.db").execute_batch("CREATE TABLE t (n)").unwrap();
+        let ran = run(&place);
         ran.is(code, said);
         assert_eq!(ran.out, "");
     }
@@ -144,6 +167,7 @@ fn hierarchies_are_flattened_both_ways_and_a_cycle_is_named() {
     assert_eq!(gives(&walk(parts, "tree:top_down('wheel')")), "a wheel.1.2.wheel.wheel bolt.2.2.wheel.bolt");
     run(&walk(parts, "tree:bottom_up()")).is(1, "\"bolt\" has two parents");
     run(&walk("x,a a,b b,c c,a", "tree:bottom_up()")).is(1, "a cycle: a -> b -> c -> a");
+    run(&walk("x,r a,b b,a", "tree:top_down(tree:roots()[1])")).is(1, "a cycle: a -> b -> a");
     run(&walk("a,r a,b b,a", "tree:top_down('r')")).is(1, "a cycle: a -> b -> a");
 }
 

@@ -82,7 +82,7 @@ impl Component for DbSource {
             (settings.project_name().to_owned(), settings.refs.clone(), settings.count("block_size"));
         Ok(DbSource {
             querying,
- lasting: settings.timeless().sql("query", &[LOAD_INDEX])?,
+            lasting: settings.timeless().sql("query", &[LOAD_INDEX])?,
             template,
             statement,
             project,

@@ -71,6 +71,7 @@ fn pair(from: &str, to: &str) -> Result<(String, String), String> {
 
 struct Mapper {
     pairs: Pairs,
+    /// With the folder that its name starts from.
     file: Option<(String, PathBuf)>,
     excluded: Vec<String>,
 }
@@ -83,8 +84,13 @@ impl Component for Mapper {
             pair(&entry.key, entry.value.text().unwrap_or_default())
                 .map_err(|reason| Problem::of(&entry.key, reason).under("mapping"))
         });
-        let (pairs, file): (Pairs, _) =
-            (pairs.collect::<Result<_, _>>()?, settings.has("file").then(|| settings.path("file")).transpose()?);
+        let (pairs, file): (Pairs, _) = (
+            pairs.collect::<Result<_, _>>()?,
+            settings
+                .has("file")
+                .then(|| settings.required("file").map(|name| (name, settings.base().to_owned())))
+                .transpose()?,
+        );
         match pairs.is_empty() && file.is_none() {
             true => Err(Problem::of("mapping", "needs at least one pair, or else a `file`").into()),
             false => Ok(Mapper { pairs, file, excluded: settings.names("exclude").unwrap_or_default() }),
@@ -92,9 +98,9 @@ impl Component for Mapper {
     }
 
     fn describe(&self) -> Result<Pairs, Problem> {
-        let Some((name, path)) = &self.file else { return Ok(Vec::new()) };
+        let Some((name, base)) = &self.file else { return Ok(Vec::new()) };
         let (refuse, mut pairs) = (|reason: String| Problem::of("file", reason).outside(), Vec::new());
-        for block in read_whole(name, path, &PAIR_COLUMNS).map_err(|error| refuse(error.to_string()))? {
+        for block in read_whole(name, base, &PAIR_COLUMNS).map_err(|error| refuse(error.to_string()))? {
             for row in 0..block.len() {
                 let [from, to] = [0, 1].map(|at| block.cells(at).get(row).into_text());
                 pairs.push(pair(&from, &to).map_err(|reason| refuse(format!("{}: {reason}", block.origin(row))))?);

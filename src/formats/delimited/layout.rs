@@ -6,7 +6,7 @@ use encoding_rs::Encoding;
 
 use super::{
     Scanner,
-    fields::{Extent, Separator, extent, split},
+    fields::{Extent, Mark, Syntax},
     read::misfit_bytes,
 };
 use crate::{
@@ -22,7 +22,9 @@ const MAX_COLUMNS: usize = 20_000;
 /// What a project says about a file. What it leaves open is found in the file.
 #[derive(Clone, Debug, Default)]
 pub struct Dialect {
-    pub delimiter: Option<u8>,
+    pub delimiter: Option<Mark>,
+    /// Its delimiter does not count.
+    pub syntax: Syntax,
     pub encoding: Option<&'static Encoding>,
     pub skip_rows: Option<usize>,
     pub lacks_header: bool,
@@ -31,7 +33,7 @@ pub struct Dialect {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Layout {
-    pub separator: Separator,
+    pub syntax: Syntax,
     /// How many lines stand above the header.
     pub skipped: u64,
     /// The columns in the order of output, each with the number of its field.
@@ -61,12 +63,12 @@ impl Row {
 }
 
 /// The first rows that hold anything, as one separator would part them.
-fn rows(head: &[u8], mut start: usize, separator: Separator, is_all: bool) -> Vec<Row> {
+fn rows(head: &[u8], mut start: usize, separator: Syntax, is_all: bool) -> Vec<Row> {
     let mut rows = Vec::new();
     while rows.len() < HEAD_ROWS && start < head.len() {
-        let Extent::Whole { length, taken, .. } = extent(&head[start..], separator, is_all) else { break };
+        let Extent::Whole { length, taken, .. } = separator.extent(&head[start..], is_all) else { break };
         let (text, mut fields) = (String::from_utf8_lossy(&head[start..start + length]), Vec::new());
-        if split(&text, separator, &mut fields).is_err() {
+        if separator.split(&text, &mut fields).is_err() {
             fields = vec![Some(text.clone())];
         }
         let fields = fields.iter().map(|field| field.as_deref().unwrap_or_default().trim().to_owned()).collect();
@@ -77,36 +79,39 @@ fn rows(head: &[u8], mut start: usize, separator: Separator, is_all: bool) -> Ve
 }
 
 /// A space is part of the separator when it follows every one that has anything after it, in the header too.
-fn reading(head: &[u8], start: usize, byte: u8, is_all: bool) -> (Separator, Vec<Row>) {
-    let spaced = Separator { byte, is_spaced: true };
+fn reading(head: &[u8], start: usize, tight: Syntax, is_all: bool) -> (Syntax, Vec<Row>) {
+    let (spaced, byte, quote) = (Syntax { is_spaced: true, ..tight }, tight.delimiter[0], tight.quote.unwrap_or(b'"'));
     let found = rows(head, start, spaced, is_all);
     let is_spaced = |row: &Row| {
         let outside_quotes =
-            head[row.start..row.end].split(|byte| *byte == b'"').step_by(2).collect::<Vec<_>>().join(&b'"');
+            head[row.start..row.end].split(|byte| *byte == quote).step_by(2).collect::<Vec<_>>().join(&quote);
         outside_quotes.windows(2).all(|pair| pair[0] != byte || [b' ', byte, b'\r', b'\n'].contains(&pair[1]))
     };
-    match byte != b' ' && found.iter().any(|row| row.filled() > 1) && found.iter().all(is_spaced) {
+    let may_be = tight.delimiter.len() == 1 && byte != b' ';
+    match may_be && found.iter().any(|row| row.filled() > 1) && found.iter().all(is_spaced) {
         true => (spaced, found),
-        false => (Separator::tight(byte), rows(head, start, Separator::tight(byte), is_all)),
+        false => (tight, rows(head, start, tight, is_all)),
     }
 }
 
 impl Dialect {
     /// Reads the top of a file, and leaves the scanner at its first row of data.
     pub fn read_layout(&self, scanner: &mut Scanner) -> Result<Layout> {
-        let name = scanner.name.clone();
+        let (name, with) = (scanner.name.clone(), |delimiter| Syntax { delimiter, ..self.syntax });
         for _ in 0..self.skip_rows.unwrap_or(0) {
-            if scanner.records(1, Separator::tight(self.delimiter.unwrap_or(b',')), true)?.spans.is_empty() {
+            if scanner.records(1, &with(self.delimiter.unwrap_or(self.syntax.delimiter)), true)?.spans.is_empty() {
                 break;
             }
         }
         let (head, is_all) = scanner.peek(HEAD_BYTES)?;
         let (stated, start) = match head {
-            [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', stated @ ..0x80, b'\r' | b'\n', ..] => (Some(*stated), 5),
+            [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', stated @ ..0x80, b'\r' | b'\n', ..] => {
+                (Some(Mark::of(*stated)), 5)
+            }
             _ => (None, 0),
         };
-        let delimiters = self.delimiter.or(stated).map_or(DELIMITERS.to_vec(), |only| vec![only]);
-        let readings: Vec<_> = delimiters.into_iter().map(|byte| reading(head, start, byte, is_all)).collect();
+        let delimiters = self.delimiter.or(stated).map_or(DELIMITERS.map(Mark::of).to_vec(), |only| vec![only]);
+        let readings: Vec<_> = delimiters.into_iter().map(|mark| reading(head, start, with(mark), is_all)).collect();
         let Some((separator, rows, at)) = self.header(&readings) else {
             let cause = match is_all && head.iter().all(|byte| byte.is_ascii_whitespace() || DELIMITERS.contains(byte))
             {
@@ -116,10 +121,10 @@ impl Dialect {
             return Err(Error::at(name, cause));
         };
         let header = &rows[at];
-        let skipped = self.skip_rows.unwrap_or(0) as u64 + super::fields::line_ends(&head[..header.start]);
+        let skipped = self.skip_rows.unwrap_or(0) as u64 + separator.line_ends(&head[..header.start]);
         let refuse = |cause: String| Error::at(format!("{name} line {}", skipped + 1), cause);
         let line = &head[header.start..header.end];
-        if line.contains(&0) || line.starts_with(b"PK\x03\x04") || line.starts_with(b"\x1f\x8b") {
+        if line.contains(&0) || line.starts_with(b"PK\x03\x04") {
             return Err(refuse(
                 "this is not text; is it a workbook, an archive, or UTF-16 that needs `encoding`?".into(),
             ));
@@ -141,8 +146,8 @@ impl Dialect {
             *other != separator && is_table(rows) && (self.listed.is_empty() || self.lacks_header)
         });
         if let Some((other, _)) = rival {
-            let [a, b] = [separator, *other].map(|mark| char::from(mark.byte));
-            return Err(refuse(format!("both {a:?} and {b:?} could part these fields; set `delimiter`")));
+            let [a, b] = [separator, *other].map(|syntax| syntax.delimiter);
+            return Err(refuse(format!("both {a} and {b} could part these fields; set `delimiter`")));
         }
         let is_unused =
             |field: &usize| rows[at..].iter().all(|row| row.fields.get(*field).is_none_or(String::is_empty));
@@ -153,12 +158,12 @@ impl Dialect {
         let mut numbers = columns.iter().filter(|(_, declared)| declared.column.ty.is_number());
         let has_commas =
             numbers.any(|(field, _)| rows[at + 1..].iter().any(|row| row.fields.get(*field).is_some_and(has_comma)));
-        scanner.skip(if self.lacks_header { header.start } else { header.end });
-        Ok(Layout { separator, skipped, columns, spare, has_commas })
+        scanner.skip(if self.lacks_header { header.start } else { header.end }, &separator);
+        Ok(Layout { syntax: separator, skipped, columns, spare, has_commas })
     }
 
     /// The reading that finds most listed columns; then the earliest; then the one whose rows are most alike in length.
-    fn header<'a>(&self, readings: &'a [(Separator, Vec<Row>)]) -> Option<(Separator, &'a [Row], usize)> {
+    fn header<'a>(&self, readings: &'a [(Syntax, Vec<Row>)]) -> Option<(Syntax, &'a [Row], usize)> {
         let is_sought = !self.listed.is_empty() && !self.lacks_header && self.skip_rows.is_none();
         let places = readings.iter().flat_map(|(separator, rows)| {
             (0..rows.len()).take(if is_sought { HEAD_ROWS } else { 1 }).map(|at| (*separator, &rows[..], at))

@@ -6,7 +6,8 @@ mod read;
 mod scan;
 mod write;
 
+pub use fields::{Mark, Syntax};
 pub use layout::{Dialect, Layout};
 pub use read::Parser;
 pub use scan::{Records, Scanner};
-pub use write::{Lines, as_csv, line_columns, lines};
+pub use write::{Lines, Style, as_csv};

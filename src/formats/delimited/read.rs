@@ -4,10 +4,7 @@ use std::{borrow::Cow, sync::Arc};
 
 use encoding_rs::{Encoding, UTF_8};
 
-use super::{
-    Layout, Records,
-    fields::{line_ends, split},
-};
+use super::{Layout, Records};
 use crate::{
     flow::{Block, Emit, Error, Misfit, Origin, Origins, Output, Parents, Reject, Result, Source},
     model::{
@@ -68,7 +65,8 @@ impl Parser {
             Err(error) => error.valid_up_to(),
         };
         let within = records.spans.iter().rfind(|(span, _)| span.start <= bad);
-        let number = within.map_or(1, |(span, line)| line + line_ends(&records.bytes[span.start..bad]));
+        let number =
+            within.map_or(1, |(span, line)| line + self.layout.syntax.line_ends(&records.bytes[span.start..bad]));
         Err(Error::at(Origin { source: self.source.clone(), number }, misfit_bytes(self.encoding)))
     }
 
@@ -108,19 +106,22 @@ impl Parser {
     ) -> std::result::Result<bool, Misfit> {
         fields.clear();
         values.clear();
-        split(record, self.layout.separator, fields).map_err(|field| {
+        self.layout.syntax.split(record, fields).map_err(|field| {
             Misfit::of_row(format!(
                 "field {field} goes on after its closing quote; a quote inside quotes is written twice"
             ))
         })?;
         let width = self.columns.len();
-        let is_blank = || fields.iter().all(Option::is_none) || fields.len() == 1 && record.trim().is_empty();
+        let is_blank = || {
+            fields.iter().all(Option::is_none) && self.layout.syntax.null.is_empty()
+                || fields.len() == 1 && record.trim().is_empty()
+        };
         if !self.keeps_empty && is_blank() {
             return Ok(false);
         }
         if fields.len() < width
             || fields.len() > width + self.layout.spare
-            || fields[width..].iter().any(Option::is_some)
+            || fields[width..].iter().flatten().any(|spare| !spare.is_empty())
         {
             let found = plural(fields.len() as u64, "field");
             return Err(Misfit::of_row(format!(

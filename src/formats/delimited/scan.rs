@@ -1,16 +1,21 @@
 //! The serial part of reading: cutting a file into whole records that know their lines.
 
 use std::{
-    fs::File,
-    io::{self, Read},
+    io::Read,
     ops::Range,
-    path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
 };
 
 use encoding_rs::Encoding;
 
-use super::fields::{Extent, Separator, extent};
-use crate::flow::{Error, Result};
+use super::fields::{Extent, Syntax};
+use crate::{
+    flow::{Error, Result},
+    formats::InputFile,
+};
 
 const CHUNK: usize = 1 << 18;
 const MAX_RECORD: usize = 64 << 20;
@@ -25,8 +30,7 @@ pub struct Scanner {
     start: usize,
     is_all: bool,
     line: u64,
-    done: u64,
-    size: u64,
+    done: Arc<AtomicU64>,
 }
 
 #[derive(Default)]
@@ -36,22 +40,23 @@ pub struct Records {
     pub(super) spans: Vec<(Range<usize>, u64)>,
 }
 
+impl Records {
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+}
+
 impl Scanner {
-    pub fn open(path: &Path, name: &str, encoding: Option<&'static Encoding>) -> Result<Scanner> {
-        let failed = |error: io::Error| Error::io(path.display(), &error);
-        let found = path.metadata().map_err(failed)?;
-        if !found.is_file() {
-            return Err(Error::at(path.display(), "this is a folder, pipe or device, and a file is needed"));
-        }
-        let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
+    pub fn open(file: &InputFile, encoding: Option<&'static Encoding>) -> Result<Scanner> {
+        let (mut decoder, (bytes, done)) = (encoding_rs_io::DecodeReaderBytesBuilder::new(), file.open()?);
         decoder.encoding(encoding).bom_override(true).utf8_passthru(true).strip_bom(true);
-        let input = Box::new(decoder.build(File::open(path).map_err(failed)?));
-        let (name, size) = (name.to_owned(), found.len());
-        Ok(Scanner { name, input, buffer: Vec::new(), start: 0, is_all: false, line: 1, done: 0, size })
+        let (name, input) = (file.name.clone(), Box::new(decoder.build(bytes)));
+        Ok(Scanner { name, input, buffer: Vec::new(), start: 0, is_all: false, line: 1, done })
     }
 
-    pub fn progress(&self) -> (u64, u64) {
-        (self.done.min(self.size), self.size)
+    /// How many bytes of the file have been read.
+    pub fn progress(&self) -> u64 {
+        self.done.load(Ordering::Relaxed)
     }
 
     pub fn is_finished(&self) -> bool {
@@ -76,14 +81,13 @@ impl Scanner {
         Ok((&self.buffer[self.start..], self.is_all))
     }
 
-    pub(super) fn skip(&mut self, bytes: usize) {
-        self.line += super::fields::line_ends(&self.buffer[self.start..self.start + bytes]);
+    pub(super) fn skip(&mut self, bytes: usize, syntax: &Syntax) {
+        self.line += syntax.line_ends(&self.buffer[self.start..self.start + bytes]);
         self.start += bytes;
-        self.done += bytes as u64;
     }
 
     /// Up to `count` records. Blank lines are among them only if `keeps_blank`.
-    pub fn records(&mut self, count: usize, separator: Separator, keeps_blank: bool) -> Result<Records> {
+    pub fn records(&mut self, count: usize, syntax: &Syntax, keeps_blank: bool) -> Result<Records> {
         let mut records = Records::default();
         let mut copied = self.start;
         while records.spans.len() < count && !self.is_finished() {
@@ -91,7 +95,7 @@ impl Scanner {
             if at > BLOCK_BYTES {
                 break;
             }
-            match extent(&self.buffer[self.start..], separator, self.is_all) {
+            match syntax.extent(&self.buffer[self.start..], self.is_all) {
                 Extent::Whole { length, taken, lines } => {
                     if length > 0 || keeps_blank {
                         records.spans.push((at..at + length, self.line));
@@ -118,7 +122,6 @@ impl Scanner {
             }
         }
         records.bytes.extend_from_slice(&self.buffer[copied..self.start]);
-        self.done += records.bytes.len() as u64;
         Ok(records)
     }
 }

@@ -138,5 +138,7 @@ fn cast(situation: &Situation, args: &mut [Value], ty: Type) -> Answer<'static> 
         true => spelling::typed(&value.to_string(), ty, &habits).map(Value::into_owned),
         false => value.borrowed().convert(ty).map(Value::into_owned),
     };
-    made.map_err(|reason| format!("{}: {reason}", value.quoted()))
+    made.map_err(|reason| {
+        format!("{}: {}", value.quoted(), reason.split("; set `decimal_mark`").next().unwrap_or_default())
+    })
 }

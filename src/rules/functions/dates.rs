@@ -226,7 +226,7 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         names: &["uConvertDate"],
         parameters: "text, format, [new format]",
-        help: "Reads by one format and prints by another, or as `y-m-d H:N:S`. `Y` is a year of two digits, `h` and `t` the hour and AM or PM, and `s` a fraction. A format with `%` is one of strftime.",
+        help: "Reads by one format and prints by another, or as `y-m-d H:N:S`. `Y` is a year of two digits, `h` and `t` the hour and AM or PM, and `s` a fraction. A format with `%` is one of strftime, and a time with an offset comes out in UTC.",
         examples: &[
             (r#"uConvertDate("31.01.26", "d.m.Y")"#, "2026-01-31 00:00:00"),
             (r#"uConvertDate("2:05 PM", "h:N t", "H.N")"#, "14.05"),

@@ -53,7 +53,7 @@ pub const FUNCTIONS: &[Function] = &[
         gives: TEXT,
         work: Strict(|args| {
             let (span, pattern) = (whole(&args[0])?, text_or(args, 1, "HH:mm:ss"));
-            let parts = if args.len() > 2 { by_units(&pattern, &text_or(args, 2, ""))? } else { by_letters(&pattern) };
+            let parts = if args.len() > 2 { by_units(&pattern, &text_or(args, 2, ""))? } else { by_letters(&pattern)? };
             printed(span, &parts).map(Value::text)
         }),
     },
@@ -65,14 +65,18 @@ enum Part {
     Unit(u64, usize, bool),
 }
 
-fn by_letters(pattern: &str) -> Vec<Part> {
-    let part = |run: &[char]| match UNITS.iter().find(|(letter, ..)| *letter == run[0]) {
-        Some((.., size)) => Part::Unit(*size, run.len(), true),
-        None => Part::Text(run.iter().collect()),
-    };
+fn by_letters(pattern: &str) -> Result<Vec<Part>, String> {
+    let part =
+        |run: &[char]| match UNITS.iter().find(|(letter, ..)| *letter == run[0] || (*letter, run[0]) == ('H', 'h')) {
+            Some((.., size)) => Ok(Part::Unit(*size, run.len(), true)),
+            None if run[0].is_ascii_alphabetic() => {
+                Err(format!("`{}` is no unit; other letters go between ' and '", run[0]))
+            }
+            None => Ok(Part::Text(run.iter().collect())),
+        };
     let stretch = |(at, text): (usize, &str)| match at % 2 {
         0 => text.chars().collect::<Vec<_>>().chunk_by(|a, b| a == b).map(part).collect(),
-        _ => vec![Part::Text(text.to_owned())],
+        _ => vec![Ok(Part::Text(text.to_owned()))],
     };
     pattern.split('\'').enumerate().flat_map(stretch).collect()
 }

@@ -167,8 +167,8 @@ fn compiled(pattern: &str, syntax: Syntax) -> Result<Rc<Regex>, String> {
     };
     let regex = Rc::new(match syntax {
         Syntax::Part => new(pattern),
-        // By itself first, so that `a)(b` does not pass.
-        Syntax::Whole => new(pattern).and_then(|_| new(&format!(r"\A(?:{pattern})\z"))),
+        // By itself first, so that `a)(b` does not pass. The line break ends a comment.
+        Syntax::Whole => new(pattern).and_then(|_| new(&format!("\\A(?:{pattern}(?x)\n)\\z"))),
         Syntax::Like => new(&format!(r"(?s)\A{}\z", from_like(pattern))),
         Syntax::Glob => new(&format!(r"(?s)\A{}\z", from_glob(pattern)?)),
     }?);

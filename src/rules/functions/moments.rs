@@ -24,6 +24,8 @@ use crate::{
 /// The milliseconds from Julian day 0 to 1970, and from there to the year 10000.
 const JULIAN_EPOCH: i64 = 210_866_760_000_000;
 const END: i64 = 253_402_300_800_000;
+/// As a Julian day.
+const YEAR_ZERO: f64 = 1_721_059.5;
 const OUT_OF_RANGE: &str = "the date is outside the years -4713 to 9999";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -138,7 +140,8 @@ pub fn moment(situation: &Situation, args: &[Value]) -> Result<NaiveDateTime, St
     let mut moment = Moment { micros: 0, frame: Frame::Unknown, spilt: 0 };
     match value {
         _ if value.approximate().is_some_and(f64::is_finite) && is_unix => moment.add(float(&value) * 1000.0),
-        _ if value.approximate().is_some_and(f64::is_finite) => {
+        // A smaller number is far more often a year or a date without its dashes.
+        _ if value.approximate().is_some_and(|day| day >= YEAR_ZERO && day.is_finite()) => {
             moment.add((float(&value) * 86_400_000.0).round() - JULIAN_EPOCH as f64)
         }
         _ if is_unix => return Err("unixepoch follows a number of seconds".into()),
@@ -210,7 +213,7 @@ pub fn from_letters(format: &str, is_read: bool) -> String {
     if is_read { made.replace(".%3f", "%.f") } else { made }
 }
 
-/// The parts that a format lacks are those of midnight on 1 January 2000.
+/// The parts that a format lacks are those of midnight on 1 January 2000. With an offset, it gives UTC.
 pub fn read(text: &str, format: &str) -> Option<NaiveDateTime> {
     let mut parsed = Parsed::new();
     chrono::format::parse(&mut parsed, text.trim(), StrftimeItems::new(&from_letters(format, true))).ok()?;
@@ -224,7 +227,9 @@ pub fn read(text: &str, format: &str) -> Option<NaiveDateTime> {
             if parsed.hour_mod_12().is_some() { parsed.set_ampm(false) } else { parsed.set_hour(0) },
         ];
     }
-    parsed.to_naive_datetime_with_offset(0).ok()
+    let offset = chrono::TimeDelta::seconds(parsed.offset().unwrap_or(0).into());
+    let has_whole_year = parsed.year().is_none_or(|year| year >= 1000 || text.contains(&format!("{year:04}")));
+    parsed.to_naive_datetime_with_offset(0).ok().filter(|_| has_whole_year)?.checked_sub_signed(offset)
 }
 
 #[cfg(test)]

@@ -84,6 +84,9 @@ pub(in crate::rules) fn pieces<'t>(all: &'t str, delimiter: &'t str) -> Result<i
 }
 
 fn asked<T: rusqlite::types::FromSql>(sql: &str, texts: &[&str]) -> Result<Option<T>, String> {
+    if texts.get(1).is_some_and(|path| path.contains(".*")) {
+        return Err("a path leads to one value, so it has no *".into());
+    }
     thread_local!(static SQLITE: rusqlite::Result<Connection> = Connection::open_in_memory());
     SQLITE.with(|sqlite| {
         let query = sqlite.as_ref().map_err(ToString::to_string)?.prepare_cached(sql);

@@ -262,6 +262,7 @@ fn write<'a>(situation: &mut Situation, args: &mut [Value<'a>]) -> Answer<'a> {
         binary @ Value::Binary(_) => bytes(binary),
         other => match encoding.encode(&other.into_text()) {
             (bytes, used, false) if used == encoding => bytes.into_owned(),
+            (_, used, _) if used != encoding => return Err(format!("only a text sink writes {}", encoding.name())),
             _ => return Err(format!("this text cannot be written in {}", encoding.name())),
         },
     };

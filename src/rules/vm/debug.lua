@@ -58,8 +58,8 @@ function env.__all(...) return ... end
 
 local write = env.write
 if write then
-  function env.write(values)
-    write(values)
+  function env.write(values, more)
+    write(values, more)
     host.tell("Wrote " .. shown(values or kit.OUT))
   end
 end

@@ -153,7 +153,16 @@ function maths.tointeger(x) return type(x) == "userdata" and host.integer(x) or 
 function maths.type(x) return type(x) == "userdata" and host.type(x) == "number" and "decimal" or math.type(x) end
 
 local tables = { pack = pack, remove = native(table.remove, whole), unpack = native(unpack, whole), insert = table.insert }
-function tables.sort(list, before) table.sort(list, before or function(a, b) return op.__Less(a, b) end) end
+
+-- NULL is neither before nor after anything, so among the keys it would leave the other keys out of order too.
+local sorts = 0
+function tables.sort(list, before)
+  sorts = sorts + 1
+  local is_fine, reason = pcall(table.sort, list, before or function(a, b) return op.__Less(a, b) end)
+  sorts = sorts - 1
+  if not is_fine then error(reason, 0) end
+end
+
 function tables.concat(list, between, first, last)
   local parts, length = {}, 0
   for at = whole(first or 1), whole(last or #list) do
@@ -199,6 +208,13 @@ function env.__Equal(a, b, line)
   if a == nil or b == nil or type(a) == "string" and a == b or are_whole(a, b) then return a == b end
   return op.__Equal(a, b, line)
 end
+for _, name in ipairs { "__Less", "__AtMost", "__Greater", "__AtLeast" } do
+  local compare = op[name]
+  env[name] = function(a, b, line)
+    if sorts > 0 and (a == nil or b == nil) then error("table.sort has no place for NULL; compare such as (a.n or 0)", 0) end
+    return compare(a, b, line)
+  end
+end
 function env.__Unequal(a, b, line) return not env.__Equal(a, b, line) end
 function env.__Test(value, line)
   if value == true or not value then return value == true end
@@ -211,7 +227,8 @@ env.table, env.utf8 = frozen("table", tables), frozen("utf8", unicode)
 env.select = function(at, ...) return select(type(at) == "userdata" and whole(at) or at, ...) end
 getmetatable("").__index = env.string
 
-local names_of = {}
+-- The fields of a record, by itself or by its metatable.
+local names_of = setmetatable({}, { __index = function(known, t) return rawget(known, getmetatable(t) or known) end })
 function env.pairs(t)
   local keys, at = names_of[t] or ordered(t), 0
   return function()
@@ -237,9 +254,9 @@ function tables.copy(t)
 end
 
 function tables.count(t)
-  local count = #(names_of[t] or {})
+  local count = 0
   for _ in next, t do count = count + 1 end
-  return count
+  return names_of[t] and #names_of[t] or count
 end
 
 function tables.clear(t)
@@ -301,7 +318,7 @@ local IN, OUT = record("IN", host.inputs), record("OUT", host.outputs)
 env.REF = record("REF", ordered(host.refs))
 
 -- What scripts and the debugger build on.
-local kit = { rows = rows, text = text, IN = IN, OUT = OUT }
+local kit = { rows = rows, text = text, names_of = names_of, IN = IN, OUT = OUT }
 
 local compiled = setmetatable({}, { __mode = "v" })
 function kit.evaluate(expression, locals, ...)

@@ -3,14 +3,14 @@
 use std::{fmt::Write, sync::Arc};
 
 use crate::{
-    model::{Columns, Problem, Problems, Spot, Value},
+    model::{Column, Columns, Declared, Problem, Problems, Spot, Type, Value},
     rules::{
         Refs,
         infer::infer,
         operators::Binary,
         parse::{TOO_DEEP, Text, compile, parse},
         scope::Scope,
-        syntax::{Action, Chunk, Expr, Form, Home, Module, RESULT, Statement, Var, VarId},
+        syntax::{Action, Chunk, Expr, Form, Home, Module, RESULT, Record, Statement, Var, VarId},
         tables::Finder,
     },
 };
@@ -53,6 +53,7 @@ struct Writer<'a> {
     line: u32,
     /// Whether its lines are those of the rules, and not of a module or of text that is evaluated.
     is_main: bool,
+    is_script: bool,
     /// For the debugger: the locals in sight.
     sight: Option<Vec<VarId>>,
 }
@@ -98,7 +99,10 @@ impl Script {
 
     /// An expression over its variables and these locals, as a chunk that takes the records, its constants and the locals.
     pub fn expression(&self, text: &str, locals: &[String]) -> Result<(String, Vec<Value<'static>>), Problems> {
-        let (mut scope, mut parts) = (Scope::new(&self.input, &[], &self.refs), Parts::default());
+        let column = |name: &String| Declared { column: Column::new(name, Type::Text), format: None };
+        let outputs: Vec<_> = self.outputs.iter().filter(|_| self.is_script).map(column).collect();
+        let (mut scope, mut parts) = (Scope::new(&self.input, &outputs, &self.refs), Parts::default());
+        scope.is_script = self.is_script;
         let known = self.vars.iter().skip(RESULT + 1).filter(|var| var.home != Home::Local);
         known.for_each(|var| scope.inherit(var.home, &var.name));
         locals.iter().for_each(|name| scope.inherit(Home::Local, name));
@@ -120,7 +124,16 @@ impl Script {
 
 impl<'a> Writer<'a> {
     fn new(chunk: &'a Chunk, input: &'a Columns, parts: &'a mut Parts) -> Writer<'a> {
-        Writer { vars: &chunk.vars, input, parts, text: String::new(), line: 1, is_main: false, sight: None }
+        Writer {
+            vars: &chunk.vars,
+            input,
+            parts,
+            text: String::new(),
+            line: 1,
+            is_main: false,
+            is_script: chunk.is_script,
+            sight: None,
+        }
     }
 
     fn chunk(mut self, head: &str, chunk: &Chunk) -> String {
@@ -359,10 +372,16 @@ impl<'a> Writer<'a> {
                 self.put(format_args!("__load({number}, __G)"));
             }
             Form::First(inner) => self.around("(", inner, ")"),
+            // A script may keep it beyond its row.
+            Form::Record(Record::In) if self.is_script => self.put("__kept()"),
             Form::Record(record) => self.put(record.name()),
             Form::Library(name) => self.put(name),
             Form::Index(owner, key) => {
-                self.around("(", owner, ")");
+                if let Form::Record(record) = owner.form {
+                    self.put(record.name())
+                } else {
+                    self.around("(", owner, ")")
+                }
                 self.key(key);
             }
             Form::Call(callee, arguments) => {

@@ -10,11 +10,20 @@ for _, names in ipairs { inputs, results } do
   for _, name in ipairs(names) do is_column[name] = true end
 end
 
-function env.write(values)
+-- IN as a value is a copy, which stays as it is when the next row comes.
+local kept = { __index = function(_, name) local _ = kit.IN[name] end }
+kit.names_of[kept] = inputs
+function env.__kept()
+  local copy = {}
+  for name, value in next, I do copy[name] = value end
+  return setmetatable(copy, kept)
+end
+
+function env.write(values, more)
   if values == nil then
     values = O
-  elseif type(values) ~= "table" then
-    error("write takes nothing, or a table such as { id = 1 }", 0)
+  elseif type(values) ~= "table" or more ~= nil then
+    error("write takes nothing, or one table such as { id = 1 }", 0)
   else
     for name in next, values do
       if not is_column[name] then error(format("OUT has no column `%s`", text(name)), 0) end
@@ -29,7 +38,11 @@ function env.delete(name, condition, ...) host.delete(name, text(condition), ...
 
 -- The host gives the names of the columns, and a list of values for each row.
 function env.query(sql, ...)
-  local names, rows = host.query(text(sql), ...)
+  local is_taken, names, rows = {}, host.query(text(sql), ...)
+  for _, name in ipairs(names) do
+    if is_taken[name] then host.halt(format("two columns of the query are called `%s`; rename one with AS", name)) end
+    is_taken[name] = true
+  end
   for number, values in ipairs(rows) do
     rows[number] = {}
     for at, name in ipairs(names) do rows[number][name] = values[at] end
@@ -113,8 +126,23 @@ function env.hierarchy()
   end
 
   function tree.roots()
-    local roots = {}
-    for _, own in ipairs(order) do roots[#roots + 1] = not own.parents[1] and own.element or nil end
+    local roots, reached, open = {}, {}, {}
+    for _, own in ipairs(order) do
+      if not own.parents[1] then roots[#roots + 1], open[#open + 1], reached[own] = own.element, own, true end
+    end
+    for _, own in ipairs(open) do
+      for _, child in ipairs(own.children) do
+        if not reached[child] then open[#open + 1], reached[child] = child, true end
+      end
+    end
+    -- What no root leads to hangs from a cycle.
+    for _, above in ipairs(#open < #order and order or {}) do
+      local path, seen = {}, {}
+      while not reached[above] do
+        if seen[above] then cycle(path, seen[above], #path) end
+        path[#path + 1], seen[above], above = above, #path + 1, above.parents[1]
+      end
+    end
     return roots
   end
 

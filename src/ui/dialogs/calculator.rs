@@ -309,7 +309,7 @@ impl Dialog for Calculator {
         let Some(secrets) = app.session.as_ref().map(|session| &session.design.secrets) else { return };
         let (upper, lower) = split_bottom(stage, stage.height / 2);
         let (input, output) = split_left(lower, lower.width / 2);
-        self.record.draw(app, canvas, input);
+        self.record.draw(app, canvas, input, "IN");
         let output = canvas.pane(output, "OUT and TMP", false);
         let names =
             worked.values.iter().map(|(name, ..)| width(name)).max().unwrap_or(0).min(usize::from(output.width) / 2);

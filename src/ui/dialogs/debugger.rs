@@ -247,6 +247,9 @@ impl Debugging {
             (self.state.borrow(), self.marks(app).breakpoints, coloured(self.text(app).trim_end(), Language::Lua));
         let area =
             canvas.pane(area, &format!("{} · {}", self.record.component, state.pause.place), self.focus == Focus::Text);
+        let condition = breakpoints.get(&(state.cursor.within(lines.len()) as u32 + 1)).and_then(Option::as_ref);
+        let area = condition
+            .map_or(area, |condition| canvas.footnote(area, &format!(" ● stops if {condition}"), Role::Warning, 2));
         canvas.list(area, &state.cursor, lines.len(), self.focus == Focus::Text, |at| {
             let (number, sign) = (at as u32 + 1, |sign: &str, is_on: bool| if is_on { sign } else { " " }.to_owned());
             let margin = vec![
@@ -254,12 +257,7 @@ impl Debugging {
                 (format!("{number:>3}"), Role::Quiet),
                 (sign("▶", state.pause.line == Some(number)) + " ", Role::Focus),
             ];
-            let condition = breakpoints
-                .get(&number)
-                .into_iter()
-                .flatten()
-                .map(|condition| (format!("  ● {condition}"), Role::Warning));
-            [margin, lines[at].clone(), condition.collect()].concat()
+            [margin, lines[at].clone()].concat()
         });
     }
 }
@@ -376,7 +374,7 @@ impl Dialog for Debugging {
         let ((text, record), (variables, output)) =
             (split_left(upper, upper.width / 3 * 2), split_left(lower, lower.width / 2));
         self.draw_text(app, canvas, text);
-        self.record.draw(app, canvas, record);
+        self.record.draw(app, canvas, record, "Start");
         let (variables, has_keys) = (
             canvas.pane(variables, "Watches and variables", self.focus == Focus::Variables),
             self.focus == Focus::Variables,

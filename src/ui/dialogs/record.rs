@@ -15,7 +15,7 @@ use crate::{
         commands::Action,
         cursor::Cursor,
         stepping,
-        table::{Row, shown},
+        table::shown,
         theme::Role,
         worker::Bench,
     },
@@ -55,15 +55,8 @@ impl Record {
     /// The same without stepping, so that outside a simulation its values are the ones that are typed in.
     pub fn at_hand(app: &App, component: &str) -> Outcome<Record> {
         let session = app.session()?;
-        let number = session
-            .sides
-            .as_ref()
-            .filter(|sides| sides.name == component)
-            .and_then(|sides| match sides.tables[0].sheet.rows.get(sides.tables[0].row()?)? {
-                Row::Data { row, .. } => Some(*row as usize),
-                Row::Note(..) => None,
-            })
-            .unwrap_or(0);
+        let number =
+            session.sides.as_ref().filter(|sides| sides.name == component).and_then(|sides| sides.row()).unwrap_or(0);
         Ok(Record {
             component: component.to_owned(),
             number,
@@ -165,9 +158,9 @@ impl Record {
         ]
     }
 
-    pub fn draw(&self, app: &App, canvas: &mut Canvas, area: Rect) {
-        let title = self.block(app).map_or("IN · a test record".into(), |block| {
-            format!("IN · record {} of {}", self.number.min(block.len() - 1) + 1, block.len())
+    pub fn draw(&self, app: &App, canvas: &mut Canvas, area: Rect, role: &str) {
+        let title = self.block(app).map_or(format!("{role} · a test record"), |block| {
+            format!("{role} · record {} of {}", self.number.min(block.len() - 1) + 1, block.len())
         });
         let area = canvas.pane(area, &title, self.has_keys);
         let (Ok(row), Some(session)) = (self.row(app), &app.session) else { return };

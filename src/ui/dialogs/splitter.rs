@@ -116,7 +116,7 @@ impl Dialog for Splitter {
     fn draw(&self, app: &App, canvas: &mut Canvas) {
         let (stage, ports, answers) = (canvas.window(), self.ports(app), self.answers.borrow());
         let (upper, lower) = split_bottom(stage, stage.height / 2);
-        self.record.draw(app, canvas, lower);
+        self.record.draw(app, canvas, lower, "IN");
         let area = canvas.pane(upper, &format!("Ports of {}", self.record.component), !self.record.has_keys);
         let fault = ports
             .iter()

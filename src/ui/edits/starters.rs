@@ -54,7 +54,7 @@ static STARTERS: [Starter; 7] = [
         questions: &[
             Question::Column("One row for each"),
             Question::Column("The column whose values become columns"),
-            Question::List("Those values"),
+            Question::List("Its values, as they are in the rows"),
             Question::Number("The column to add up"),
         ],
         write: pivot,
@@ -179,23 +179,23 @@ fn go_on(app: &mut App, place: &Place, starter: &'static Starter, input: &Column
         })?;
         return dialogs::edit_code(app, place.path(), None);
     };
-    let (place, own) = (place.clone(), input.clone());
+    let (place, own, taken) = (place.clone(), input.clone(), answers.clone());
     let next = move |app: &mut App, answer: &str| {
         go_on(app, &place, starter, &own, [&answers[..], &[answer.to_owned()]].concat())
     };
     match *question {
         Question::List(title) => {
-            let help =
-                format!("With commas between them. The input has {}.", input.names().collect::<Vec<_>>().join(", "));
-            app.show(Prompt::new(title, "", &help, move |app, list| {
+            let help = "With commas between them.";
+            app.show(Prompt::new(title, "", help, move |app, list| {
                 items(list).map_err(Into::into).and_then(|_| next(app, list))
             }))
         }
         Question::Column(title) | Question::Number(title) => {
-            let fitting: Vec<_> = input
+            let mut fitting: Vec<_> = input
                 .iter()
                 .filter(|column| matches!(question, Question::Column(_)) || column.ty.is_number())
                 .collect();
+            fitting.sort_by_key(|column| taken.contains(&column.name));
             fitting.first().ok_or("The input has no column of numbers. Give one its type in the source.")?;
             let choices =
                 fitting.into_iter().map(|column| (column.name.clone(), column.ty.to_string(), column.name.clone()));

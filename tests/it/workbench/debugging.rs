@@ -57,7 +57,7 @@ fn rules_are_debugged_on_a_test_record_outside_a_simulation() {
         "[components.it]\nkind = 'calculator'\ninput = 'in'\nrules = '''\nTMP.k = IN.n + 1\nOUT.m = 10 // TMP.k'''\n",
     );
     let mut seat = Seat::at(&place, Some("p.toml"));
-    seat.press("l D").shows("IN · a test record").press("tab j enter `4` enter n").shows("TMP.k   5");
+    seat.press("l D").shows("Start · a test record").press("tab j enter `4` enter n").shows("TMP.k   5");
     seat.press("n").shows("Set {m = 2}").press("enter ctrl-u `-1` enter c").shows("division by zero");
     assert!(!seat.press("esc").app.picture(120, 36).contains("SIMULATING"));
 }
@@ -102,7 +102,11 @@ fn stepping_goes_on_until_a_row_meets_a_condition_and_effects_are_listed() {
         "[components.it]\nkind = 'calculator'\ninput = 'in'\nrules = 'uFileWrite(IN.who, \"log\", true) uSleep(900000)'\n",
     );
     let mut seat = Seat::at(&place, Some("p.toml"));
-    seat.press("l U `IN.n == 4` enter").shows("in.csv line 5 meets the condition").shows("▸ c ");
+    seat.press("l U `IN.n == 3` enter")
+        .shows("▸ a      3")
+        .press("U `IN.n == 4` enter")
+        .shows("in.csv line 5 meets the condition")
+        .shows("▸ c ");
     seat.press("U `IN.n == 4` enter")
         .shows("No more rows meet")
         .press("w")
