@@ -220,10 +220,11 @@ fn only_our_own_brackets_are_evaluated() {
     );
 }
 
-/// Whether it runs a column at a time, and gives the same whatever the machine has.
-fn is_pure(function: &functions::Function) -> bool {
-    !function.is_in_lua() && !["uFileRead", "uFileInfo", "uSMTP"].contains(&function.name())
-}
+/// The functions that run a column at a time, and give the same whatever the machine has.
+static PURE: std::sync::LazyLock<Vec<&functions::Function>> = std::sync::LazyLock::new(|| {
+    let is_local = |name| ["uFileRead", "uFileInfo", "uSMTP"].contains(&name);
+    functions::all().filter(|function| !function.is_in_lua() && !is_local(function.name())).collect()
+});
 
 /// Columns of every type, with NULLs and extremes. The first three hold the arguments of a function's examples.
 fn hostile_block(function: &functions::Function, random: &mut fastrand::Rng) -> Block {
@@ -300,7 +301,7 @@ fn hostile_block(function: &functions::Function, random: &mut fastrand::Rng) -> 
 #[test]
 fn every_pure_function_gives_the_same_values_and_errors_on_both_paths() {
     let mut random = fastrand::Rng::with_seed(20_260_131);
-    for function in functions::all().filter(|function| is_pure(function)) {
+    for function in PURE.iter() {
         let (block, mut has_value) = (hostile_block(function, &mut random), false);
         let counts: Vec<usize> = (0..=3).filter(|count| function.check_count(*count).is_ok()).collect();
         for round in 0..counts.len() + 4 {
@@ -331,7 +332,7 @@ fn expression() -> impl Strategy<Value = String> {
     let others = one_of(&["IN.t", "IN.day", "IN.ok", "nil", "'7'", "''", "'2026-01-31'", "true"]);
     prop_oneof![3 => numbers, 1 => others].prop_recursive(4, 12, 3, |inner| {
         let symbols: Vec<&str> = operators::Binary::ALL.iter().map(|pair| pair.0).chain(["and", "or", "or"]).collect();
-        let function = prop::sample::select(functions::all().filter(|function| is_pure(function)).collect::<Vec<_>>());
+        let function = prop::sample::select(PURE.as_slice());
         prop_oneof![
             4 => (inner.clone(), one_of(&symbols), one_of(&[" ", "\n"]), inner.clone())
                 .prop_map(|(a, symbol, gap, b)| format!("({a}{gap}{symbol} {b})")),

@@ -265,8 +265,8 @@ impl Syntax {
         let is_like_null = *text.as_bytes() == *self.null;
         let is_plain = !(is_like_null
             || text.contains(['\n', '\r'])
-            || [self.delimiter].iter().chain(&self.line_end).any(clashes))
-            && !text.bytes().any(|byte| [self.quote, self.escape].contains(&Some(byte)));
+            || [self.delimiter].iter().chain(&self.line_end).any(clashes)
+            || text.bytes().any(|byte| [self.quote, self.escape].contains(&Some(byte))));
         match (self.quote.map(char::from), escape) {
             (Some(quote), _) if quotes_all || !is_plain => {
                 out.push(quote);
