@@ -6,7 +6,7 @@ use super::{Exit, Params, Stop, ends::End, print};
 use crate::{
     engine::{self, Asking, File, Subject},
     flow::{self, Block, Error},
-    formats::delimited,
+    formats::text,
     model::{Cause, Project, Setting, Value, plural, thousands},
     repository::{Repository, Site},
 };
@@ -138,7 +138,7 @@ pub fn query(query: &Query, site: &Site) -> Result<Exit, Stop> {
                 return Ok(count <= Some(SHOWN_ROWS));
             }
             (_, true, earlier) => format!("{}{}", if earlier.is_none() { "[" } else { "" }, json_rows(&block, before)),
-            (.., earlier) => delimited::as_csv(&block, earlier.is_none()),
+            (.., earlier) => text::as_csv(&block, earlier.is_none()),
         };
         print::rows(&text)
     };

@@ -4,7 +4,7 @@ use encoding_rs::Encoding;
 
 use super::Settings;
 use crate::{
-    formats::delimited::{Mark, Syntax},
+    formats::text::{Mark, Syntax},
     model::{Problem, Problems, Property, Shape},
 };
 
@@ -69,6 +69,7 @@ impl Settings<'_> {
             escape: self.character("escape", None)?.filter(|escape| Some(*escape) != quote),
             line_end: self.line_end()?.filter(|end| !["\n", "\r\n", "\r"].contains(&end.text())),
             null: self.mark("null", str::to_owned)?.unwrap_or_default(),
+            fixed: None,
         };
         let is_taken = |byte: &u8| [syntax.quote, syntax.escape].contains(&Some(*byte));
         let is_in_line_end = |byte: &u8| b"\r\n".contains(byte) || syntax.line_end.is_some_and(|end| end[0] == *byte);

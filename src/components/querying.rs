@@ -67,9 +67,12 @@ pub fn declared(found: &Columns, listed: Vec<Declared>) -> Result<Vec<Declared>,
     if let Some(name) = found.repeated_name() {
         problems.push(Problem::of("query", format!("two columns are called `{name}`; rename one with AS")));
     }
-    let mut columns: Vec<_> = found.iter().map(|column| Declared { column: column.clone(), format: None }).collect();
-    for Declared { column, format } in listed {
+    let mut columns: Vec<_> = found.iter().cloned().map(Declared::from).collect();
+    for Declared { column, format, slot } in listed {
         match found.position_in_any_case(&column.name) {
+            _ if slot.is_some() => {
+                problems.push(Problem::of(&column.name, "positions are for files of fixed width").under("columns"))
+            }
             Some(at) => {
                 (columns[at].column.ty, columns[at].column.native, columns[at].format) = (column.ty, None, format)
             }

@@ -149,9 +149,10 @@ impl<'a> Settings<'a> {
     /// The `columns` of a component that makes values, and reads no text.
     pub fn own_columns(&self) -> Result<Vec<Declared>, Problem> {
         let declared = self.columns();
-        match declared.iter().find(|declared| declared.format.is_some()) {
+        match declared.iter().find(|declared| declared.format.is_some() || declared.slot.is_some()) {
             Some(formatted) => {
-                Err(Problem::of(&formatted.column.name, "a `format` belongs in the source").under("columns"))
+                Err(Problem::of(&formatted.column.name, "a `format` or position belongs in the source")
+                    .under("columns"))
             }
             None => Ok(declared),
         }
@@ -164,7 +165,14 @@ impl<'a> Settings<'a> {
     pub fn habits(&self) -> Habits {
         let decimal_mark = self.raw("decimal_mark").and_then(|mark| mark.chars().next());
         let keeps_zeros = self.raw("leading_zeros") == Some("reject");
-        Habits { decimal_mark, keeps_zeros, time_zone: self.context.project.time_zone, ..Habits::default() }
+        let is_credit_negative = self.raw("credit").map(|sign| sign == "negative");
+        Habits {
+            decimal_mark,
+            keeps_zeros,
+            is_credit_negative,
+            time_zone: self.context.project.time_zone,
+            ..Habits::default()
+        }
     }
 
     pub fn has(&self, key: &str) -> bool {

@@ -31,7 +31,7 @@ fn types(rows: &Block, decimal_mark: Option<char>) -> Vec<Declared> {
     let declared = |(at, name): (usize, &str)| {
         let (ty, format) =
             spelling::propose(&texts(rows, at).iter().map(|text| &**text).collect::<Vec<_>>(), decimal_mark);
-        Declared { column: Column::new(name, ty), format }
+        Declared { column: Column::new(name, ty), format, slot: None }
     };
     rows.columns().names().enumerate().map(declared).collect()
 }
@@ -67,6 +67,11 @@ pub fn propose(root: &Setting, name: &str, surroundings: &Surroundings, cancel: 
             guesses_numbers: has_more,
         })
     };
+    if stated("layout").and_then(Setting::text) == Some("fixed") {
+        return Err(
+            "Nothing is proposed for a fixed layout: give each column its positions, as in text at 5-12.".into()
+        );
+    }
     // Where the file cannot be read as it is, the reading that gives the most cells is taken.
     let mut proposal = read(&[]).or_else(|reason| {
         let western = [("encoding", Setting::of_text("windows-1252"))];
@@ -124,7 +129,7 @@ impl Proposal {
 
     /// How many of the first rows a column's type would reject, and why the first of them.
     pub fn misfits(&self, column: usize) -> Option<String> {
-        let Declared { column: own, format } = &self.columns[column];
+        let Declared { column: own, format, .. } = &self.columns[column];
         let (habits, texts) = (
             Habits { format: format.clone(), decimal_mark: self.decimal_mark, ..Habits::default() },
             texts(&self.rows, column),

@@ -1,10 +1,10 @@
 //! Bytes to and from blocks, and files that land whole.
 
-pub mod delimited;
 mod file_target;
 mod input;
 pub mod mail;
 mod packing;
+pub mod text;
 
 pub use file_target::{Landing, finish_rename};
 pub use input::InputFile;

@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use similar::{ChangeTag, TextDiff};
 use toml_edit::{DocumentMut, InlineTable, Item, Key, Table, TableLike};
 
-use super::{Declared, Entry, Link, MappedFrom, Node, Problem, Setting, Value};
+use super::{Entry, Link, MappedFrom, Node, Problem, Setting, Value};
 
 /// A table that would be longer than this on one line gets a heading of its own.
 const INLINE_WIDTH: usize = 100;
@@ -148,16 +148,6 @@ impl From<&Link> for Setting {
         };
         let map = Setting::table(map.iter().map(|mapped| (&mapped.name, from(&mapped.from))));
         Setting::table([("from", Setting::of_text(&link.source())), ("map", map)])
-    }
-}
-
-impl From<&Declared> for Setting {
-    fn from(declared: &Declared) -> Setting {
-        let ty = Setting::of_text(&declared.column.ty.to_string());
-        declared
-            .format
-            .as_ref()
-            .map_or(ty.clone(), |format| Setting::table([("type", ty), ("format", Setting::of_text(format))]))
     }
 }
 

@@ -3,6 +3,7 @@
 pub mod calendar;
 mod convert;
 mod decimal;
+mod declared;
 mod edit;
 mod environment;
 mod problem;
@@ -16,12 +17,13 @@ mod value;
 mod wording;
 
 pub use decimal::{Decimal, Rounding};
+pub use declared::{Declared, Slot};
 pub use environment::Environment;
 pub use problem::{Cause, Problem, Problems, Spot};
 pub use project::{ComponentDef, LOADED_PORT, Link, MAIN_PORT, Mapped, MappedFrom, Project, REJECTS_PORT, check_name};
 pub use property::{Property, Shape};
 pub use setting::{Entry, Node, Secret, Setting};
 pub use template::{Piece, Template};
-pub use types::{Column, Columns, Declared, Type};
+pub use types::{Column, Columns, Type};
 pub use value::Value;
 pub use wording::{identifier, nearest, plural, suggestion, thousands, unused_name, visible};

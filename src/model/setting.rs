@@ -2,7 +2,7 @@
 
 use toml_edit::{Document, Item, TableLike};
 
-use super::{Column, Decimal, Declared, Problem, Problems, Spot, Type, Value, spelling, suggestion};
+use super::{Decimal, Problem, Problems, Spot, Value, spelling, suggestion};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Node {
@@ -129,34 +129,6 @@ impl Setting {
             (None, Some(first), Some(spot)) => first + spot.line.saturating_sub(1),
             _ => self.line,
         }
-    }
-
-    /// Reads a `columns` table: `price = "decimal(10,2)"` or `day = { type = "date", format = "%d/%m/%Y" }`.
-    pub fn columns(&self) -> Result<Vec<Declared>, Problems> {
-        let mut problems = Problems::default();
-        let mut columns: Vec<Declared> = Vec::new();
-        for Entry { key, value } in self.require_table()? {
-            if columns.iter().any(|other| other.column.name.to_lowercase() == key.to_lowercase()) {
-                problems.push(Problem::of(key, "is listed twice, in different letter case"));
-            }
-            columns.extend(problems.keep(value.column(key).map_err(|problems| problems.under(key))));
-        }
-        problems.or(columns)
-    }
-
-    fn column(&self, name: &str) -> Result<Declared, Problems> {
-        self.unknown_keys(&["type", "format"])?;
-        let ty =
-            self.get("type").unwrap_or(self).text().ok_or_else(|| Problem::new("needs a type, such as \"text\""))?;
-        let ty: Type = ty.parse().map_err(Problem::new)?;
-        let format = self.get("format").map(Setting::require_text).transpose()?;
-        if let Some(format) = format {
-            if !ty.is_temporal() {
-                return Err(Problem::of("format", format!("is for dates and times, and this column is {ty}")).into());
-            }
-            spelling::check_format(format).map_err(|reason| Problem::of("format", reason))?;
-        }
-        Ok(Declared { column: Column::new(name, ty), format: format.map(str::to_owned) })
     }
 }
 

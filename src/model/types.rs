@@ -139,21 +139,6 @@ impl Column {
     }
 }
 
-/// One entry of a `columns` property.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Declared {
-    pub column: Column,
-    /// The strftime pattern that a date or time is spelt in.
-    pub format: Option<String>,
-}
-
-impl Declared {
-    /// The type and its format, as in `date %d/%m/%Y`.
-    pub fn spelt(&self) -> String {
-        self.format.iter().fold(self.column.ty.to_string(), |ty, format| format!("{ty} {format}"))
-    }
-}
-
 /// The structure of a port.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Columns(Arc<[Column]>);

@@ -80,7 +80,7 @@ impl Program {
 
     /// A script. Without `declared` columns it has the input's, which then start each row as they come in.
     pub fn script(text: &str, input: &Columns, declared: &[Declared], refs: &Refs) -> Result<Program, Problems> {
-        let own: Vec<_> = input.iter().map(|column| Declared { column: column.clone(), format: None }).collect();
+        let own: Vec<_> = input.iter().cloned().map(Declared::from).collect();
         let outputs = if declared.is_empty() { &own } else { declared };
         let mut scope = Scope::new(input, outputs, refs);
         scope.is_script = true;

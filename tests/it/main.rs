@@ -4,6 +4,7 @@
 mod cases;
 mod command_line;
 mod databases;
+mod fixed;
 mod layers;
 mod place;
 mod reference;

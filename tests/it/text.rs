@@ -6,7 +6,7 @@ use crate::place::{Place, Ran};
 
 const ROWS: &str = "a,b\n\"x,\"\"y\"\"\",\n\"\",é\\|~\n\"two\nlines\",\\N\n";
 
-fn pass(place: &Place, source: &str, sink: &str) -> Ran {
+pub fn pass(place: &Place, source: &str, sink: &str) -> Ran {
     let text = format!(
         "[components]\nin = {{ kind = 'text-source', {source} }}\nout = {{ kind = 'text-sink', input = 'in', {sink} }}"
     );

@@ -11,7 +11,7 @@ use crate::{
     flow::{self, Checked, Destination, Emit, Output, Parents, Run, Step, Store, Target, describe_io, each_block},
     formats::{
         Packing,
-        delimited::{Lines, Style},
+        text::{Lines, Style},
     },
     model::{Columns, Problem, Problems, Property, Shape},
 };

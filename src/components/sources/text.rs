@@ -1,4 +1,4 @@
-//! `text-source`: the rows of delimited files.
+//! `text-source`: the rows of files that are delimited or of fixed width.
 
 use std::{
     path::{Path, PathBuf},
@@ -14,7 +14,7 @@ use crate::{
     flow::{self, Block, Builder, Checked, Emit, Error, Input, Next, Run, Step, Store, Work},
     formats::{
         InputFile,
-        delimited::{Dialect, Layout, Parser, Records, Scanner},
+        text::{Dialect, Fixed, Layout, Parser, Records, Scanner, Syntax},
     },
     model::{Column, Columns, Declared, Problem, Problems, Property, Shape, Type, Value, spelling::Habits},
 };
@@ -25,7 +25,7 @@ pub const KIND: Kind = Kind {
     name: "text-source",
     classic: &["Text Data Provider"],
     family: Family::Source,
-    summary: "Reads a delimited file, such as CSV.",
+    summary: "Reads a file that is delimited, such as CSV, or of fixed width.",
     own_properties: &[
         Property::required(
             "path",
@@ -42,7 +42,7 @@ pub const KIND: Kind = Kind {
         Property::optional(
             "header",
             Shape::Flag,
-            "true",
+            "true; found, if fixed",
             "Whether a row names the columns. Without one, `columns` are in file order.",
         ),
         Property::optional("skip_rows", Shape::Count(0), "found", "How many lines stand above the header."),
@@ -64,6 +64,36 @@ pub const KIND: Kind = Kind {
             Shape::Choice(&["skip", "keep"]),
             "skip",
             "What becomes of a row of nothing but separators.",
+        ),
+        Property::optional(
+            "footer_rows",
+            Shape::Count(0),
+            "0",
+            "How many rows at the end are no data, blank ones aside.",
+        ),
+        Property::optional(
+            "credit",
+            Shape::Choice(&["positive", "negative"]),
+            "not set",
+            "The sign of 12.50 CR. DR and DB have the other.",
+        ),
+        Property::optional(
+            "layout",
+            Shape::Choice(&["delimited", "fixed"]),
+            "delimited",
+            "With fixed, each of `columns` has its `start` and `end`.",
+        ),
+        Property::optional(
+            "line_length",
+            Shape::Count(1),
+            "any",
+            "The length of every row of fixed width. The file then needs no line ends.",
+        ),
+        Property::optional(
+            "by_bytes",
+            Shape::Flag,
+            "false",
+            "Whether positions count the bytes of `encoding`, and not characters.",
         ),
         Property::optional("file_column", Shape::Text, "none", "A column to add, with the name of each row's file."),
         Property::optional("line_end", Shape::Text, "any of lf, crlf and cr", "Other text that ends a row."),
@@ -93,6 +123,36 @@ struct TextSource {
     block_size: Option<usize>,
 }
 
+fn syntax(settings: &Settings) -> Result<Syntax, Problems> {
+    let (is_fixed, line_length) = (settings.raw("layout") == Some("fixed"), settings.count("line_length"));
+    let (foreign, cause): (&[&str], _) = match is_fixed {
+        true => (&["delimiter", "quote", "escape"], "has no meaning with `layout = \"fixed\"`"),
+        false => (&["line_length", "by_bytes"], "needs `layout = \"fixed\"`"),
+    };
+    let mut problems =
+        Problems(foreign.iter().filter(|key| settings.has(key)).map(|key| Problem::of(key, cause)).collect());
+    let (syntax, columns) = (settings.syntax()?, settings.columns());
+    for Declared { column, slot, .. } in &columns {
+        let wrong = match slot {
+            Some(_) if !is_fixed => cause,
+            Some(slot) if line_length.is_some_and(|length| slot.end > length) => "ends after `line_length`",
+            None if is_fixed => "needs its `start` and `end`",
+            _ => continue,
+        };
+        problems.push(Problem::of(&column.name, wrong).under("columns"));
+    }
+    if !is_fixed {
+        return problems.or(syntax);
+    } else if columns.is_empty() {
+        problems.push(Problem::of("columns", "a fixed layout needs them, each with its `start` and `end`"));
+    } else if line_length.is_some() && syntax.line_end.is_some() {
+        problems.push(Problem::of("line_end", "cannot go with `line_length`; count it as part of the row"));
+    }
+    let encoding = settings.encoding()?.unwrap_or(encoding_rs::UTF_8);
+    let bytes_of = (settings.flag("by_bytes") == Some(true)).then_some(encoding);
+    problems.or(Syntax { quote: None, fixed: Some(Fixed { line_length, bytes_of }), ..syntax })
+}
+
 fn open(file: &InputFile, dialect: &Dialect) -> flow::Result<(Scanner, Layout)> {
     let mut scanner = Scanner::open(file, dialect.encoding)?;
     dialect.read_layout(&mut scanner).map(|layout| (scanner, layout))
@@ -101,7 +161,7 @@ fn open(file: &InputFile, dialect: &Dialect) -> flow::Result<(Scanner, Layout)> 
 /// These columns of a small file that a component takes its settings from, as text. Any reject is an error.
 pub fn read_whole(name: &str, base: &Path, names: &[&str]) -> flow::Result<Vec<Block>> {
     let columns: Columns = names.iter().map(|name| Column::new(*name, Type::Text)).collect();
-    let listed = columns.iter().map(|column| Declared { column: column.clone(), format: None }).collect();
+    let listed = columns.iter().cloned().map(Declared::from).collect();
     let (dialect, mut blocks, mut size) = (Dialect { listed, ..Dialect::default() }, Vec::new(), 0);
     for file in InputFile::all(name, base)? {
         let (mut scanner, layout) = open(&file, &dialect)?;
@@ -129,10 +189,11 @@ impl Component for TextSource {
     fn read(settings: &Settings) -> Result<TextSource, Problems> {
         let dialect = Dialect {
             delimiter: settings.delimiter()?,
-            syntax: settings.syntax()?,
+            syntax: syntax(settings)?,
             encoding: settings.encoding()?,
             skip_rows: settings.count("skip_rows"),
-            lacks_header: settings.flag("header") == Some(false),
+            footer_rows: settings.count("footer_rows").unwrap_or(0),
+            has_header: settings.flag("header"),
             listed: settings.columns(),
         };
         let for_nul = settings.text("nul_byte")?.filter(|text| text != "none").unwrap_or_default();
@@ -224,14 +285,12 @@ impl Checked for Readable {
     }
 
     fn origin(&self) -> String {
-        let header = if self.source.dialect.lacks_header {
-            "no header".into()
-        } else {
-            format!("header on line {}", self.layout.skipped + 1)
-        };
+        let Layout { header_line, syntax, .. } = &self.layout;
+        let header = header_line.map_or("no header".into(), |line| format!("header on line {line}"));
+        let parting = syntax.fixed.map_or(format!("separated by {}", syntax.delimiter), |_| "fixed width".into());
         let more = if self.files.len() > 1 { format!(" and {} more", self.files.len() - 1) } else { String::new() };
         let encoding = self.source.dialect.encoding.unwrap_or(encoding_rs::UTF_8).name();
-        format!("{}{more}: {encoding}, separated by {}, {header}", self.files[0].name, self.layout.syntax.delimiter)
+        format!("{}{more}: {encoding}, {parting}, {header}", self.files[0].name)
     }
 
     fn open(self: Arc<Self>, run: &Run) -> flow::Result<Box<dyn Step>> {

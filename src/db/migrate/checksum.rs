@@ -51,7 +51,7 @@ impl fmt::Display for Comparison {
 
 /// Both sides are read in the source's types, so that `1.50` equals `1.5` and `1` equals `true`.
 fn sums(database: &Database, table: &str, names: &[&str], columns: &Columns, cancel: &Cancel) -> Result<Sums> {
-    let declared: Vec<_> = columns.iter().map(|column| Declared { column: column.clone(), format: None }).collect();
+    let declared: Vec<_> = columns.iter().cloned().map(Declared::from).collect();
     let typing =
         Typing::new(columns.clone(), &declared, &Habits { time_zone: Some(chrono_tz::UTC), ..Habits::default() });
     let (mut sums, mut bytes) = (Sums { columns: vec![0; names.len()], ..Sums::default() }, Vec::new());

@@ -20,6 +20,8 @@ pub struct Habits {
     pub time_zone: Option<Tz>,
     /// Whether `007` is a code, and so no number.
     pub keeps_zeros: bool,
+    /// What `12.50 CR` means. `DR` is the opposite.
+    pub is_credit_negative: Option<bool>,
 }
 
 /// Whether reading this as a number would drop zeros, as of the code `007`.

@@ -7,8 +7,22 @@ use crate::model::Type;
 
 const SPACES: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
+/// The unsigned amount before `CR`, `DR` or `DB`, and whether it is a credit.
+fn booked(text: &str) -> Option<(&str, bool)> {
+    let (amount, side) = text.split_at_checked(text.len().checked_sub(2)?)?;
+    let side = ["CR", "DR", "DB"].iter().position(|known| side.eq_ignore_ascii_case(known))?;
+    let amount = amount.trim_end();
+    let is_unsigned = amount.starts_with(|c: char| c.is_ascii_digit() || c == '.' || c == ',');
+    (is_unsigned && amount.ends_with(|c: char| c.is_ascii_digit())).then_some((amount, side == 0))
+}
+
 /// The plain spelling of `text`. What is no number at all comes back as it is, for the caller to refuse.
 pub(super) fn tidy<'a>(text: &'a str, ty: Type, habits: &Habits) -> Result<Cow<'a, str>, String> {
+    if let Some((amount, is_credit)) = booked(text) {
+        let unsettled = "CR and DR could each be the minus; set `credit` to \"positive\" or \"negative\"";
+        let sign = if habits.is_credit_negative.ok_or(unsettled)? == is_credit { "-" } else { "" };
+        return Ok(format!("{sign}{}", tidy(amount, ty, habits)?).into());
+    }
     let negated = text
         .strip_prefix(['-', '−'])
         .or_else(|| text.strip_suffix('-'))

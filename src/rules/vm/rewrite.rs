@@ -99,7 +99,7 @@ impl Script {
 
     /// An expression over its variables and these locals, as a chunk that takes the records, its constants and the locals.
     pub fn expression(&self, text: &str, locals: &[String]) -> Result<(String, Vec<Value<'static>>), Problems> {
-        let column = |name: &String| Declared { column: Column::new(name, Type::Text), format: None };
+        let column = |name: &String| Declared::from(Column::new(name, Type::Text));
         let outputs: Vec<_> = self.outputs.iter().filter(|_| self.is_script).map(column).collect();
         let (mut scope, mut parts) = (Scope::new(&self.input, &outputs, &self.refs), Parts::default());
         scope.is_script = self.is_script;

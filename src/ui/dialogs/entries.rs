@@ -68,7 +68,7 @@ fn ask_value(app: &mut App, place: &Place, name: &str) -> Outcome {
         _ if current.as_ref().is_some_and(edits::is_encrypted) => edits::encrypt(app, place.inside(&name)),
         Shape::Columns => {
             let stated = current.and_then(|value| Setting::table([(&name, value)]).columns().ok()?.pop());
-            let current = stated.unwrap_or(Declared { column: Column::new(&name, Type::Text), format: None });
+            let current = stated.unwrap_or(Declared::from(Column::new(&name, Type::Text)));
             edits::ask_type(app, &current, move |app, declared| put(app, &place, &name, Setting::from(&declared)))
         }
         Shape::ColumnPairs => {

@@ -97,10 +97,8 @@ fn retype(app: &mut App, part: &Part, side: Side, column: Column) -> Outcome {
         property.ok_or("A type is set where the column is made: in its source, or in a calculator's OUT.")?,
     );
     let stated = place.get(app).and_then(|columns| columns.columns().ok()).unwrap_or_default();
-    let current = stated
-        .into_iter()
-        .find(|declared| declared.column.name == column.name)
-        .unwrap_or(Declared { column, format: None });
+    let current =
+        stated.into_iter().find(|declared| declared.column.name == column.name).unwrap_or(Declared::from(column));
     edits::ask_type(app, &current, move |app, declared| {
         place.change(app, |columns| {
             columns.put_within(std::slice::from_ref(&declared.column.name), Some(Setting::from(&declared)))
@@ -186,7 +184,7 @@ impl Dialog for Structure {
                     let (part, before) = (part.clone(), before.clone());
                     edits::ask_type(
                         app,
-                        &Declared { column: Column::new(name, Type::Text), format: None },
+                        &Declared::from(Column::new(name, Type::Text)),
                         move |app, Declared { column, .. }| {
                             remap(app, &part, side, &|map| {
                                 let at = map.iter().position(|mapped| {

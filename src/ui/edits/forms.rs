@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::{Place, connections::ask_connection, links::ask_port};
 use crate::{
     components::SCRIPT,
-    model::{Column, Declared, Setting, Shape, Type, Value, spelling},
+    model::{Declared, Setting, Shape, Type, Value, spelling},
     ui::{
         App, Outcome,
         dialogs::{self, Menu, Prompt, complete_path},
@@ -169,16 +169,11 @@ fn ask_text(app: &mut App, place: Place, then: Then) -> Outcome {
     app.show(prompt)
 }
 
-/// Asks for a type, which for a date may be followed by its format.
+/// Asks for a type, which may be followed by positions and by a date's format.
 pub fn ask_type(app: &mut App, current: &Declared, then: impl Fn(&mut App, Declared) -> Outcome + 'static) -> Outcome {
-    let (name, help) =
-        (current.column.name.clone(), "A date or time may be followed by its format, as in date %d/%m/%Y.");
+    let (name, help) = (current.column.name.clone(), "Positions and a format may follow: text at 5-12, date %d/%m/%Y.");
     let prompt = Prompt::new(&format!("Type of {name}"), &current.spelt(), help, move |app, text| {
-        let (ty, format) = text.split_at(text.find('%').unwrap_or(text.len()));
-        let declared = Declared {
-            column: Column::new(&name, ty.parse()?),
-            format: Some(format.to_owned()).filter(|format| !format.is_empty()),
-        };
+        let declared = Declared::typed(&name, text)?;
         Setting::table([(&name, Setting::from(&declared))]).columns()?;
         then(app, declared)
     });

@@ -169,7 +169,7 @@ fn chart(input: &Columns, answers: &[String]) -> Result<Written, String> {
 fn go_on(app: &mut App, place: &Place, starter: &'static Starter, input: &Columns, answers: Vec<String>) -> Outcome {
     let Some(question) = starter.questions.get(answers.len()) else {
         let (script, columns) = (starter.write)(input, &answers)?;
-        let typed = |column: Column| (column.name.clone(), Setting::from(&Declared { column, format: None }));
+        let typed = |column: Column| (column.name.clone(), Setting::from(&Declared::from(column)));
         app.edit(&format!("start {}", place.title()), |root| {
             root.put_within(
                 &place.beside("columns"),

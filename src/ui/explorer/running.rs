@@ -14,7 +14,7 @@ use super::{
 use crate::{
     engine::{self, Asking, Subject},
     flow::{self, Block, Cancel, Error, Store},
-    formats::{Landing, delimited},
+    formats::{Landing, text},
     model::{Problem, plural, thousands},
     repository::{Shelf, ShelvedQuery},
     ui::{
@@ -217,7 +217,7 @@ pub fn export(app: &mut App) -> Outcome {
                 let (mut landing, mut count) =
                     (Landing::open(&Store::File(Store::real_path(&path))).map_err(failed)?, None);
                 stopped_by(asking, courier).ask(&subject, &own, false, &mut |block| {
-                    let text = secrets.hide(&delimited::as_csv(&block, count.is_none()));
+                    let text = secrets.hide(&text::as_csv(&block, count.is_none()));
                     *count.get_or_insert(0) += block.len() as u64;
                     landing.writer().write_all(text.as_bytes()).map(|()| true).map_err(failed)
                 })?;

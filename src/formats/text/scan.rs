@@ -31,6 +31,9 @@ pub struct Scanner {
     is_all: bool,
     line: u64,
     done: Arc<AtomicU64>,
+    pub(super) footer_rows: usize,
+    /// The last records so far, which are the footer unless more follow.
+    held: Records,
 }
 
 #[derive(Default)]
@@ -44,6 +47,15 @@ impl Records {
     pub fn size(&self) -> usize {
         self.bytes.len()
     }
+
+    /// Takes off the last `count` records that hold anything, and the blank ones among and after them.
+    fn take_last(&mut self, count: usize, syntax: &Syntax) -> Records {
+        let filled = (0..self.spans.len()).rev().filter(|at| syntax.is_filled(&self.bytes[self.spans[*at].0.clone()]));
+        let Some(first) = filled.take(count).last() else { return Records::default() };
+        let start = self.spans[first].0.start;
+        let spans = self.spans.drain(first..).map(|(span, line)| (span.start - start..span.end - start, line));
+        Records { spans: spans.collect(), bytes: self.bytes.split_off(start) }
+    }
 }
 
 impl Scanner {
@@ -51,7 +63,17 @@ impl Scanner {
         let (mut decoder, (bytes, done)) = (encoding_rs_io::DecodeReaderBytesBuilder::new(), file.open()?);
         decoder.encoding(encoding).bom_override(true).utf8_passthru(true).strip_bom(true);
         let (name, input) = (file.name.clone(), Box::new(decoder.build(bytes)));
-        Ok(Scanner { name, input, buffer: Vec::new(), start: 0, is_all: false, line: 1, done })
+        Ok(Scanner {
+            name,
+            input,
+            buffer: Vec::new(),
+            start: 0,
+            is_all: false,
+            line: 1,
+            done,
+            footer_rows: 0,
+            held: Records::default(),
+        })
     }
 
     /// How many bytes of the file have been read.
@@ -86,13 +108,21 @@ impl Scanner {
         self.start += bytes;
     }
 
-    /// Up to `count` records. Blank lines are among them only if `keeps_blank`.
+    pub(super) fn skip_rows(&mut self, mut count: usize, syntax: &Syntax) -> Result<()> {
+        while count > 0 && !self.is_finished() {
+            count -= self.records(count, syntax, true)?.spans.len();
+        }
+        Ok(())
+    }
+
+    /// Reads up to `count` more records, and gives those that are no footer. Blank lines count only if `keeps_blank`.
     pub fn records(&mut self, count: usize, syntax: &Syntax, keeps_blank: bool) -> Result<Records> {
-        let mut records = Records::default();
+        let mut records = std::mem::take(&mut self.held);
+        let (held, held_bytes) = (records.spans.len(), records.size());
         let mut copied = self.start;
-        while records.spans.len() < count && !self.is_finished() {
+        while records.spans.len() - held < count && !self.is_finished() {
             let at = records.bytes.len() + self.start - copied;
-            if at > BLOCK_BYTES {
+            if at - held_bytes > BLOCK_BYTES {
                 break;
             }
             match syntax.extent(&self.buffer[self.start..], self.is_all) {
@@ -105,7 +135,7 @@ impl Scanner {
                 }
                 Extent::Partial { in_quotes } if self.is_all || self.buffer.len() - self.start > MAX_RECORD => {
                     // The rows before it go first, so that a problem in them is reported first.
-                    if !records.spans.is_empty() {
+                    if records.spans.len() > held {
                         break;
                     }
                     let cause = match in_quotes {
@@ -122,6 +152,7 @@ impl Scanner {
             }
         }
         records.bytes.extend_from_slice(&self.buffer[copied..self.start]);
+        self.held = records.take_last(self.footer_rows, syntax);
         Ok(records)
     }
 }

@@ -4,6 +4,7 @@ use std::{borrow::Cow, fmt, ops::Deref};
 
 use memchr::{memchr, memchr2_iter, memchr3, memmem};
 
+use super::Fixed;
 use crate::model::Value;
 
 /// A few characters that part fields or rows, or stand for NULL. It may be empty.
@@ -61,12 +62,14 @@ pub struct Syntax {
     pub line_end: Option<Mark>,
     /// What a field without quotes is for NULL.
     pub null: Mark,
+    /// Fields are then found by their positions, and there is no delimiter, quote or escape.
+    pub fixed: Option<Fixed>,
 }
 
 impl Default for Syntax {
     fn default() -> Syntax {
         let (delimiter, null) = (Mark::of(b','), Mark::default());
-        Syntax { delimiter, is_spaced: false, quote: Some(b'"'), escape: None, line_end: None, null }
+        Syntax { delimiter, is_spaced: false, quote: Some(b'"'), escape: None, line_end: None, null, fixed: None }
     }
 }
 
@@ -97,6 +100,12 @@ impl Syntax {
         }
     }
 
+    /// Whether a record has more than spaces, delimiters and the end-of-file mark of DOS.
+    pub fn is_filled(&self, record: &[u8]) -> bool {
+        let is_delimiter = |byte| self.fixed.is_none() && self.delimiter.contains(byte);
+        !record.iter().all(|byte| b" \t\x1a".contains(byte) || is_delimiter(byte))
+    }
+
     /// Whether an escape before this byte means something.
     fn is_special(&self, byte: u8) -> bool {
         let starts = [
@@ -115,7 +124,9 @@ impl Syntax {
     /// Measures the record that `bytes` start with. `is_all` says that no more bytes follow.
     #[inline]
     pub fn extent(&self, bytes: &[u8], is_all: bool) -> Extent {
-        if self.escape.is_some() || self.line_end.is_some() {
+        if let Some(fixed @ Fixed { line_length: Some(length), .. }) = &self.fixed {
+            return fixed.extent(bytes, *length, is_all);
+        } else if self.escape.is_some() || self.line_end.is_some() {
             return self.extent_by_bytes(bytes, is_all);
         }
         let (mut at, mut lines) = (0, 1);
@@ -307,6 +318,7 @@ mod tests {
                 escape,
                 line_end: Some(line_end).filter(|end| !end.is_empty()),
                 null,
+                fixed: None,
             };
             let mut text = || {
                 (random.u32(..5) > 0)

@@ -45,6 +45,10 @@ impl Parser {
                 .map(|declared| Habits {
                     format: declared.format.clone(),
                     has_commas: layout.has_commas,
+                    decimal_mark: declared
+                        .slot
+                        .filter(|slot| slot.is_implied)
+                        .map_or(habits.decimal_mark, |_| Some('.')),
                     ..habits.clone()
                 })
                 .collect(),
@@ -96,16 +100,9 @@ impl Parser {
         Ok(emit)
     }
 
-    /// Fills `values`, and says whether the record is a row at all.
+    /// Fills `fields` from delimited text, and says whether the record is a row at all.
     #[inline]
-    fn row<'a>(
-        &self,
-        record: &'a str,
-        fields: &mut Vec<Option<Cow<'a, str>>>,
-        values: &mut Vec<Value<'a>>,
-    ) -> std::result::Result<bool, Misfit> {
-        fields.clear();
-        values.clear();
+    fn split<'a>(&self, record: &'a str, fields: &mut Vec<Option<Cow<'a, str>>>) -> std::result::Result<bool, Misfit> {
         self.layout.syntax.split(record, fields).map_err(|field| {
             Misfit::of_row(format!(
                 "field {field} goes on after its closing quote; a quote inside quotes is written twice"
@@ -128,6 +125,27 @@ impl Parser {
                 "this row has {found}, and the file has {}",
                 plural(width as u64, "column")
             )));
+        }
+        Ok(true)
+    }
+
+    /// Fills `values`, and says whether the record is a row at all.
+    #[inline]
+    fn row<'a>(
+        &self,
+        record: &'a str,
+        fields: &mut Vec<Option<Cow<'a, str>>>,
+        values: &mut Vec<Value<'a>>,
+    ) -> std::result::Result<bool, Misfit> {
+        fields.clear();
+        values.clear();
+        let is_row = match &self.layout.syntax.fixed {
+            Some(_) if !self.keeps_empty && !self.layout.syntax.is_filled(record.as_bytes()) => false,
+            Some(fixed) => fixed.split(record, &self.layout, fields).map(|()| true)?,
+            None => self.split(record, fields)?,
+        };
+        if !is_row {
+            return Ok(false);
         }
         for ((field, declared), habits) in self.layout.columns.iter().zip(&self.habits) {
             let column = &declared.column;

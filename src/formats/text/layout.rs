@@ -15,27 +15,27 @@ use crate::{
 };
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
-const HEAD_BYTES: usize = 1 << 20;
-const HEAD_ROWS: usize = 100;
+pub(super) const HEAD_BYTES: usize = 1 << 20;
+pub(super) const HEAD_ROWS: usize = 100;
 const MAX_COLUMNS: usize = 20_000;
 
 /// What a project says about a file. What it leaves open is found in the file.
 #[derive(Clone, Debug, Default)]
 pub struct Dialect {
     pub delimiter: Option<Mark>,
-    /// Its delimiter does not count.
+    /// Its delimiter counts only for the rows to skip.
     pub syntax: Syntax,
     pub encoding: Option<&'static Encoding>,
     pub skip_rows: Option<usize>,
-    pub lacks_header: bool,
+    pub footer_rows: usize,
+    pub has_header: Option<bool>,
     pub listed: Vec<Declared>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Layout {
     pub syntax: Syntax,
-    /// How many lines stand above the header.
-    pub skipped: u64,
+    pub header_line: Option<u64>,
     /// The columns in the order of output, each with the number of its field.
     pub columns: Vec<(usize, Declared)>,
     /// How many empty fields may follow, when the header has as many.
@@ -97,12 +97,21 @@ fn reading(head: &[u8], start: usize, tight: Syntax, is_all: bool) -> (Syntax, V
 impl Dialect {
     /// Reads the top of a file, and leaves the scanner at its first row of data.
     pub fn read_layout(&self, scanner: &mut Scanner) -> Result<Layout> {
+        scanner.skip_rows(self.skip_rows.unwrap_or(0), &self.syntax)?;
+        let layout = match self.syntax.fixed {
+            Some(fixed) => fixed.read_layout(self, scanner),
+            None => self.read_delimited(scanner),
+        };
+        scanner.footer_rows = self.footer_rows;
+        layout
+    }
+
+    fn lacks_header(&self) -> bool {
+        self.has_header == Some(false)
+    }
+
+    fn read_delimited(&self, scanner: &mut Scanner) -> Result<Layout> {
         let (name, with) = (scanner.name.clone(), |delimiter| Syntax { delimiter, ..self.syntax });
-        for _ in 0..self.skip_rows.unwrap_or(0) {
-            if scanner.records(1, &with(self.delimiter.unwrap_or(self.syntax.delimiter)), true)?.spans.is_empty() {
-                break;
-            }
-        }
         let (head, is_all) = scanner.peek(HEAD_BYTES)?;
         let (stated, start) = match head {
             [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', stated @ ..0x80, b'\r' | b'\n', ..] => {
@@ -143,7 +152,7 @@ impl Dialect {
             rows.len() > 1 && rows.iter().all(|row| row.fields.len() > 1 && row.fields.len() == rows[0].fields.len())
         };
         let rival = readings.iter().find(|(other, rows)| {
-            *other != separator && is_table(rows) && (self.listed.is_empty() || self.lacks_header)
+            *other != separator && is_table(rows) && (self.listed.is_empty() || self.lacks_header())
         });
         if let Some((other, _)) = rival {
             let [a, b] = [separator, *other].map(|syntax| syntax.delimiter);
@@ -151,20 +160,21 @@ impl Dialect {
         }
         let is_unused =
             |field: &usize| rows[at..].iter().all(|row| row.fields.get(*field).is_none_or(String::is_empty));
-        let spare = if self.lacks_header { 0 } else { (0..header.fields.len()).rev().take_while(is_unused).count() };
+        let spare = if self.lacks_header() { 0 } else { (0..header.fields.len()).rev().take_while(is_unused).count() };
         let columns = self.columns(header, header.fields.len() - spare).map_err(refuse)?;
         let has_comma =
             |text: &String| text.rsplit_once(',').is_some_and(|(_, rest)| rest.len() != 3 && !rest.contains('.'));
         let mut numbers = columns.iter().filter(|(_, declared)| declared.column.ty.is_number());
         let has_commas =
             numbers.any(|(field, _)| rows[at + 1..].iter().any(|row| row.fields.get(*field).is_some_and(has_comma)));
-        scanner.skip(if self.lacks_header { header.start } else { header.end }, &separator);
-        Ok(Layout { syntax: separator, skipped, columns, spare, has_commas })
+        scanner.skip(if self.lacks_header() { header.start } else { header.end }, &separator);
+        let header_line = (!self.lacks_header()).then_some(skipped + 1);
+        Ok(Layout { syntax: separator, header_line, columns, spare, has_commas })
     }
 
     /// The reading that finds most listed columns; then the earliest; then the one whose rows are most alike in length.
     fn header<'a>(&self, readings: &'a [(Syntax, Vec<Row>)]) -> Option<(Syntax, &'a [Row], usize)> {
-        let is_sought = !self.listed.is_empty() && !self.lacks_header && self.skip_rows.is_none();
+        let is_sought = !self.listed.is_empty() && !self.lacks_header() && self.skip_rows.is_none();
         let places = readings.iter().flat_map(|(separator, rows)| {
             (0..rows.len()).take(if is_sought { HEAD_ROWS } else { 1 }).map(|at| (*separator, &rows[..], at))
         });
@@ -183,11 +193,11 @@ impl Dialect {
         let mut columns = Vec::new();
         for (at, listed) in self.listed.iter().enumerate() {
             let name = &listed.column.name;
-            let field = if self.lacks_header { Some(at) } else { header.find(name) }.ok_or_else(|| {
+            let field = if self.lacks_header() { Some(at) } else { header.find(name) }.ok_or_else(|| {
                 let near = suggestion(name, header.fields[..width].iter().map(String::as_str));
                 format!("the header has no column `{name}`{near}")
             })?;
-            if !self.lacks_header && header.fields[field + 1..].contains(&header.fields[field]) {
+            if !self.lacks_header() && header.fields[field + 1..].contains(&header.fields[field]) {
                 return Err(format!("the header has the column `{name}` twice"));
             }
             columns.push((field, listed.clone()));
@@ -198,12 +208,12 @@ impl Dialect {
         let taken: HashSet<usize> = columns.iter().map(|(field, _)| *field).collect();
         let mut names: HashSet<String> = self.listed.iter().map(|listed| listed.column.name.to_lowercase()).collect();
         for field in (0..width).filter(|field| !taken.contains(field)) {
-            let stated = Some(&header.fields[field]).filter(|name| !name.is_empty() && !self.lacks_header);
+            let stated = Some(&header.fields[field]).filter(|name| !name.is_empty() && !self.lacks_header());
             let mut name = stated.cloned().unwrap_or_else(|| format!("column_{}", field + 1));
             while !names.insert(name.to_lowercase()) {
                 name = format!("{name}_{}", field + 1);
             }
-            columns.push((field, Declared { column: Column::new(name, Type::Text), format: None }));
+            columns.push((field, Declared::from(Column::new(name, Type::Text))));
         }
         columns.sort_by_key(|(field, _)| *field);
         Ok(columns)

@@ -1,0 +1,81 @@
+//! Files of fixed width, and what else banks send: footers, implied decimals, CR and DR.
+
+use crate::{
+    place::{Place, Ran},
+    text::pass,
+};
+
+const FIXED: &str = "layout = 'fixed', columns = { name = { type = 'text', start = 1, end = 5 }, \
+    sum = { type = 'decimal(8,2)', start = 6, end = 12, implied = true } }";
+const ROWS: &str = "name,sum\nZoë,12.50\n\"\"\"a,\",-0.05\n,\n";
+
+fn read(file: impl AsRef<[u8]>, source: &str) -> Ran {
+    let place = Place::with(&[]);
+    std::fs::write(place.path("f"), file).unwrap();
+    pass(&place, &format!("path = 'f', {source}"), "path = '-'")
+}
+
+#[test]
+fn fixed_rows_read_the_same_however_the_file_was_saved() {
+    for (file, more) in [
+        ("Zoë  0001250\n\"a,  000005-\n             x\n".as_bytes(), ""),
+        ("\u{feff}Zoë     1250\r\n\r\n\"a,      (5)\r\n             x\r\n\x1a".as_bytes(), ""),
+        ("Sales\n\nNAME     Sum\nZoë  +001250\n\"a,       -5\n             x".as_bytes(), ""),
+        ("Who  Amount\nZoë  0001250\n\"a,       -5\n             x".as_bytes(), ", header = true"),
+        ("Zoë  0001250 \"a,  000005-             x\n".as_bytes(), ", line_length = 13"),
+        ("Zoë  0001250 \r\n\"a,  000005- \r\n            x".as_bytes(), ", line_length = 13"),
+        ("Zoë 0001250 \"a,  000005-             x".as_bytes(), ", line_length = 13, by_bytes = true"),
+        (b"Zo\xeb  0001250\n\"a,  000005-\n             x", ", encoding = 'latin1', by_bytes = true"),
+        ("Zoë  1250 CR\n\"a,      5dr\n             x\n".as_bytes(), ", credit = 'positive', decimal_mark = ','"),
+        ("Zoë  0001250\n\"a,  000005-\n             x\n----\n\nTotal\n  \n".as_bytes(), ", footer_rows = 2"),
+    ] {
+        for size in [1, 100] {
+            let ran = read(file, &format!("{FIXED}{more}, block_size = {size}"));
+            assert_eq!(ran.out, ROWS, "{}: {}", String::from_utf8_lossy(file), ran.err);
+        }
+    }
+}
+
+#[test]
+fn records_without_line_ends_stay_whole_across_reads() {
+    let file: String = (0..100_000).map(|row| format!("é😀   {row:07}")).collect();
+    let rows = (0..100_000).map(|row| format!("é😀,{}.{:02}\n", row / 100, row % 100));
+    let ran = read(file + "Total       ", &format!("{FIXED}, line_length = 12, footer_rows = 1"));
+    assert!(ran.out == format!("name,sum\n{}", rows.collect::<String>()), "{}", ran.err);
+}
+
+#[test]
+fn a_doubtful_row_is_refused_with_its_line_and_cause() {
+    for (second, more, cause) in [
+        ("b    00012", "", "the line ends at 10, and this number should reach to 12"),
+        ("b      12.50", "", "with `implied` it must be digits"),
+        ("b    1250 CR", "", "set `credit`"),
+        ("b    12", ", line_length = 12", "this row is 7 long, and `line_length` is 12"),
+        ("bbbbé001250", ", by_bytes = true", "bytes 1 to 5 part a character"),
+    ] {
+        let ran = read(format!("a    0000001\n{second}\n"), &format!("{FIXED}{more}"));
+        assert!(ran.out.is_empty() && ran.err.contains("f line 2"), "{}", ran.err);
+        ran.is(1, cause);
+    }
+}
+
+#[test]
+fn positions_and_the_layout_must_go_together() {
+    for (source, cause) in [
+        ("layout = 'fixed'", "a fixed layout needs them"),
+        ("layout = 'fixed', columns = { a = 'text' }", "needs its `start` and `end`"),
+        ("columns = { a = { type = 'text', start = 1, end = 2 } }", "needs `layout = \"fixed\"`"),
+        ("layout = 'fixed', columns = { a = { type = 'text', start = 3, end = 2 } }", "3 or more"),
+        (&format!("{FIXED}, line_length = 11"), "ends after `line_length`"),
+        (&format!("{FIXED}, delimiter = ';'"), "has no meaning"),
+    ] {
+        read("a\n1\n", source).is(2, cause);
+    }
+}
+
+#[test]
+fn a_delimited_statement_has_its_footer_dropped_and_its_sides_read() {
+    let file = "day;sum\n1;1.234,50 CR\n2;7,00DB\nBalance;1.227,50\n;\n";
+    let ran = read(file, "columns = { sum = 'decimal(8,2)' }, footer_rows = 1, credit = 'negative'");
+    assert_eq!(ran.out, "day,sum\n1,-1234.50\n2,7.00\n", "{}", ran.err);
+}
