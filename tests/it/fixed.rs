@@ -57,6 +57,7 @@ fn a_doubtful_row_is_refused_with_its_line_and_cause() {
         assert!(ran.out.is_empty() && ran.err.contains("f line 2"), "{}", ran.err);
         ran.is(1, cause);
     }
+    assert!(read("\n", FIXED).err.contains("f: the file is empty"));
 }
 
 #[test]

@@ -25,7 +25,7 @@ pub const KIND: Kind = Kind {
     name: "text-source",
     classic: &["Text Data Provider"],
     family: Family::Source,
-    summary: "Reads a file that is delimited, such as CSV, or of fixed width.",
+    summary: "Reads a CSV or fixed-width file.",
     own_properties: &[
         Property::required(
             "path",
@@ -42,8 +42,8 @@ pub const KIND: Kind = Kind {
         Property::optional(
             "header",
             Shape::Flag,
-            "true; found, if fixed",
-            "Whether a row names the columns. Without one, `columns` are in file order.",
+            "true",
+            "Whether a row names the columns. Without one, `columns` are in file order. A fixed layout looks for one.",
         ),
         Property::optional("skip_rows", Shape::Count(0), "found", "How many lines stand above the header."),
         Property::optional(

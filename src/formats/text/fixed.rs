@@ -137,6 +137,8 @@ impl Fixed {
         let (mut head, is_all) = scanner.peek(HEAD_BYTES)?;
         if head.starts_with(b"PK\x03\x04") {
             return Err(Error::at(name, "this is not text; is it a workbook or an archive?"));
+        } else if is_all && !syntax.is_filled(head.trim_ascii()) && dialect.skip_rows.is_none() {
+            return Err(Error::at(name, "the file is empty"));
         }
         let mut records = std::iter::from_fn(|| match syntax.extent(head, is_all) {
             Extent::Whole { length, taken: taken @ 1.., .. } => Some(&head.split_off(..taken)?[..length]),
