@@ -247,6 +247,21 @@ impl Table {
         (self.primary_key, self.uniques) = Default::default();
     }
 
+    /// Takes a catalog's rows, one for each column of a key: unique keys by index, foreign ones by their columns' places.
+    pub(super) fn add_keys(&mut self, uniques: &[[String; 3]], foreign: Vec<[String; 8]>) {
+        for index in uniques.chunk_by(|[a, ..], [b, ..]| a == b) {
+            let columns: Vec<String> = index.iter().map(|[.., column]| column.clone()).collect();
+            if index.iter().any(|[_, is_primary, _]| is_primary == "true") {
+                self.primary_key = columns.clone();
+            }
+            self.uniques.push(columns);
+        }
+        for [place, child_schema, child, parent_schema, parent, from, to, rule] in foreign {
+            let (child, parent) = (TableName::of(&child_schema, &child), TableName::of(&parent_schema, &parent));
+            self.add_foreign_pair(place == "1", ForeignKey::new(child, parent, (from, to), &rule));
+        }
+    }
+
     /// Takes a row of the catalog that names one more column of a foreign key.
     pub(super) fn add_foreign_pair(&mut self, is_first: bool, mut key: ForeignKey) {
         match self.foreign_keys.last_mut().filter(|_| !is_first) {

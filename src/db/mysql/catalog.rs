@@ -3,7 +3,6 @@
 use super::types::column;
 use crate::db::{
     Listed, Table, TableColumn, TableName,
-    catalog::ForeignKey,
     connection::{Answer, Connection},
 };
 
@@ -24,7 +23,7 @@ const ABOUT: &str = "
     WHERE t.table_schema = ?1 AND t.table_name = ?2";
 
 const UNIQUES: &str = "
-    SELECT index_name, column_name FROM information_schema.statistics
+    SELECT index_name, IF(index_name = 'PRIMARY', 'true', 'false'), column_name FROM information_schema.statistics
     WHERE table_schema = ?1 AND table_name = ?2 AND non_unique = 0 ORDER BY index_name <> 'PRIMARY', index_name, seq_in_index";
 
 const FOREIGN_KEYS: &str = "
@@ -57,16 +56,6 @@ pub fn table(connection: &mut dyn Connection, listed: &Listed) -> Answer<Table> 
     let mut table = Table::listed(listed, dialect, connection.texts(COLUMNS, name)?.into_iter().map(column).collect());
     let [transactions, has_triggers] = connection.texts(ABOUT, name)?.pop().unwrap_or_default();
     (table.can_roll_back, table.has_triggers) = (transactions == "YES", has_triggers == "1");
-    for index in connection.texts::<2>(UNIQUES, name)?.chunk_by(|a, b| a[0] == b[0]) {
-        let columns: Vec<String> = index.iter().map(|part| part[1].clone()).collect();
-        if index[0][0] == "PRIMARY" {
-            table.primary_key = columns.clone();
-        }
-        table.uniques.push(columns);
-    }
-    for [place, child_schema, child, parent_schema, parent, from, to, rule] in connection.texts(FOREIGN_KEYS, name)? {
-        let (child, parent) = (TableName::of(&child_schema, &child), TableName::of(&parent_schema, &parent));
-        table.add_foreign_pair(place == "1", ForeignKey::new(child, parent, (from, to), &rule));
-    }
+    table.add_keys(&connection.texts(UNIQUES, name)?, connection.texts(FOREIGN_KEYS, name)?);
     Ok(table)
 }

@@ -3,7 +3,6 @@
 use super::types::column;
 use crate::db::{
     Dialect, Listed, Table, TableColumn, TableName,
-    catalog::ForeignKey,
     connection::{Answer, Connection},
 };
 
@@ -78,16 +77,6 @@ pub fn table(connection: &mut dyn Connection, listed: &Listed) -> Answer<Table> 
     [table.needs_statements, table.has_triggers, table.has_deferred, table.has_heirs] =
         connection.texts(ABOUT, name)?.pop().unwrap_or_default().map(|flag| flag == "true");
     table.has_triggers |= table.needs_statements;
-    for index in connection.texts::<3>(UNIQUES, name)?.chunk_by(|a, b| a[0] == b[0]) {
-        let columns: Vec<String> = index.iter().map(|part| part[2].clone()).collect();
-        if index[0][1] == "true" {
-            table.primary_key = columns.clone();
-        }
-        table.uniques.push(columns);
-    }
-    for [place, child_schema, child, parent_schema, parent, from, to, rule] in connection.texts(FOREIGN_KEYS, name)? {
-        let (child, parent) = (TableName::of(&child_schema, &child), TableName::of(&parent_schema, &parent));
-        table.add_foreign_pair(place == "1", ForeignKey::new(child, parent, (from, to), &rule));
-    }
+    table.add_keys(&connection.texts(UNIQUES, name)?, connection.texts(FOREIGN_KEYS, name)?);
     Ok(table)
 }
