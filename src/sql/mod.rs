@@ -4,9 +4,11 @@ mod arithmetic;
 mod coercion;
 mod conversion;
 mod reading;
+mod renaming;
 mod session;
 mod tables;
 mod types;
 
+pub use renaming::rename_table;
 pub use session::{Query, USUAL_MEGABYTES};
 pub use tables::{Gathering, Piece, Scan};

@@ -6,9 +6,10 @@ use super::{
     links::{all_links, ask_port, label, link_items, relink, relink_all, set_links},
 };
 use crate::{
-    components::{Family, Kind},
+    components::{self, Family, Kind},
     engine::Part,
     model::{Entry, Link, MAIN_PORT, Node, REJECTS_PORT, Setting, Shape, check_name, unused_name},
+    sql::rename_table,
     ui::{
         App, Outcome,
         commands::Action,
@@ -115,7 +116,33 @@ fn retest(root: &mut Setting, change: impl Fn(Link) -> Option<Link>) {
     }
 }
 
+/// An input that a component knows as a table gets another name in its query, its `tables` and its `uLookup` calls.
+fn retable(component: &mut Setting, old: &str, new: &str) -> Outcome {
+    let kind = component.get("kind").and_then(Setting::text).and_then(components::find);
+    // The query knows an input that stays by its table's name, which does not change.
+    if let Some(tables) = component.at_mut(&["tables"]).filter(|tables| tables.get(old).is_some()) {
+        return Ok(tables.rename(old, new)?);
+    }
+    for property in kind.iter().flat_map(|kind| kind.properties()) {
+        let Some(setting) = component.at_mut(&[property.name]) else { continue };
+        let call = |name: &str, quote: char| format!("uLookup({quote}{name}{quote}");
+        let in_lua = |lua: String, quote: char| lua.replace(&call(old, quote), &call(new, quote));
+        *setting = match (property.shape, setting.text()) {
+            (Shape::Sql, Some(query)) => Setting::of_text(&rename_table(query, old, new)),
+            (Shape::Lua, Some(lua)) => Setting::of_text(&['"', '\''].into_iter().fold(lua.to_owned(), in_lua)),
+            _ => continue,
+        };
+    }
+    Ok(())
+}
+
 fn redirect(root: &mut Setting, change: impl Fn(Link) -> Option<Link>) -> Outcome {
+    for (place, _, old) in all_links(root).into_iter().filter(|(place, ..)| place.property.shape == Shape::Inputs) {
+        let new = change(old.clone()).filter(|new| new.name() != old.name());
+        if let Some((new, reader)) = new.zip(place.owner.and_then(|owner| root.at_mut(&["components", &owner]))) {
+            retable(reader, old.name(), new.name())?;
+        }
+    }
     retest(root, &change);
     relink_all(root, change)
 }

@@ -92,6 +92,23 @@ fn a_new_name_carries_through_to_what_uses_it() {
 }
 
 #[test]
+fn a_component_keeps_serving_as_a_table_under_its_new_name() {
+    let project = r#"[components]
+day = { kind = 'text-source', path = 'in.csv' }
+q = { kind = 'sql', inputs = ['day'], query = 'select day.n, t as day from day order by n' }
+s = { kind = 'db-staging', inputs = ['q', 'day'], connection = 'sqlite:test.db', tables = { day = 'day' }, query = 'select q.* from q, day where q.n = day.n order by 1' }
+c = { kind = 'calculator', input = 's', lookups = ['day'], rules = 'OUT.t = uLookup("day", IN.n)' }
+out = { kind = 'text-sink', input = 'c', path = '-' }
+"#;
+    let place = Place::with(&[("p.toml", project), ("in.csv", "n,t\n1,a\n2,b\n")]);
+    place.database("test.db").execute_batch("CREATE TABLE day (n TEXT, t TEXT)").unwrap();
+    Seat::at(&place, Some("p.toml")).press("n `-book` enter");
+    let (after, ran) = (place.read("p.toml"), place.rowstep(&["run", "p.toml"]));
+    assert!(after.contains("uLookup(\"day-book\""), "{after}");
+    assert_eq!(ran.out, "n,day,t\n1,a,a\n2,b,b\n", "{}\n{after}", ran.err);
+}
+
+#[test]
 fn a_table_is_mapped_by_name_by_order_and_by_hand() {
     let place = place();
     place.database("test.db").execute_batch("CREATE TABLE kept (label TEXT, N INTEGER)").unwrap();
