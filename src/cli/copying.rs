@@ -2,14 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{
-    Exit, Params, Stop,
-    ends::{self, has_ending},
-    print, running,
-};
+use super::{Exit, Params, Stop, ends, print, running};
 use crate::{
+    components::{file_sink, file_source, settle_source},
     db::{Database, TableName},
-    engine::{self, Surroundings},
+    engine::{self, Reach, Surroundings},
     flow::Error,
     formats::{InputFile, Packing},
     model::{Project, Setting, Value, identifier, unused_name},
@@ -18,7 +15,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Copy {
-    /// A delimited file, a pattern of them, - for standard input, a SQLite file, a database's URL, or the name of a connection
+    /// A file (CSV, JSON, XML, Parquet or Excel, by its ending), a pattern of them, - for standard input, a SQLite file, a database's URL, or the name of a connection
     from: String,
     /// Any of those, - for standard output, or a folder/ for a file for each table
     to: String,
@@ -34,10 +31,13 @@ pub struct Copy {
     /// What the rows do to a table that has rows already
     #[arg(long, value_parser = ["insert", "replace", "update", "upsert", "delete"])]
     mode: Option<String>,
+    /// The ending, and so the format, of the files in a folder/
+    #[arg(long, default_value = "csv")]
+    ending: String,
     /// The columns that rows are matched by [default: the primary key]
     #[arg(long, value_delimiter = ',', value_name = "COLUMNS")]
     key: Vec<String>,
-    /// Give a file's columns the types that its first rows suggest, and not text
+    /// Give a file's columns the types that their values suggest, and not text
     #[arg(long)]
     types: bool,
     /// Set a property of the source, such as encoding=windows-1252 or columns.zip=text
@@ -124,8 +124,7 @@ impl Draft<'_> {
             }
             End::File(path) => {
                 let is_one = path != "-" && (Path::new(path).exists() || !InputFile::is_pattern(path));
-                let source =
-                    vec![("kind", text("text-source")), ("path", text(&self.path(path))), ("literal", names(["path"]))];
+                let source = file_source(&self.path(path));
                 return Ok(vec![Lot {
                     name: tables.first().cloned().or(is_one.then(|| stem(path))).unwrap_or_default(),
                     source,
@@ -215,24 +214,16 @@ impl Draft<'_> {
         }
         is_folder.then(|| std::fs::create_dir_all(path)).transpose().map_err(|error| Error::io(path, &error))?;
         let file = format!(
-            "{}.csv",
-            Some(lot.name.trim_matches('"')).filter(|name| !name.is_empty()).unwrap_or("query").replace('/', "_")
+            "{}.{}",
+            Some(lot.name.trim_matches('"')).filter(|name| !name.is_empty()).unwrap_or("query").replace('/', "_"),
+            self.copy.ending.trim_start_matches('.')
         );
         let path = if is_folder { Path::new(path).join(file).display().to_string() } else { path.to_owned() };
-        let tabs = has_ending(&path, &["tsv", "tab"]).then(|| ("delimiter", text("tab")));
-        Ok([("kind", text("text-sink")), ("path", text(&self.path(&path))), ("literal", names(["path"]))]
-            .into_iter()
-            .chain(tabs)
-            .collect())
+        Ok(file_sink(&self.path(&path)))
     }
 
-    /// A value is read as TOML where it is that, and otherwise as text.
     fn adjust(&mut self, component: &str, properties: &[(String, String)]) {
-        for (key, value) in properties {
-            let parsed = Setting::parse(&format!("value = {value}")).ok().and_then(|root| root.get("value").cloned());
-            let path: Vec<&str> = ["components", component].into_iter().chain(key.splitn(2, '.')).collect();
-            self.root.put(&path, Some(parsed.unwrap_or_else(|| text(value))));
-        }
+        self.root.at_mut(&["components", component]).into_iter().for_each(|own| ends::adjust(own, properties));
     }
 
     /// Adds a component, and gives its name.
@@ -280,9 +271,14 @@ pub fn copy(copy: &Copy, site: &Site) -> Result<Exit, Stop> {
             lot.source.clone(),
         );
         draft.adjust(&source, &copy.read);
+        if let (End::File(path), Some(own)) = (&from, draft.root.at(&["components", &source])) {
+            let settled = settle_source(own, path, Path::new(""))?;
+            settled.into_iter().for_each(|(key, value)| draft.root.put(&["components", &source, key], Some(value)));
+        }
         if copy.types && matches!(from, End::File(_)) {
-            let proposal = engine::propose(&draft.root, &source, &draft.surroundings, &draft.surroundings.cancel)
-                .map_err(|reason| Stop(Exit::Failed, reason))?;
+            let proposal =
+                engine::propose(&draft.root, &source, &draft.surroundings, &draft.surroundings.cancel, Reach::AllRows)
+                    .map_err(|reason| Stop(Exit::Failed, reason))?;
             proposal
                 .settings()
                 .into_iter()

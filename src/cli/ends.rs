@@ -1,22 +1,14 @@
-//! What an argument names: a delimited file, or a database by its file, its URL or the name of its connection.
+//! What an argument names: a file, or a database by its file, its URL or the name of its connection.
 
 use std::path::Path;
 
 use super::Stop;
 use crate::{flow::Env, formats::Packing, model::Setting, repository::Site};
 
-const UNKNOWN_ENDINGS: [&str; 8] = ["parquet", "xlsx", "xls", "ods", "json", "jsonl", "ndjson", "xml"];
-
 pub enum End {
     File(String),
     /// A URL, or the name of a connection in the repository.
     Database(String),
-}
-
-pub fn has_ending(path: &str, endings: &[&str]) -> bool {
-    Path::new(Packing::of_name(path).1)
-        .extension()
-        .is_some_and(|own| endings.iter().any(|ending| own.eq_ignore_ascii_case(ending)))
 }
 
 pub fn is_connection(name: &str, site: &Site) -> Result<bool, Stop> {
@@ -40,7 +32,7 @@ impl End {
         Ok(
             match given
                 .strip_prefix("sqlite:")
-                .or(Some(given).filter(|_| !is_url && has_ending(given, &crate::db::SQLITE_ENDINGS)))
+                .or(Some(given).filter(|_| !is_url && Packing::has_ending(given, &crate::db::SQLITE_ENDINGS)))
             {
                 Some(file) => End::Database(format!("sqlite:{}", path(file.strip_prefix("//").unwrap_or(file)))),
                 None if is_url || !Path::new(given).exists() && is_connection(given, site)? => {
@@ -50,11 +42,6 @@ impl End {
                     return Err(Stop::invalid(
                         "a connection is written as a URL, such as postgres://user@host/database, or as odbc:DSN=name",
                     ));
-                }
-                None if has_ending(given, &UNKNOWN_ENDINGS) => {
-                    return Err(Stop::invalid(format!(
-                        "{given}: the files that can be read and written are delimited text and SQLite"
-                    )));
                 }
                 None => End::File(given.to_owned()),
             },
@@ -68,5 +55,15 @@ impl End {
                 "{given} is no database: give a URL, a SQLite file, or a name from `rowstep connection list`"
             ))),
         }
+    }
+}
+
+/// Sets properties that are given as `name=value`. A value is read as TOML where it is that, and otherwise as text.
+pub fn adjust(component: &mut Setting, properties: &[(String, String)]) {
+    for (key, value) in properties {
+        let parsed = Setting::parse(&format!("value = {value}")).ok().and_then(|root| root.get("value").cloned());
+        // The name of a sheet is often a year.
+        let parsed = parsed.filter(|own| key != "sheet" || own.text().is_some());
+        component.put(&key.splitn(2, '.').collect::<Vec<_>>(), Some(parsed.unwrap_or_else(|| Setting::of_text(value))));
     }
 }

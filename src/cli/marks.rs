@@ -38,7 +38,7 @@ pub fn marks(Marks { chosen, source, reset, keep }: &Marks, site: &Site) -> Resu
     if keepers.is_empty() {
         let which = source.as_ref().map(|source| format!(" `{source}`")).unwrap_or_default();
         return Err(Stop::invalid(format!(
-            "{} has no source{which} with an `index` that feeds a sink",
+            "{} has no source{which} with an `index` or `once` that feeds a sink",
             document.label()
         )));
     }

@@ -2,11 +2,15 @@
 
 use std::io::IsTerminal;
 
-use super::{Exit, Params, Stop, ends::End, print};
+use super::{
+    Exit, Params, Stop,
+    ends::{self, End},
+    print,
+};
 use crate::{
     engine::{self, Asking, File, Subject},
     flow::{self, Block, Error},
-    formats::text,
+    formats::{json, text},
     model::{Cause, Project, Setting, Value, plural, thousands},
     repository::{Repository, Site},
 };
@@ -17,7 +21,7 @@ const SHOWN_WIDTH: usize = 60;
 
 #[derive(clap::Args)]
 pub struct Query {
-    /// The name of a connection, a URL, a SQLite file, or a delimited file, which is the table `data`
+    /// The name of a connection, a URL, a SQLite file, or another file, which is the table `data`
     source: String,
     /// The query, or - for standard input. Without one, the Content Explorer opens
     #[arg(allow_hyphen_values = true)]
@@ -33,6 +37,9 @@ pub struct Query {
     /// Read a file's columns as text, and not in the types that its first rows suggest
     #[arg(long)]
     text: bool,
+    /// Set a property of a file's source, such as sheet=Totals or record=order
+    #[arg(long, value_name = "NAME=VALUE", value_parser = super::pair)]
+    read: Vec<(String, String)>,
     /// Print how the query would be run
     #[arg(long, conflicts_with = "write")]
     plan: bool,
@@ -41,14 +48,13 @@ pub struct Query {
     write: bool,
 }
 
-/// A number stays exactly as it is written, which a JSON library's own numbers would not.
 fn json_value(value: &Value) -> String {
+    let mut text = String::new();
     match value {
-        Value::Null => "null".into(),
-        Value::Boolean(_) | Value::Integer(_) | Value::Decimal(_) => value.to_string(),
-        Value::Float(number) if number.is_finite() => value.to_string(),
-        other => serde_json::Value::from(other.to_string()).to_string(),
+        Value::Timestamp(_) | Value::Timestamptz(_) => json::write_text(&value.to_string(), &mut text),
+        _ => json::write_value(value, &mut text),
     }
+    text
 }
 
 fn json_rows(block: &Block, before: usize) -> String {
@@ -105,7 +111,9 @@ pub fn query(query: &Query, site: &Site) -> Result<Exit, Stop> {
     let cancel = super::stop_on_signals(asking.surroundings.cancel.clone())?;
     let subject = match end {
         End::File(path) => {
-            Subject::Files(vec![File { table: "data".into(), path, component: None, is_text: query.text }])
+            let mut file = File { table: "data".into(), path, is_text: query.text, ..File::default() };
+            ends::adjust(&mut file.stated, &query.read);
+            Subject::Files(vec![file])
         }
         End::Database(connection) => Subject::Database(
             engine::reach(&Setting::of_text(&connection), &asking.project, &asking.surroundings)

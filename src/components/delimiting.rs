@@ -1,11 +1,11 @@
-//! The properties that say how delimited text is spelt, which its source and its sink share.
+//! The properties that say how text is laid out and spelt, which its source and its sink share.
 
 use encoding_rs::Encoding;
 
-use super::Settings;
+use super::{Settings, settings::Placing};
 use crate::{
-    formats::text::{Mark, Syntax},
-    model::{Problem, Problems, Property, Shape},
+    formats::text::{Fixed, Mark, Syntax},
+    model::{Declared, Problem, Problems, Property, Shape},
 };
 
 pub const QUOTE: Property =
@@ -32,6 +32,16 @@ fn spelt(text: &str) -> String {
     }
 }
 
+impl Syntax {
+    /// These columns, if they all end within a row.
+    pub(super) fn fitting(&self, columns: Result<Vec<Declared>, Problems>) -> Result<Vec<Declared>, Problems> {
+        let (columns, length) = (columns?, self.fixed.and_then(|fixed| fixed.line_length).unwrap_or(usize::MAX));
+        let beyond = columns.iter().filter(|own| own.slot.is_some_and(|slot| slot.end > length));
+        Problems(beyond.map(|own| Problem::of(&own.column.name, "ends after `line_length`").under("columns")).collect())
+            .or(columns)
+    }
+}
+
 impl Settings<'_> {
     fn mark(&self, key: &str, read: fn(&str) -> String) -> Result<Option<Mark>, Problems> {
         let mark = |text: String| {
@@ -55,11 +65,29 @@ impl Settings<'_> {
 
     /// As it is stated. It may be a usual one.
     pub(super) fn line_end(&self) -> Result<Option<Mark>, Problems> {
-        self.mark("line_end", spelt)
+        self.mark("line_end", |text| if text == "none" { String::new() } else { spelt(text) })
+    }
+
+    /// Of either layout. The lists name the properties that only the one has.
+    pub(super) fn syntax(&self, delimited: &[&str], fixed: &[&str]) -> Result<Syntax, Problems> {
+        let (syntax, line_length) = (self.delimited()?, self.count("line_length"));
+        if self.raw("layout") != Some("fixed") {
+            return self.without(fixed, "needs `layout = \"fixed\"`").or(syntax);
+        }
+        let mut problems = self.without(delimited, "has no meaning with `layout = \"fixed\"`");
+        if line_length.is_some() && syntax.line_end.is_some() {
+            problems.push(Problem::of("line_end", "cannot go with `line_length`; count it as part of the row"));
+        }
+        let bytes_of = self.is_on("by_bytes").then_some(self.encoding()?.unwrap_or(encoding_rs::UTF_8));
+        problems.or(Syntax { quote: None, fixed: Some(Fixed { line_length, bytes_of }), ..syntax })
+    }
+
+    pub(super) fn text_columns(&self, syntax: &Syntax) -> Result<Vec<Declared>, Problems> {
+        syntax.fitting(self.columns(syntax.fixed.map_or(Placing::ByName, |_| Placing::ByPosition)))
     }
 
     /// With a comma where no delimiter is stated.
-    pub(super) fn syntax(&self) -> Result<Syntax, Problems> {
+    fn delimited(&self) -> Result<Syntax, Problems> {
         let (usual, quote) = (Syntax::default(), self.character("quote", Syntax::default().quote)?);
         let syntax = Syntax {
             delimiter: self.delimiter()?.unwrap_or(usual.delimiter),
@@ -67,7 +95,7 @@ impl Settings<'_> {
             quote,
             // A quote that escapes itself is what there is anyway.
             escape: self.character("escape", None)?.filter(|escape| Some(*escape) != quote),
-            line_end: self.line_end()?.filter(|end| !["\n", "\r\n", "\r"].contains(&end.text())),
+            line_end: self.line_end()?.filter(|end| !["", "\n", "\r\n", "\r"].contains(&end.text())),
             null: self.mark("null", str::to_owned)?.unwrap_or_default(),
             fixed: None,
         };

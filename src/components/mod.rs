@@ -1,6 +1,7 @@
 //! The kinds of component. Each is one file, which reads in this order: properties, settings, check, step.
 
 mod delimiting;
+mod endings;
 mod fitting;
 mod querying;
 mod settings;
@@ -10,17 +11,23 @@ mod transforms;
 
 use std::sync::Arc;
 
+pub use endings::{ENDINGS, file_sink, file_source, settle_source};
 pub use settings::{Context, Settings};
+pub use sources::{files::PROPERTIES as FILE_PROPERTIES, text::ruled_lines, xml::Outline};
 pub use transforms::{character_mapper::PAIR_COLUMNS, script::KIND as SCRIPT};
 
 use crate::{
     flow::Checked,
-    model::{Columns, LOADED_PORT, MAIN_PORT, Problem, Problems, Property, REJECTS_PORT, Setting, Shape},
+    model::{Columns, LOADED_PORT, MAIN_PORT, Problem, Problems, Property, REJECTS_PORT, Setting, Shape, check_name},
 };
 
 pub const KINDS: &[&Kind] = &[
     &sources::text::KIND,
     &sources::database::KIND,
+    &sources::xml::KIND,
+    &sources::json::KIND,
+    &sources::parquet::KIND,
+    &sources::excel::KIND,
     &transforms::calculator::KIND,
     &transforms::script::KIND,
     &transforms::character_mapper::KIND,
@@ -32,6 +39,10 @@ pub const KINDS: &[&Kind] = &[
     &transforms::union::KIND,
     &sinks::text::KIND,
     &sinks::database::KIND,
+    &sinks::xml::KIND,
+    &sinks::json::KIND,
+    &sinks::parquet::KIND,
+    &sinks::excel::KIND,
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -115,7 +126,17 @@ pub fn find(name: &str) -> Option<&'static Kind> {
 impl Kind {
     /// The required ones come first.
     pub fn properties(&'static self) -> impl Iterator<Item = &'static Property> + Clone {
-        self.own_properties.iter().chain(self.can_reject.then_some(&MAX_REJECTS)).chain(&EVERY_KIND)
+        let shared = if self.reads_files() { FILE_PROPERTIES } else { &[] };
+        self.own_properties.iter().chain(shared).chain(self.can_reject.then_some(&MAX_REJECTS)).chain(&EVERY_KIND)
+    }
+
+    pub fn reads_files(&self) -> bool {
+        self.family == Family::Source && self.own_properties.iter().any(|property| property.shape == Shape::Path)
+    }
+
+    /// The property whose entries are its output ports, where it has one.
+    pub fn port_list(&'static self) -> Option<&'static Property> {
+        self.properties().find(|property| property.shape.names_ports())
     }
 
     pub fn property(&'static self, name: &str) -> Option<&'static Property> {
@@ -128,10 +149,9 @@ impl Kind {
 
     /// The output ports of a component with these settings. `rejects` is the last, and a sink that has it also has `loaded`.
     pub fn ports(&'static self, settings: &Setting) -> Vec<String> {
-        let mut ports: Vec<String> = match self.with_shape(Shape::Ports) {
-            Some(named) => {
-                settings.get(named.name).iter().flat_map(|ports| ports.entries()).map(|port| port.key.clone()).collect()
-            }
+        let entries = |list: &Property| settings.get(list.name).map_or(&[][..], Setting::entries);
+        let mut ports: Vec<String> = match self.port_list().filter(|list| list.required || !entries(list).is_empty()) {
+            Some(list) => entries(list).iter().map(|port| port.key.clone()).collect(),
             None if self.family == Family::Sink => self.can_reject.then(|| LOADED_PORT.into()).into_iter().collect(),
             None => vec![MAIN_PORT.into()],
         };
@@ -144,14 +164,12 @@ impl Kind {
         let mut problems = Problems::default();
         let known: Vec<&str> = self.properties().map(|property| property.name).collect();
         problems.keep(settings.unknown_keys(&[&["kind"], &known[..]].concat()));
-        for property in self.properties() {
-            match settings.get(property.name) {
-                Some(setting) => _ = problems.keep(property.validate(setting)),
-                None if property.required => {
-                    problems.push(Problem::of(property.name, format!("is missing. {}", property.help)))
-                }
-                None => {}
-            }
+        self.properties().for_each(|property| _ = problems.keep(property.validate_in(settings)));
+        for (list, port) in self.port_list().iter().flat_map(|list| {
+            settings.get(list.name).map_or(&[][..], Setting::entries).iter().map(|port| (list.name, &port.key))
+        }) {
+            let name = if port == REJECTS_PORT { Err("this name is taken".into()) } else { check_name(port) };
+            problems.keep(name.map_err(|reason| Problem::of(port, reason).under(list)));
         }
         let literal = settings.get("literal").into_iter().flat_map(Setting::items).filter_map(Setting::text);
         for name in literal.filter(|name| !known.contains(name)) {

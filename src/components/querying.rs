@@ -1,6 +1,6 @@
 //! What the components that query a database share: their properties, and the columns of their result.
 
-use super::Settings;
+use super::{Settings, settings::Placing};
 use crate::{
     db::{
         Database, Statement,
@@ -37,7 +37,7 @@ impl Querying {
             name: settings.name.to_owned(),
             database: settings.database()?,
             stand_ins: Vec::new(),
-            listed: settings.columns(),
+            listed: settings.columns(Placing::ByName)?,
             habits: settings.habits(),
             nulls_zero_dates: settings.raw("zero_dates") == Some("null"),
         })
@@ -68,11 +68,8 @@ pub fn declared(found: &Columns, listed: Vec<Declared>) -> Result<Vec<Declared>,
         problems.push(Problem::of("query", format!("two columns are called `{name}`; rename one with AS")));
     }
     let mut columns: Vec<_> = found.iter().cloned().map(Declared::from).collect();
-    for Declared { column, format, slot } in listed {
+    for Declared { column, format, .. } in listed {
         match found.position_in_any_case(&column.name) {
-            _ if slot.is_some() => {
-                problems.push(Problem::of(&column.name, "positions are for files of fixed width").under("columns"))
-            }
             Some(at) => {
                 (columns[at].column.ty, columns[at].column.native, columns[at].format) = (column.ty, None, format)
             }

@@ -8,7 +8,7 @@ use std::{
 
 use crate::{
     db::{Address, Database, Probes, split_password},
-    flow::{Env, Share, Store},
+    flow::{Cancel, Env, Share, Store},
     model::{
         Declared, Entry, Environment, Link, Piece, Problem, Problems, Project, Property, Secret, Setting, Shape,
         Template, Value, spelling::Habits, suggestion,
@@ -100,6 +100,30 @@ impl Context<'_> {
     }
 }
 
+/// How a component finds the columns that it lists.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Placing {
+    ByName,
+    ByPosition,
+    ByPath,
+}
+
+impl Placing {
+    pub fn columns_of(self, table: &Setting) -> Result<Vec<Declared>, Problems> {
+        let columns = table.get("columns").and_then(|columns| columns.columns().ok()).unwrap_or_default();
+        let wrong = |own: &Declared| {
+            let cause = match (own.slot, &own.path) {
+                (Some(_), _) if self != Placing::ByPosition => "a position needs `layout = \"fixed\"` in a text file",
+                (None, _) if self == Placing::ByPosition => "needs its `start` and `end`",
+                (_, Some(_)) if self != Placing::ByPath => "a `path` is for the records of JSON and XML",
+                _ => return None,
+            };
+            Some(Problem::of(&own.column.name, cause).under("columns"))
+        };
+        Problems(columns.iter().filter_map(wrong).collect()).or(columns)
+    }
+}
+
 /// Its getters take the shapes for granted, since `Kind::validate` has passed.
 pub struct Settings<'a> {
     pub name: &'a str,
@@ -147,19 +171,18 @@ impl<'a> Settings<'a> {
     }
 
     /// The `columns` of a component that makes values, and reads no text.
-    pub fn own_columns(&self) -> Result<Vec<Declared>, Problem> {
-        let declared = self.columns();
-        match declared.iter().find(|declared| declared.format.is_some() || declared.slot.is_some()) {
-            Some(formatted) => {
-                Err(Problem::of(&formatted.column.name, "a `format` or position belongs in the source")
-                    .under("columns"))
-            }
+    pub fn own_columns(&self) -> Result<Vec<Declared>, Problems> {
+        let declared = self.columns(Placing::ByName)?;
+        match declared.iter().find(|declared| declared.format.is_some()) {
+            Some(own) => Err(Problem::of(&own.column.name, "a `format` belongs in a file's source or sink")
+                .under("columns")
+                .into()),
             None => Ok(declared),
         }
     }
 
-    pub fn columns(&self) -> Vec<Declared> {
-        self.table.get("columns").and_then(|columns| columns.columns().ok()).unwrap_or_default()
+    pub fn columns(&self, placing: Placing) -> Result<Vec<Declared>, Problems> {
+        placing.columns_of(self.table)
     }
 
     pub fn habits(&self) -> Habits {
@@ -173,6 +196,24 @@ impl<'a> Settings<'a> {
             time_zone: self.context.project.time_zone,
             ..Habits::default()
         }
+    }
+
+    /// A property as it is written.
+    pub fn setting(&self, key: &str) -> Option<&'a Setting> {
+        self.table.get(key)
+    }
+
+    pub fn is_on(&self, key: &str) -> bool {
+        self.flag(key) == Some(true)
+    }
+
+    pub fn cancel(&self) -> Cancel {
+        self.refs.world.occasion.cancel.clone()
+    }
+
+    /// A problem for each of these properties that is set.
+    pub fn without(&self, keys: &[&str], cause: &str) -> Problems {
+        Problems(keys.iter().filter(|key| self.has(key)).map(|key| Problem::of(key, cause)).collect())
     }
 
     pub fn has(&self, key: &str) -> bool {

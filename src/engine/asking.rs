@@ -2,8 +2,9 @@
 
 use std::{io::Read, sync::Arc};
 
-use super::{Surroundings, check, propose};
+use super::{Proposal, Reach, Surroundings, check, propose};
 use crate::{
+    components::{self, file_source, settle_source},
     db::{Database, Dialect, Statement, read::Take},
     flow::{self, Block, Cancel, Checked, Emit, Error, Input, Mode, Next, Run, Work},
     model::{Columns, Problem, Problems, Project, REJECTS_PORT, Setting, Spot},
@@ -11,13 +12,17 @@ use crate::{
     sql::{self, Piece, Scan},
 };
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct File {
     /// What a query calls it.
     pub table: String,
     pub path: String,
     /// The project's component that reads it, whose settings then hold.
     pub component: Option<String>,
+    /// The number of that component's port.
+    pub port: usize,
+    /// Properties of the source for a file that no component reads.
+    pub stated: Setting,
     /// Whether all its columns are text, and not of the types that its first rows suggest.
     pub is_text: bool,
 }
@@ -39,28 +44,40 @@ pub struct Asking {
 
 struct FileScan {
     source: Arc<dyn Checked>,
+    port: usize,
     size: (usize, usize),
     /// Whether the project sends the file's rejects elsewhere.
     skips_rejects: bool,
     cancel: Cancel,
 }
 
+/// A source's work, outside any flow.
+pub(super) fn pieces(
+    source: Arc<dyn Checked>,
+    cancel: &Cancel,
+    block_size: Option<usize>,
+) -> flow::Result<impl Iterator<Item = Work> + use<>> {
+    let (mut step, mut work) =
+        (Some(source.open(&Run::new(Mode::Run, cancel.clone(), block_size, Vec::new()))?), Vec::new());
+    let steps = std::iter::from_fn(move || {
+        let next = step.as_mut()?.step(Input::None, &mut work);
+        step.take_if(|_| next != Ok(Next::Again));
+        Some(work.drain(..).chain(next.err().map(|error| Work::later(|| Err(error)))).collect::<Vec<_>>())
+    });
+    Ok(steps.flatten())
+}
+
 impl Scan for FileScan {
     fn pieces(&self) -> flow::Result<Box<dyn Iterator<Item = Piece> + Send>> {
-        let mut step = Some(self.source.clone().open(&Run::new(Mode::Run, self.cancel.clone(), None, Vec::new()))?);
-        let (skips_rejects, mut work) = (self.skips_rejects, Vec::new());
-        let steps = std::iter::from_fn(move || {
-            let next = step.as_mut()?.step(Input::None, &mut work);
-            step.take_if(|_| next != Ok(Next::Again));
-            Some(work.drain(..).chain(next.err().map(|error| Work::later(|| Err(error)))).collect::<Vec<_>>())
-        });
+        let (skips_rejects, port) = (self.skips_rejects, self.port);
         let rows = move |Emit { outputs, rejects, .. }| match rejects.first().filter(|_| !skips_rejects) {
             Some(reject) => {
                 Err(Error::at(&reject.origin, format!("{}; read as text, every value fits", reject.misfit)))
             }
-            None => Ok(outputs.into_iter().map(|(_, output)| output.block).next()),
+            None => Ok(outputs.into_iter().find(|(own, _)| *own == port).map(|(_, output)| output.block)),
         };
-        Ok(Box::new(steps.flatten().map(move |work| Box::new(move || work.done().and_then(rows)) as Piece)))
+        let pieces = pieces(self.source.clone(), &self.cancel, None)?;
+        Ok(Box::new(pieces.map(move |work| Box::new(move || work.done().and_then(rows)) as Piece)))
     }
 
     fn size(&self) -> (usize, usize) {
@@ -76,21 +93,37 @@ fn size_of_file(path: &std::path::Path) -> std::io::Result<(usize, usize)> {
 }
 
 impl Asking {
-    /// The settings of a text source that reads a file.
-    pub fn settings(&self, file: &File) -> Setting {
+    /// The settings of a source that reads a file.
+    pub fn settings(&self, file: &File) -> Result<Setting, Problem> {
         let own = file.component.as_ref().and_then(|name| self.project.root.at(&["components", name])).cloned();
-        let literal = file.path.contains('[').then(|| ("literal", Setting::list([Setting::of_text("path")])));
-        let plain = [("kind", Setting::of_text("text-source")), ("path", Setting::of_text(&file.path))];
-        let mut settings = own.clone().unwrap_or_else(|| Setting::table(plain.into_iter().chain(literal)));
-        // Where nothing can be proposed, the check of the plain settings says why.
-        if own.is_none()
-            && let Ok(proposal) = propose(&self.alone(&settings), "file", &self.surroundings, &self.surroundings.cancel)
-        {
-            proposal.settings().into_iter().for_each(|(key, value)| settings.put(&[key], value));
+        let mut settings = own.clone().unwrap_or_else(|| Setting::table(file_source(&file.path)));
+        file.stated.entries().iter().for_each(|entry| settings.put(&[&entry.key], Some(entry.value.clone())));
+        if own.is_none() {
+            let settled = settle_source(&settings, &file.path, &self.surroundings.base);
+            settled
+                .map_err(|error| Problem::new(error).outside())?
+                .into_iter()
+                .for_each(|(key, value)| settings.put(&[key], Some(value)));
+            let kind = settings.get("kind").and_then(Setting::text).and_then(components::find);
+            let is_typed = kind.is_none_or(|kind| kind.property("leading_zeros").is_none()) && !file.is_text;
+            let weigh = || {
+                propose(&self.alone(&settings), "file", &self.surroundings, &self.surroundings.cancel, Reach::FirstRows)
+            };
+            // Where nothing can be proposed, the check of the plain settings says why.
+            let proposal = (!is_typed && settings.get("ports").is_none()).then(weigh).and_then(Result::ok);
+            proposal.iter().flat_map(Proposal::settings).for_each(|(key, value)| settings.put(&[key], value));
         }
         let columns = settings.at_mut(&["columns"]).and_then(Setting::entries_mut).filter(|_| file.is_text);
-        columns.into_iter().flatten().for_each(|column| column.value = Setting::of_text("text"));
-        settings
+        for column in columns.into_iter().flatten().map(|column| &mut column.value) {
+            ["format", "implied"]
+                .into_iter()
+                .for_each(|key| column.entries_mut().into_iter().for_each(|own| own.retain(|own| own.key != key)));
+            match column.at_mut(&["type"]) {
+                Some(ty) => *ty = Setting::of_text("text"),
+                None => *column = Setting::of_text("text"),
+            }
+        }
+        Ok(settings)
     }
 
     /// The project with one component in place of all its own.
@@ -102,7 +135,7 @@ impl Asking {
     }
 
     pub fn open(&self, file: &File) -> Result<(Columns, Arc<dyn Scan>), Problem> {
-        let design = check(Project::of(self.alone(&self.settings(file)))?, &self.surroundings);
+        let design = check(Project::of(self.alone(&self.settings(file)?))?, &self.surroundings);
         let problem = || {
             Problem::new(design.problems_of("file").map(|problem| &*problem.message).collect::<Vec<_>>().join("; "))
                 .outside()
@@ -112,15 +145,20 @@ impl Asking {
         let skips_rejects = rejects.is_some_and(|port| self.project.root.mentions(&port));
         let size = size_of_file(&self.surroundings.base.join(&file.path)).unwrap_or_default();
         Ok((
-            source.outputs().remove(0),
-            Arc::new(FileScan { source, size, skips_rejects, cancel: self.surroundings.cancel.clone() }),
+            source.outputs().get(file.port).cloned().ok_or_else(problem)?,
+            Arc::new(FileScan {
+                source,
+                port: file.port,
+                size,
+                skips_rejects,
+                cancel: self.surroundings.cancel.clone(),
+            }),
         ))
     }
 
     fn statements(&self, text: &str, subject: &Subject) -> Result<Vec<Statement>, Problem> {
-        let evaluate = |_: &crate::components::Context, refs: &rules::Refs| {
-            evaluate_brackets(text, rules::Dialect::Sql, refs, &[])
-        };
+        let evaluate =
+            |_: &components::Context, refs: &rules::Refs| evaluate_brackets(text, rules::Dialect::Sql, refs, &[]);
         let template = self.surroundings.enter(&self.project, &mut Problems::default(), evaluate).0;
         let template = template.map_err(|problems| problems.0.into_iter().next().unwrap_or_default())?;
         let dialect = if let Subject::Database(database) = subject { database.dialect } else { Dialect::Postgres };

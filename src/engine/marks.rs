@@ -102,22 +102,19 @@ impl Plan {
             let ways = "`rowstep marks` with `--keep` goes on from there, and with `--reset` reads all rows again";
             Err(Error::at(&self.nodes[first.source].name, format!("{doubt}; {ways}")))
         };
-        let reached = |mark: Option<&Mark>| {
-            mark.and_then(|mark| mark.value.clone()).map_or("no rows yet".into(), |value| format!("rows up to {value}"))
-        };
         if let Some((keeper, kept)) = kept.iter().find(|(_, kept)| matches!(kept, Kept::Earlier(_))) {
             return refuse(format!(
-                "its query or index was changed after {} got {}",
+                "its query, index or path was changed after {} got {}",
                 keeper.label,
-                reached(kept.mark())
+                Mark::reach(kept.mark())
             ));
         } else if let Some((other, kept)) = kept.iter().find(|(_, kept)| kept.mark() != mark) {
             return refuse(format!(
                 "{} has {}, but {} has {}",
                 first.label,
-                reached(mark),
+                Mark::reach(mark),
                 other.label,
-                reached(kept.mark())
+                Mark::reach(kept.mark())
             ));
         }
         Ok(mark.cloned())

@@ -1,121 +1,206 @@
-//! Proposing a source's layout and types from its first rows. This happens at design time only, and is then saved.
+//! Proposing a source's layout and types from its rows. This happens at design time only, and is then saved.
 
-use super::{Simulator, Stride, Surroundings, check};
+use std::sync::Arc;
+
+use super::{Surroundings, asking::pieces, check};
 use crate::{
+    components::{self, FILE_PROPERTIES, settle_source},
     flow::{Block, Cancel},
-    model::{Column, Declared, Project, Setting, Type, Value, plural, spelling, spelling::Habits},
+    model::{
+        Column, Declared, Project, Setting, Type, Value, plural, spelling,
+        spelling::{Habits, Weighing},
+    },
 };
 
+/// How many rows a layout is found by.
 const ROWS: usize = 10_000;
 /// How many title lines are looked past.
 const TITLES: i64 = 10;
+
+/// Which rows the types are from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    FirstRows,
+    AllRows,
+}
+
+type Layout = Vec<(&'static str, Setting)>;
 
 #[derive(Clone)]
 pub struct Proposal {
     /// What the source reads, in words.
     pub origin: String,
-    /// The first rows, all as text.
+    /// The first rows, as they are before any type is listed.
     pub rows: Block,
     pub columns: Vec<Declared>,
-    layout: Vec<(&'static str, Setting)>,
+    /// How many rows were weighed, and whether those are all.
+    pub weighed: u64,
+    pub is_whole: bool,
+    weighings: Arc<[Weighing]>,
+    layout: Layout,
     decimal_mark: Option<char>,
     /// Whether a column is taken for numbers though some of its rows were not seen.
     guesses_numbers: bool,
 }
 
-fn texts(rows: &Block, column: usize) -> Vec<std::borrow::Cow<'_, str>> {
-    (0..rows.len()).map(|row| rows.cells(column).get(row).into_text()).collect()
+struct Proposing<'a> {
+    root: &'a Setting,
+    name: &'a str,
+    surroundings: &'a Surroundings,
+    cancel: &'a Cancel,
+    /// The source with nothing that adds, drops or types columns.
+    bare: Setting,
 }
 
-fn types(rows: &Block, decimal_mark: Option<char>) -> Vec<Declared> {
-    let declared = |(at, name): (usize, &str)| {
-        let (ty, format) =
-            spelling::propose(&texts(rows, at).iter().map(|text| &**text).collect::<Vec<_>>(), decimal_mark);
-        Declared { column: Column::new(name, ty), format, slot: None }
-    };
-    rows.columns().names().enumerate().map(declared).collect()
-}
+impl Proposing<'_> {
+    /// Whether the source has such a property, and leaves it open.
+    fn leaves(&self, key: &str) -> bool {
+        let kind = self.bare.get("kind").and_then(Setting::text).and_then(components::find);
+        kind.is_some_and(|kind| kind.property(key).is_some()) && self.bare.get(key).is_none()
+    }
 
-/// `root` is the project, and `name` one of its text sources. What the source already states is kept.
-pub fn propose(root: &Setting, name: &str, surroundings: &Surroundings, cancel: &Cancel) -> Result<Proposal, String> {
-    let stated = |key: &str| root.at(&["components", name, key]);
-    let read = |layout: &[(&'static str, Setting)]| {
-        let mut own = root.at(&["components", name]).cloned().unwrap_or_default();
-        ["columns", "file_column"].into_iter().for_each(|key| own.put(&[key], None));
+    fn design(&self, layout: &[(&'static str, Setting)]) -> Result<super::Design, String> {
+        let (mut own, mut root) = (self.bare.clone(), self.root.clone());
         layout.iter().for_each(|(key, value)| own.put(&[key], Some(value.clone())));
-        let mut root = root.clone();
-        root.put(&["components"], Some(Setting::table([(name, own)])));
-        let design = check(Project::of(root).map_err(|problem| problem.to_string())?, surroundings);
+        root.put(&["components"], Some(Setting::table([(self.name, own)])));
+        let surroundings = Surroundings { cancel: self.cancel.clone(), ..self.surroundings.clone() };
+        Ok(check(Project::of(root).map_err(|problem| problem.to_string())?, &surroundings))
+    }
+
+    fn read(&self, layout: &[(&'static str, Setting)], reach: Reach) -> Result<Proposal, String> {
+        let design = self.design(layout)?;
         let (Some(checked), Some(columns)) = (&design.parts[0].checked, &design.parts[0].ports[0].1) else {
-            return Err(design.problems_of(name).map(|problem| problem.message.clone()).collect::<Vec<_>>().join("\n"));
+            return Err(design
+                .problems_of(self.name)
+                .map(|problem| problem.message.clone())
+                .collect::<Vec<_>>()
+                .join("\n"));
         };
-        let mut simulator = Simulator::new(design.ready_part(), Some(ROWS), cancel.clone());
-        simulator.step(Stride::One).map_err(|error| error.to_string())?;
-        let made = simulator
-            .last_move(0)
-            .ok_or(format!("{} has no rows to go by.", columns.names().collect::<Vec<_>>().join(", ")))?;
-        let rows = simulator.block(made.outputs[0].1).map_err(|error| error.to_string())?;
-        // Blocks of long rows are shorter, and rejects are not among the rows, so only a next step can tell.
-        let has_more = simulator.step(Stride::One) != Ok(None);
-        let origin = design.secrets.hide(&checked.origin());
-        Ok::<_, String>(Proposal {
+        let (mut first, mut weighings, mut weighed, mut is_whole) =
+            (None, vec![Weighing::default(); columns.len()], 0, true);
+        let hidden = |error| design.secrets.hide_in(error).to_string();
+        for piece in pieces(checked.clone(), self.cancel, Some(ROWS)).map_err(hidden)? {
+            let emit = self.cancel.check().and_then(|()| piece.done()).map_err(hidden)?;
+            let Some((_, output)) =
+                emit.outputs.into_iter().find(|(port, output)| *port == 0 && !output.block.is_empty())
+            else {
+                continue;
+            };
+            if first.is_some() && reach == Reach::FirstRows {
+                is_whole = false;
+                break;
+            }
+            for (cells, weighing) in
+                output.block.all_cells().iter().zip(&mut weighings).filter(|(_, own)| !own.is_text())
+            {
+                (0..output.block.len()).for_each(|row| weighing.add(&cells.get(row).into_text()));
+            }
+            weighed += output.block.len() as u64;
+            first.get_or_insert(output.block);
+        }
+        let rows = first.ok_or(format!("{} has no rows to go by.", columns.names().collect::<Vec<_>>().join(", ")))?;
+        let (origin, layout, weighings) = (design.secrets.hide(&checked.origin()), layout.to_vec(), weighings.into());
+        let proposal = Proposal {
             origin,
-            columns: types(&rows, None),
             rows,
-            layout: layout.to_vec(),
+            columns: Vec::new(),
+            weighed,
+            is_whole,
+            weighings,
+            layout,
             decimal_mark: None,
-            guesses_numbers: has_more,
-        })
-    };
-    if stated("layout").and_then(Setting::text) == Some("fixed") {
-        return Err(
-            "Nothing is proposed for a fixed layout: give each column its positions, as in text at 5-12.".into()
-        );
+            guesses_numbers: false,
+        };
+        Ok(Proposal { columns: proposal.types(None), ..proposal })
     }
-    // Where the file cannot be read as it is, the reading that gives the most cells is taken.
-    let mut proposal = read(&[]).or_else(|reason| {
-        let western = [("encoding", Setting::of_text("windows-1252"))];
-        let encodings = [&[][..], &western].into_iter().take(if stated("encoding").is_some() { 1 } else { 2 });
-        let skips = || {
-            (1..=TITLES)
-                .filter(|_| stated("skip_rows").is_none())
-                .map(|lines| ("skip_rows", Setting::of(Value::Integer(lines))))
-        };
-        let best = |encoding: &[(&'static str, Setting)]| {
-            let readings = skips().filter_map(|skip| read(&[encoding, &[skip]].concat()).ok());
-            read(encoding).ok().or_else(|| {
-                readings.min_by_key(|found| {
-                    std::cmp::Reverse((found.rows.len() * found.columns.len(), found.columns.len()))
-                })
-            })
-        };
-        encodings.into_iter().find_map(best).ok_or(reason)
+
+    /// Where the file cannot be read as it is, the reading that gives the most cells is taken.
+    fn find(&self, layout: Layout, reach: Reach) -> Result<Proposal, String> {
+        let with = |layout: &Layout, key, value| [&layout[..], &[(key, value)]].concat();
+        let first = |layout: &Layout| self.read(layout, Reach::FirstRows);
+        let mut proposal = first(&layout).or_else(|reason| {
+            let skips = (1..=TITLES).filter(|_| self.leaves("skip_rows"));
+            let readings =
+                skips.filter_map(|lines| first(&with(&layout, "skip_rows", Setting::of(Value::Integer(lines)))).ok());
+            readings
+                .min_by_key(|found| std::cmp::Reverse((found.rows.len() * found.columns.len(), found.columns.len())))
+                .ok_or(reason)
+        })?;
+        let is_value = |own: &Declared| spelling::typed(&own.column.name, own.column.ty, &Habits::default()).is_ok();
+        let typed: Vec<_> = proposal.columns.iter().filter(|declared| declared.column.ty != Type::Text).collect();
+        if self.leaves("header") && !typed.is_empty() && typed.into_iter().all(is_value) {
+            proposal = first(&with(&proposal.layout, "header", Setting::of(Value::Boolean(false))))?;
+        }
+        if proposal.is_whole || reach == Reach::FirstRows { Ok(proposal) } else { self.read(&proposal.layout, reach) }
+    }
+}
+
+/// `root` is the project, and `name` one of its sources of files. What the source already states is kept.
+pub fn propose(
+    root: &Setting,
+    name: &str,
+    surroundings: &Surroundings,
+    cancel: &Cancel,
+    reach: Reach,
+) -> Result<Proposal, String> {
+    let own = root.at(&["components", name]).cloned().unwrap_or_default();
+    let listed = own.get("columns").and_then(|columns| columns.columns().ok()).unwrap_or_default();
+    let (mut bare, is_fixed) = (own.clone(), own.get("layout").and_then(Setting::text) == Some("fixed"));
+    FILE_PROPERTIES
+        .iter()
+        .map(|property| property.name)
+        .chain(["columns", "fields"])
+        .for_each(|key| bare.put(&[key], None));
+    for Declared { column, slot, .. } in listed.iter().filter(|_| is_fixed) {
+        let slot = slot.map(|slot| crate::model::Slot { is_implied: false, ..slot });
+        bare.put(&["columns", &column.name], Some((&Declared { slot, ..Column::new("", Type::Text).into() }).into()));
+    }
+    let proposing = Proposing { root, name, surroundings, cancel, bare };
+    let path = super::with_settings(root, name, surroundings, |settings| {
+        Ok((settings.required("path")?, settings.base().to_owned()))
     })?;
-    let is_value =
-        |declared: &Declared| spelling::typed(&declared.column.name, declared.column.ty, &Habits::default()).is_ok();
-    let typed: Vec<_> = proposal.columns.iter().filter(|declared| declared.column.ty != Type::Text).collect();
-    if stated("header").is_none() && !typed.is_empty() && typed.into_iter().all(is_value) {
-        proposal = read(&[&proposal.layout[..], &[("header", Setting::of(Value::Boolean(false)))]].concat())?;
-    }
-    let numbers =
-        |mark| types(&proposal.rows, Some(mark)).iter().filter(|declared| declared.column.ty.is_number()).count();
-    let stated_mark = stated("decimal_mark").and_then(Setting::text).and_then(|mark| mark.chars().next());
-    proposal.decimal_mark = stated_mark.or((numbers(',') > numbers('.')).then_some(','));
-    proposal.columns = types(&proposal.rows, proposal.decimal_mark);
-    proposal.guesses_numbers &=
-        stated("leading_zeros").is_none() && proposal.columns.iter().any(|declared| declared.column.ty.is_number());
-    for before in stated("columns").and_then(|columns| columns.columns().ok()).unwrap_or_default() {
-        proposal
-            .rows
-            .columns()
-            .position_in_any_case(&before.column.name)
-            .into_iter()
-            .for_each(|at| proposal.columns[at] = before.clone());
+    let layout = settle_source(&own, &path.0, &path.1).map_err(|error| error.to_string())?;
+    let mut proposal = proposing.find(layout.clone(), reach).or_else(|reason| {
+        let western = [layout, vec![("encoding", Setting::of_text("windows-1252"))]].concat();
+        proposing.leaves("encoding").then(|| proposing.find(western, reach).ok()).flatten().ok_or(reason)
+    })?;
+    let numbers = |mark| proposal.types(mark).iter().filter(|declared| declared.column.ty.is_number()).count();
+    let ([unsaid, point, comma], stated) =
+        ([None, Some('.'), Some(',')].map(numbers), own.get("decimal_mark").and_then(Setting::text));
+    let found = if comma > point { Some(',') } else { (point > comma.max(unsaid)).then_some('.') };
+    proposal.decimal_mark =
+        stated.and_then(|mark| mark.chars().next()).or(found.filter(|_| proposing.leaves("decimal_mark")));
+    proposal.columns = proposal.types(proposal.decimal_mark);
+    proposal.guesses_numbers = !proposal.is_whole
+        && proposing.leaves("leading_zeros")
+        && proposal.columns.iter().any(|own| own.column.ty.is_number());
+    for before in listed {
+        let at = proposal.rows.columns().position_in_any_case(crate::formats::nested::path_of(&before));
+        match at.map(|at| &mut proposal.columns[at]) {
+            // Marking a column with the ruler makes it text, which says nothing of its values.
+            Some(proposed) if is_fixed && before.column.ty == Type::Text => proposed.slot = before.slot,
+            Some(proposed) => *proposed = before,
+            None => proposal.columns.extend(before.path.is_some().then_some(before)),
+        }
     }
     Ok(proposal)
 }
 
 impl Proposal {
+    /// A column that has a type in its file keeps it, except that all of a `numeric` can give it a scale.
+    fn types(&self, decimal_mark: Option<char>) -> Vec<Declared> {
+        let declared = |(column, weighing): (&Column, &Weighing)| match (
+            column.ty,
+            weighing.proposal(decimal_mark),
+            weighing.proposal(Some('.')).0,
+        ) {
+            (Type::Text, (ty, format), _) => Declared { format, ..Column::new(&column.name, ty).into() },
+            (Type::Numeric, _, ty @ Type::Decimal { .. }) if self.is_whole => Column::new(&column.name, ty).into(),
+            _ => column.clone().into(),
+        };
+        self.rows.columns().iter().zip(self.weighings.iter()).map(declared).collect()
+    }
+
     /// The properties to save. Title lines need none once there is a header, since that is found by its columns.
     pub fn settings(&self) -> Vec<(&'static str, Option<Setting>)> {
         let has_header = self.layout.iter().all(|(key, _)| *key != "header");
@@ -129,17 +214,16 @@ impl Proposal {
 
     /// How many of the first rows a column's type would reject, and why the first of them.
     pub fn misfits(&self, column: usize) -> Option<String> {
-        let Declared { column: own, format, .. } = &self.columns[column];
-        let (habits, texts) = (
-            Habits { format: format.clone(), decimal_mark: self.decimal_mark, ..Habits::default() },
-            texts(&self.rows, column),
+        let (declared, rows) =
+            (self.columns.get(column).filter(|own| own.slot.is_none_or(|slot| !slot.is_implied))?, &self.rows);
+        let typing = crate::formats::Typing::new(
+            [declared].into_iter(),
+            &Habits { decimal_mark: self.decimal_mark, ..Habits::default() },
         );
-        let mut refused = texts.iter().filter_map(|text| Some((text, spelling::typed(text, own.ty, &habits).err()?)));
-        let (text, reason) = refused.next()?;
-        Some(format!(
-            "{}, such as {}: {reason}",
-            plural(refused.count() as u64 + 1, "row"),
-            Value::text(&**text).quoted()
-        ))
+        let cells = (column < rows.columns().len()).then(|| rows.cells(column))?;
+        let mut refused =
+            (0..rows.len()).filter_map(|row| Some((cells.get(row), typing.fit(0, cells.get(row)).err()?)));
+        let (value, misfit) = refused.next()?;
+        Some(format!("{}, such as {}: {}", plural(refused.count() as u64 + 1, "row"), value.quoted(), misfit.reason))
     }
 }

@@ -128,9 +128,14 @@ pub fn run(plan: &Plan, options: &Options, watcher: &mut dyn Watcher) -> Report 
         runner.report.partial = (0..plan.nodes.len()).filter(is_partial).collect();
         runner.report.messages = runner.effects.messages();
         let marks = flowed.and_then(|()| runner.save_marks(&keepers))?;
-        let targets =
-            runner.nodes.into_iter().enumerate().filter_map(|(at, live)| Some((at, live.writing?.target))).collect();
-        commit(plan, targets, &marks, cancel, watcher, runner.effects, runner.report)
+        let target = |(at, live): (usize, &mut Live)| Some((at, live.writing.take()?.target));
+        let targets = runner.nodes.iter_mut().enumerate().filter_map(target).collect();
+        commit(plan, targets, &marks, cancel, watcher, runner.effects, runner.report)?;
+        for at in keepers.chunk_by(|a, b| a.source == b.source).map(|own| own[0].source) {
+            let remarks = runner.nodes[at].step.landed().map_err(|error| error.within(&plan.nodes[at].name))?;
+            runner.report.messages.extend(remarks.into_iter().map(|remark| (at, remark)));
+        }
+        Ok(())
     });
     report.partial.retain(|at| !report.landed.contains(at));
     let is_cancelled = options.cancel.is_requested() && report.landed.is_empty() && report.files.is_empty();

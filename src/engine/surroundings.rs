@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use super::Secrets;
 use crate::{
-    components::Context,
+    components::{Context, Settings},
     db::{Database, Probes},
     flow::{Cancel, Env, Mode, Occasion},
     model::{Entry, Problem, Problems, Project, Setting, Type, Value, spelling, suggestion},
@@ -120,4 +120,21 @@ fn params(context: &Context, given: &[(String, String)], world: World, problems:
         problems.push(Problem::of("params", format!("the project has no use for a parameter `{name}`{near}")));
     }
     refs
+}
+
+/// Does something with one component's settings, though the component may not pass its check.
+pub fn with_settings<T>(
+    root: &Setting,
+    name: &str,
+    surroundings: &Surroundings,
+    work: impl FnOnce(&Settings) -> Result<T, Problems>,
+) -> Result<T, String> {
+    let (project, own) =
+        (Project::of(root.clone()).map_err(|problem| problem.to_string())?, root.at(&["components", name]).cloned());
+    let (done, secrets) = surroundings.enter(&project, &mut Problems::default(), |context, params| {
+        work(&Settings::new(name, &own.unwrap_or_default(), params, context)?)
+    });
+    done.map_err(|problems| {
+        secrets.hide(&problems.0.iter().map(|problem| &*problem.message).collect::<Vec<_>>().join("\n"))
+    })
 }

@@ -14,6 +14,8 @@ use crate::model::{Columns, Value};
 pub enum Source {
     /// A file as the project names it. Rows are numbered by line.
     File(String),
+    /// A sheet, or another file that has rows and no lines.
+    Table(String),
     /// The query of the component with this name. Rows are numbered from 1.
     Query(String),
 }
@@ -28,6 +30,7 @@ impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &*self.source {
             Source::File(path) => write!(f, "{path} line {}", self.number),
+            Source::Table(path) => write!(f, "{path} row {}", self.number),
             Source::Query(component) => write!(f, "row {} of {component}", self.number),
         }
     }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::Result;
+use crate::model::plural;
 
 /// What makes two incremental sources the same one.
 #[derive(Clone, Debug)]
@@ -52,6 +53,30 @@ pub struct Mark {
     /// The names of the columns that those hashes are of.
     #[serde(default)]
     pub columns: Vec<String>,
+    /// The files of a drop folder that were delivered. The value is then their number.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<LoadedFile>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LoadedFile {
+    pub name: String,
+    /// SHA-256, in hexadecimal.
+    pub hash: String,
+    pub size: u64,
+    /// In nanoseconds since 1970.
+    pub modified: i64,
+}
+
+impl Mark {
+    /// What a target with this mark has got, in words.
+    pub fn reach(mark: Option<&Mark>) -> String {
+        match mark {
+            Some(Mark { files, .. }) if !files.is_empty() => plural(files.len() as u64, "file"),
+            Some(Mark { value: Some(value), .. }) => format!("rows up to {value}"),
+            _ => "no rows yet".into(),
+        }
+    }
 }
 
 /// Where marks are kept, as seen from outside a run.

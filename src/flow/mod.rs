@@ -1,5 +1,6 @@
 //! Blocks, spools, and the traits that components, targets and the engine meet at.
 
+mod arrow;
 mod block;
 mod cells;
 mod error;
@@ -12,14 +13,15 @@ mod spool;
 mod step;
 mod target;
 
+pub use arrow::{cast, column_type};
 pub use block::{Block, Origin, Origins, Source};
 pub use cells::{Builder, Cells, data_type};
 pub use error::{Error, Result, describe_io};
 pub use keyed::{Duplicates, Keyed, Keying, Loading, described_key};
-pub use mark::{Incremental, Ledger, Mark, MarkKey};
+pub use mark::{Incremental, Ledger, LoadedFile, Mark, MarkKey};
 pub use occasion::{Deletion, Effect, Mail, Occasion};
 pub use reject::{Misfit, Reject, Rejects};
 pub use run::{Cancel, Env, Mode, Run, locked};
 pub use spool::Spool;
-pub use step::{Checked, Emit, Input, Next, Output, Parents, Step, Work, each_block};
+pub use step::{Checked, Emit, Input, Later, Next, Output, Parents, Step, Work, each_block};
 pub use target::{Destination, Fate, Rename, Share, Store, Target, Terms};

@@ -86,7 +86,7 @@ impl Rejects {
     pub fn values<'a>(component: &'a str, reject: &'a Reject) -> [Value<'a>; 7] {
         let optional = |text: &'a Option<String>| text.as_deref().map_or(Value::Null, Value::text);
         let file = match &*reject.origin.source {
-            Source::File(path) => Value::text(path),
+            Source::File(path) | Source::Table(path) => Value::text(path),
             Source::Query(component) => Value::text(format!("query of {component}")),
         };
         [

@@ -62,6 +62,11 @@ pub trait Step: Send {
     fn mark(&self) -> Option<Mark> {
         None
     }
+
+    /// What such a source does once its rows and its mark have landed. It gives remarks.
+    fn landed(&mut self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
 }
 
 pub enum Input {
@@ -77,10 +82,13 @@ pub enum Next {
     Done,
 }
 
+/// Work that any thread may do.
+pub type Later<T = Emit> = Box<dyn FnOnce() -> Result<T> + Send>;
+
 pub enum Work {
     Ready(Emit),
     /// The runner does it on a pool and keeps its place in the order; the simulator does it on the spot.
-    Later(Box<dyn FnOnce() -> Result<Emit> + Send>),
+    Later(Later),
 }
 
 impl Work {

@@ -12,11 +12,15 @@ use std::{
 
 use tempfile::TempPath;
 
-use crate::flow::{Rename, Store, locked};
+use super::packing::{Packer, Packing};
+use crate::flow::{Error, Rename, Store, locked};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
 pub struct Landing {
+    /// What a user calls a sink's target.
+    pub(super) name: String,
+    pub(super) store: Store,
     file: BufWriter<File>,
     way: Way,
     /// Held from reading the old file until replacing it, so that two runs that append lose nothing.
@@ -40,7 +44,27 @@ impl Landing {
             },
             Store::Stdout | Store::Database(_) => (tempfile::tempfile()?, Way::Stdout),
         };
-        Ok(Landing { file: BufWriter::with_capacity(1 << 18, file), way, turn: None })
+        let (name, store) = (String::new(), store.clone());
+        Ok(Landing { name, store, file: BufWriter::with_capacity(1 << 18, file), way, turn: None })
+    }
+
+    pub fn for_sink(name: &str, store: &Store) -> crate::flow::Result<Landing> {
+        Ok(Landing { name: name.to_owned(), ..Landing::open(store).map_err(|error| Error::io(name, &error))? })
+    }
+
+    /// A stream from where the file stands, packed as its name says.
+    pub(super) fn packer(&self) -> io::Result<Packer> {
+        Packing::of_name(&self.name).0.start(self.file.get_ref())
+    }
+
+    pub(super) fn failure(&self, error: impl std::fmt::Display) -> Error {
+        Error::io(&self.name, &io::Error::other(error.to_string()))
+    }
+
+    /// As `Target::commit`.
+    pub(super) fn land(self) -> crate::flow::Result<()> {
+        let name = self.name.clone();
+        self.commit().map_err(|error| Error::io(name, &error))
     }
 
     /// Takes in what the target holds now, and gives how many bytes that is. It comes before any other writing.

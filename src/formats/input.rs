@@ -2,14 +2,16 @@
 
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, IsTerminal, Read},
-    os::unix::fs::FileExt,
+    io::{self, BufRead, BufReader, IsTerminal, Read, Seek},
+    os::unix::fs::{FileExt, MetadataExt},
     path::{Path, PathBuf},
     sync::{
         Arc, OnceLock,
         atomic::{AtomicU64, Ordering},
     },
 };
+
+use encoding_rs::Encoding;
 
 use super::Packing;
 use crate::flow::{Error, Result};
@@ -21,6 +23,8 @@ pub struct InputFile {
     /// Nothing for standard input.
     pub path: Option<PathBuf>,
     pub size: u64,
+    /// In nanoseconds since 1970.
+    pub modified: i64,
 }
 
 /// A check reads the top of standard input and a run reads it all, so it is kept in a private file.
@@ -36,13 +40,23 @@ fn standard_input() -> Result<Arc<File>> {
     KEPT.get_or_init(|| keep().map_err(|error| Error::io("standard input", &error))).clone()
 }
 
+/// How many bytes of a file have been read.
+#[derive(Clone, Default)]
+pub struct Counter(Arc<AtomicU64>);
+
+impl Counter {
+    pub fn get(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
 /// Reads a file from its start, whoever else has it open, and counts the bytes.
-struct Counting(Arc<File>, Arc<AtomicU64>);
+struct Counting(Arc<File>, Counter);
 
 impl Read for Counting {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = self.0.read_at(buffer, self.1.load(Ordering::Relaxed))?;
-        self.1.fetch_add(read as u64, Ordering::Relaxed);
+        let read = self.0.read_at(buffer, self.1.get())?;
+        self.1.0.fetch_add(read as u64, Ordering::Relaxed);
         Ok(read)
     }
 }
@@ -53,9 +67,12 @@ impl InputFile {
         name.contains(['*', '?', '['])
     }
 
-    fn at(name: String, path: PathBuf) -> Result<InputFile> {
+    pub fn at(name: String, path: PathBuf) -> Result<InputFile> {
         match path.metadata().map_err(|error| Error::io(path.display(), &error))? {
-            found if found.is_file() => Ok(InputFile { name, path: Some(path), size: found.len() }),
+            found if found.is_file() => {
+                let modified = found.mtime().saturating_mul(1_000_000_000).saturating_add(found.mtime_nsec());
+                Ok(InputFile { name, path: Some(path), size: found.len(), modified })
+            }
             _ => Err(Error::at(
                 path.display(),
                 "this is a folder, pipe or device, and a file is needed; - is standard input",
@@ -68,35 +85,40 @@ impl InputFile {
         let path = base.join(name);
         if name == "-" || name == "/dev/stdin" {
             let size = standard_input()?.metadata().map_or(0, |found| found.len());
-            return Ok(vec![InputFile { name: "standard input".into(), path: None, size }]);
+            return Ok(vec![InputFile { name: "standard input".into(), path: None, size, modified: 0 }]);
         } else if path.exists() || !InputFile::is_pattern(name) {
             return Ok(vec![InputFile::at(name.to_owned(), path)?]);
         }
+        let files = InputFile::matching(name, base)?;
+        if files.is_empty() { Err(Error::at(path.display(), "no file matches this")) } else { Ok(files) }
+    }
+
+    /// The files that there are now, in the order of their names.
+    pub fn matching(name: &str, base: &Path) -> Result<Vec<InputFile>> {
         let pattern = Path::new(&glob::Pattern::escape(&base.to_string_lossy())).join(name);
         let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
         let found = glob::glob_with(&pattern.to_string_lossy(), options).map_err(|error| Error::at(name, error.msg))?;
         let mut paths = found
             .collect::<std::result::Result<Vec<_>, _>>()
             .map_err(|error| Error::io(error.path().display(), error.error()))?;
-        paths.retain(|path| !path.is_dir());
+        paths.retain(|path| !path.is_dir() && path.symlink_metadata().is_ok());
         paths.sort();
         let file = |path: PathBuf| {
             let own = path.strip_prefix(base).ok().filter(|_| Path::new(name).is_relative());
             InputFile::at(own.unwrap_or(&path).display().to_string(), path)
         };
-        if paths.is_empty() {
-            Err(Error::at(path.display(), "no file matches this"))
-        } else {
-            paths.into_iter().map(file).collect()
-        }
+        paths.into_iter().map(file).collect()
+    }
+
+    fn file(&self) -> Result<Arc<File>> {
+        let open = |path| File::open(path).map(Arc::new).map_err(|error| Error::io(&self.name, &error));
+        self.path.as_ref().map_or_else(standard_input, open)
     }
 
     /// Its bytes, and the count of those that have been read from the file itself.
-    pub fn open(&self) -> Result<(Box<dyn Read + Send>, Arc<AtomicU64>)> {
-        let (failed, done) = (|error: io::Error| Error::io(&self.name, &error), Arc::new(AtomicU64::new(0)));
-        let file =
-            self.path.as_ref().map_or_else(standard_input, |path| File::open(path).map(Arc::new).map_err(failed))?;
-        let mut bytes = BufReader::new(Counting(file, done.clone()));
+    pub fn open(&self) -> Result<(Box<dyn Read + Send>, Counter)> {
+        let (failed, done) = (|error: io::Error| Error::io(&self.name, &error), Counter::default());
+        let mut bytes = BufReader::new(Counting(self.file()?, done.clone()));
         let unpacked: Box<dyn Read + Send> = match Packing::of_bytes(bytes.fill_buf().map_err(failed)?) {
             Packing::None => Box::new(bytes),
             Packing::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(bytes)),
@@ -104,4 +126,32 @@ impl InputFile {
         };
         Ok((unpacked, done))
     }
+
+    /// The same, in UTF-8. Bytes that should be that already are left as they are.
+    pub fn open_text(&self, encoding: Option<&'static Encoding>) -> Result<(Box<dyn Read + Send>, Counter)> {
+        let (mut decoder, (bytes, done)) = (encoding_rs_io::DecodeReaderBytesBuilder::new(), self.open()?);
+        decoder.encoding(encoding).bom_override(true).utf8_passthru(true).strip_bom(true);
+        Ok((Box::new(decoder.build(bytes)), done))
+    }
+
+    /// For a format that is not read from front to back. What is packed or piped is copied to a private file.
+    pub fn open_whole(&self) -> Result<File> {
+        let (failed, mut start) = (|error: io::Error| Error::io(&self.name, &error), [0; 4]);
+        self.file()?.read_at(&mut start, 0).map_err(failed)?;
+        if let (Some(path), Packing::None) = (&self.path, Packing::of_bytes(&start)) {
+            return File::open(path).map_err(failed);
+        }
+        let (mut copy, most) = (tempfile::tempfile().map_err(failed)?, most_unpacked(self.size));
+        match io::copy(&mut self.open()?.0.take(most + 1), &mut copy).map_err(failed)? > most {
+            true => Err(Error::at(&self.name, TOO_DENSE)),
+            false => copy.rewind().map(|()| copy).map_err(failed),
+        }
+    }
+}
+
+pub(super) const TOO_DENSE: &str = "it unpacks to more than 64 MiB and 200 times its size";
+
+/// How much so many packed bytes may come to, where they are not read as a stream.
+pub(super) fn most_unpacked(size: u64) -> u64 {
+    size.saturating_mul(200).max(64 << 20)
 }

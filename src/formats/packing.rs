@@ -30,6 +30,12 @@ impl Packing {
         }
     }
 
+    /// Whether a name has one of these endings, in any letter case, before that of its packing.
+    pub fn has_ending(name: &str, endings: &[&str]) -> bool {
+        let own = Packing::of_name(name).1.rsplit_once('.');
+        own.is_some_and(|(_, own)| endings.iter().any(|ending| own.eq_ignore_ascii_case(ending)))
+    }
+
     /// One stream, from where the file stands. Both formats let another follow it.
     pub fn start(self, file: &File) -> io::Result<Packer> {
         let file = file.try_clone()?;
@@ -49,15 +55,22 @@ pub enum Packer {
     Zstd(zstd::Encoder<'static, File>),
 }
 
-impl Packer {
-    pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+impl Write for Packer {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self {
-            Packer::None(file) => file.write_all(bytes),
-            Packer::Gzip(file) => file.write_all(bytes),
-            Packer::Zstd(file) => file.write_all(bytes),
+            Packer::None(file) => file.write(bytes),
+            Packer::Gzip(file) => file.write(bytes),
+            Packer::Zstd(file) => file.write(bytes),
         }
     }
 
+    /// Only `finish` makes the bytes whole.
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Packer {
     pub fn finish(&mut self) -> io::Result<()> {
         match self {
             Packer::None(file) => file.flush(),

@@ -10,6 +10,8 @@ pub struct Declared {
     /// The strftime pattern that a date or time is spelt in.
     pub format: Option<String>,
     pub slot: Option<Slot>,
+    /// The field of a JSON or XML record that it is read from, where its name is not that.
+    pub path: Option<String>,
 }
 
 /// Where a column stands in a line of fixed width.
@@ -40,25 +42,28 @@ impl Slot {
 
 impl From<Column> for Declared {
     fn from(column: Column) -> Declared {
-        Declared { column, format: None, slot: None }
+        Declared { column, format: None, slot: None, path: None }
     }
 }
 
 impl Declared {
-    /// The type, its positions and its format, as in `date at 1-10 %d/%m/%Y`.
+    /// The type, its positions or path, and its format, as in `date at 1-10 %d/%m/%Y` or `text from address.city`.
     pub fn spelt(&self) -> String {
-        let more = self.slot.iter().map(Slot::to_string).chain(self.format.clone());
+        let path = self.path.iter().map(|path| format!("from {path}"));
+        let more = self.slot.iter().map(Slot::to_string).chain(path).chain(self.format.clone());
         more.fold(self.column.ty.to_string(), |spelt, part| format!("{spelt} {part}"))
     }
 
     /// Reads what `spelt` writes.
     pub fn typed(name: &str, text: &str) -> Result<Declared, String> {
         let (rest, format) = text.split_at(text.find('%').unwrap_or(text.len()));
+        let (rest, path) = rest.split_once(" from ").map_or((rest, None), |(rest, path)| (rest, Some(path.trim())));
         let (ty, slot) = rest.split_once(" at ").map_or((rest, None), |(ty, slot)| (ty, Some(slot)));
         Ok(Declared {
             column: Column::new(name, ty.parse()?),
             format: Some(format.to_owned()).filter(|format| !format.is_empty()),
             slot: slot.map(|slot| Slot::typed(slot).ok_or("positions are written as in text at 5-12")).transpose()?,
+            path: path.map(str::to_owned),
         })
     }
 }
@@ -68,6 +73,7 @@ impl From<&Declared> for Setting {
         let ty = Setting::of_text(&declared.column.ty.to_string());
         let position = |at: usize| Setting::of(Value::Integer(at as i64));
         let mut more = Vec::from_iter(declared.format.as_ref().map(|format| ("format", Setting::of_text(format))));
+        more.extend(declared.path.as_ref().map(|path| ("path", Setting::of_text(path))));
         if let Some(slot) = declared.slot {
             more.extend([("start", position(slot.start)), ("end", position(slot.end))]);
             more.extend(slot.is_implied.then(|| ("implied", Setting::of(Value::Boolean(true)))));
@@ -91,7 +97,7 @@ impl Setting {
     }
 
     fn column(&self, name: &str) -> Result<Declared, Problems> {
-        self.unknown_keys(&["type", "format", "start", "end", "implied"])?;
+        self.unknown_keys(&["type", "format", "start", "end", "implied", "path"])?;
         let ty =
             self.get("type").unwrap_or(self).text().ok_or_else(|| Problem::new("needs a type, such as \"text\""))?;
         let ty: Type = ty.parse().map_err(Problem::new)?;
@@ -102,7 +108,8 @@ impl Setting {
             }
             spelling::check_format(format).map_err(|reason| Problem::of("format", reason))?;
         }
-        Ok(Declared { column: Column::new(name, ty), format: format.map(str::to_owned), slot: self.slot(ty)? })
+        let path = self.get("path").map(Setting::require_text).transpose()?.map(str::to_owned);
+        Ok(Declared { column: Column::new(name, ty), format: format.map(str::to_owned), slot: self.slot(ty)?, path })
     }
 
     fn slot(&self, ty: Type) -> Result<Option<Slot>, Problem> {
@@ -129,7 +136,9 @@ mod tests {
 
     #[test]
     fn what_is_typed_is_stored_and_spelt_again() {
-        for text in ["text", "date %d at %m/%Y", "date at 1-8 %Y%m%d", "decimal(10,2) at 30-39 implied"] {
+        for text in
+            ["text", "date from a.b[0] %Y", "date %d at %m/%Y", "date at 1-8 %Y%m%d", "decimal(10,2) at 30-39 implied"]
+        {
             let declared = Declared::typed("a", text).unwrap();
             assert_eq!(Setting::table([("a", Setting::from(&declared))]).columns().unwrap()[0].spelt(), text);
         }

@@ -32,6 +32,10 @@ pub enum Shape {
     ColumnPairs,
     /// Output ports, each with a Lua condition.
     Ports,
+    /// Output ports, each with a query.
+    Queries,
+    /// Output ports, each with the code and the columns of one type of record.
+    Records,
     /// Names with values.
     Values,
     /// Columns of the input with this number, each with a value.
@@ -58,6 +62,10 @@ impl Shape {
         matches!(self, Shape::Text | Shape::Value | Shape::Path | Shape::Table | Shape::Sql | Shape::Connection)
     }
 
+    pub fn names_ports(self) -> bool {
+        matches!(self, Shape::Ports | Shape::Queries | Shape::Records)
+    }
+
     pub fn is_link(self) -> bool {
         matches!(self, Shape::Input | Shape::Inputs)
     }
@@ -73,6 +81,13 @@ pub struct Property {
     pub help: &'static str,
 }
 
+/// What each entry of `Shape::Records` has.
+const RECORD_TYPE: [Property; 3] = [
+    Property::required("code", Shape::Note, "The text by which a row is known to be of this type."),
+    Property::optional("at", Shape::Count(1), "1", "The position of that text."),
+    Property::optional("columns", Shape::Columns, "the whole row", "Each with its `start` and `end`."),
+];
+
 impl Property {
     pub const fn required(name: &'static str, shape: Shape, help: &'static str) -> Property {
         Property { name, shape, required: true, default: "", help }
@@ -85,6 +100,15 @@ impl Property {
     /// Checks that a setting has this property's shape.
     pub fn validate(&self, setting: &Setting) -> Result<(), Problems> {
         self.validate_shape(setting).map_err(|problems| problems.under(self.name))
+    }
+
+    /// Checks this property in a table that may lack it.
+    pub fn validate_in(&self, table: &Setting) -> Result<(), Problems> {
+        match table.get(self.name) {
+            Some(setting) => self.validate(setting),
+            None if self.required => Err(Problem::of(self.name, format!("is missing. {}", self.help)).into()),
+            None => Ok(()),
+        }
     }
 
     fn validate_shape(&self, setting: &Setting) -> Result<(), Problems> {
@@ -125,9 +149,17 @@ impl Property {
                     false => refuse("must be a list of names, as in [\"a\", \"b\"]".into()),
                 }
             }
-            (Shape::ColumnPairs | Shape::Ports | Shape::Clauses | Shape::Replacements, _) => {
+            (Shape::ColumnPairs | Shape::Ports | Shape::Queries | Shape::Clauses | Shape::Replacements, _) => {
                 each(|value| value.require_text().map(drop))
             }
+            (Shape::Records, _) => setting.require_table()?.iter().try_for_each(|Entry { key, value }| {
+                let own = || {
+                    value.require_table()?;
+                    value.unknown_keys(&RECORD_TYPE.map(|property| property.name))?;
+                    RECORD_TYPE.iter().try_for_each(|property| property.validate_in(value))
+                };
+                own().map_err(|problems| problems.under(key))
+            }),
             (Shape::Connections, _) => each(|value| {
                 let is_text = |part: &Setting| part.text().is_some() || part.secret().is_some();
                 let is_part = |entry: &Entry| ["url", "password"].contains(&&*entry.key) && is_text(&entry.value);

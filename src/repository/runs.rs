@@ -236,15 +236,17 @@ impl Repository {
                 (status, outcome)
             }
         };
-        let recorded = self.end_run(run.id, status, serde_json::to_string(&outcome).ok());
+        // What follows the commit, such as a mail, may fail too, and the marks then count all the same.
+        let has_landed = outcome.components.iter().all(|counted| counted.landed || counted.target.is_none());
+        let recorded = self.end_run(run.id, status, has_landed, serde_json::to_string(&outcome).ok());
         Ok((RunRecord { status, outcome, ..run }, recorded))
     }
 
-    fn end_run(&self, run: i64, status: Status, outcome: Option<String>) -> Result<()> {
+    fn end_run(&self, run: i64, status: Status, has_landed: bool, outcome: Option<String>) -> Result<()> {
         self.atomically(|| {
             let sql = "UPDATE runs SET status = ?2, outcome = ?3 WHERE id = ?1 AND status = 'running'";
             self.execute(sql, (run, status.word(), outcome))?;
-            self.settle_marks(run, !matches!(status, Status::Failed | Status::Cancelled))?;
+            self.settle_marks(run, has_landed)?;
             self.execute("DELETE FROM owed_renames WHERE run = ?1", [run]).map(drop)
         })
     }
@@ -257,7 +259,7 @@ impl Repository {
             let owed = self.rows("SELECT source, target FROM owed_renames WHERE run = ?1", [run], rename)?;
             // One that this user may not do stays owed, for a user who may.
             if owed.iter().filter(|rename| finish_rename(rename).is_err()).count() == 0 {
-                self.end_run(run, Status::Killed, None)?;
+                self.end_run(run, Status::Killed, true, None)?;
             }
         }
         Ok(())

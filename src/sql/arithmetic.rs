@@ -19,7 +19,8 @@ use datafusion::{
     sql::sqlparser::ast::BinaryOperator,
 };
 
-use super::types::{cast, outward};
+use super::types::outward;
+use crate::flow::cast;
 use crate::{
     flow::{Builder, Cells, data_type},
     model::{Decimal, Type, Value},

@@ -12,7 +12,8 @@ use datafusion::{
     sql::sqlparser::ast::{self, ExactNumberInfo, TimezoneInfo},
 };
 
-use super::types::{cast, inward, outward};
+use super::types::{inward, outward};
+use crate::flow::cast;
 use crate::{
     flow::{Builder, Cells, data_type},
     model::{

@@ -5,10 +5,12 @@ mod coercion;
 mod conversion;
 mod reading;
 mod renaming;
+mod schema;
 mod session;
 mod tables;
 mod types;
 
 pub use renaming::rename_table;
+pub use schema::read_schema;
 pub use session::{Query, USUAL_MEGABYTES};
 pub use tables::{Gathering, Piece, Scan};

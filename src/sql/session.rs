@@ -48,6 +48,7 @@ struct Input {
     columns: Columns,
     /// The columns that the query reads.
     kept: Vec<usize>,
+    is_read: bool,
 }
 
 pub struct Query {
@@ -71,6 +72,7 @@ impl Query {
             name: name.to_lowercase(),
             columns: columns.clone(),
             kept: Vec::new(),
+            is_read: false,
         };
         let mut query = Query {
             tree,
@@ -88,6 +90,7 @@ impl Query {
             if let Some((scan, at)) = scan.and_then(|scan| {
                 Some((scan, query.inputs.iter().position(|input| input.name == scan.table_name.table())?))
             }) {
+                query.inputs[at].is_read = true;
                 kept[at].extend(scan.projection.clone().unwrap_or_else(|| (0..inputs[at].1.len()).collect()));
             }
             Ok(TreeNodeRecursion::Continue)
@@ -180,6 +183,11 @@ impl Query {
             other => other.message().into_owned(),
         };
         message.split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
+    /// Whether it reads the input with this number at all.
+    pub fn reads(&self, input: usize) -> bool {
+        self.inputs[input].is_read
     }
 
     /// The columns of an input's block that the query reads.

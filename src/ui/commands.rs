@@ -17,6 +17,8 @@ pub enum Scope {
     Debugger,
     Replacements,
     Proposal,
+    Ruler,
+    Document,
     Revisions,
     Explorer,
     Catalog,
@@ -43,6 +45,8 @@ impl Scope {
             Scope::Debugger => "In the debugger",
             Scope::Replacements => "In the pairs of a character mapper",
             Scope::Proposal => "In a file's proposal",
+            Scope::Ruler => "In the ruler",
+            Scope::Document => "In the XML window",
             Scope::Revisions => "In the revisions",
             Scope::Explorer => "In the Content Explorer",
             Scope::Catalog => "In its catalog",
@@ -187,7 +191,25 @@ commands! {
     }
     Proposal {
         ChangeType "change-type" "t" "type" "Change this column's type";
-        ChangeLayout "change-layout" "L" "layout" "Change the separator, header, encoding or decimal mark";
+        ChangeLayout "change-layout" "L" "layout" "Change the separator, header, sheet, record, encoding or decimal mark";
+        OpenRuler "ruler" "r" "ruler" "Take the file for fixed width, and mark its columns";
+    }
+    Ruler {
+        MarkColumn "mark-column" "space" "mark" "Start a column here, or join this one to the one before";
+        EndColumn "end-column" "e" "end" "End the column here";
+        NameColumn "name-column" "n" "name" "Name the column";
+        TypeColumn "type-column" "t" "type" "Change its type, format or positions";
+        DropColumn "drop-column" "d" "remove" "Leave its positions unread";
+        NextEdge "next-edge" "w" "next" "Go to the next column or word";
+        PreviousEdge "previous-edge" "b" "previous" "Go to the one before";
+        MarkGaps "mark-gaps" "a" "by gaps" "Mark the columns by the positions that are blank in every row";
+        ProposeTypes "propose-types" "T" "types" "Propose types for the columns that are text";
+        AddRecord "add-record" "+" "record type" "Give the rows that have this code here a port and columns of their own";
+        DropRecord "drop-record" "-" "remove type" "Remove this type of record";
+        UndoRuling "undo-ruling" "u" "undo" "Undo the last edit";
+    }
+    Document {
+        PinModel "pin-model" "P" "pin" "Keep the model as it is now in `schema`, or edit that";
     }
     Revisions {
         Restore "restore" "r" "restore" "Make this revision's text the latest";

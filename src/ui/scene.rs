@@ -9,7 +9,7 @@ use super::{
 use crate::{
     components::Family,
     engine::{Design, Move, Part, Simulator},
-    flow::{Block, Parents, Result},
+    flow::{Block, Parents, Reject, Result},
     model::{Columns, REJECTS_PORT, plural, thousands},
 };
 
@@ -161,12 +161,15 @@ fn fill(sheet: &mut Sheet, part: &Part, simulator: &Simulator, made: &Move, inpu
     for (port, block, parents) in &made.outputs {
         let (block, name) =
             (simulator.block(*block)?, port.and_then(|port| part.ports.get(port)).map_or("", |(name, _)| name));
+        // One table has one structure, so the rows of a port that has another are told in words.
+        let is_foreign = sheet.blocks.iter().any(|first| !first.is_empty() && first.columns() != block.columns());
         let mut place = (u64::MAX, 0);
         for row in 0..block.len() {
             let from = parents.of(row).map_or(block.origin(row).number, u64::from);
             place = (from, if from == place.0 { place.1 + 1 } else { 0 });
             let own = match name {
                 REJECTS_PORT => Row::Note(reason(&block, row, inputs == 0), Role::Error),
+                _ if is_foreign => Row::Note(sheet.secrets.hide(&Reject::record(&block.row(row))), Role::Quiet),
                 _ => Row::Data { block: sheet.blocks.len() as u32, row: row as u32 },
             };
             let (_, ports) = placed.entry(place).or_insert((own, String::new()));
@@ -176,7 +179,7 @@ fn fill(sheet: &mut Sheet, part: &Part, simulator: &Simulator, made: &Move, inpu
         }
         if name == REJECTS_PORT {
             rejected += block.len() as u64;
-        } else {
+        } else if !is_foreign {
             sheet.columns = block.columns().clone();
             sheet.blocks.push(block);
         }

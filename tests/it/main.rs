@@ -4,7 +4,7 @@
 mod cases;
 mod command_line;
 mod databases;
-mod fixed;
+mod files;
 mod layers;
 mod place;
 mod reference;
@@ -13,5 +13,4 @@ mod simulating;
 mod sql;
 mod sqlite;
 mod stopping;
-mod text;
 mod workbench;

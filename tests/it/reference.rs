@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use rowstep::{
-    components::{Family, KINDS},
+    components::{FILE_PROPERTIES, Family, KINDS},
     rules::{WORDS, functions::FAMILIES},
     ui::{commands::COMMANDS, preferences::PREFERENCES},
 };
@@ -35,6 +35,9 @@ fn the_component_page_has_every_property() {
     for property in KINDS[0].properties().filter(|property| is_shared(property.name)) {
         row(&mut page, &[&format!("`{}`", property.name), property.help]);
     }
+    let is_of_files = |name: &str| FILE_PROPERTIES.iter().any(|property| property.name == name);
+    page += "\n## Every source of files\n\n| Property | Default | Meaning |\n|---|---|---|\n";
+    FILE_PROPERTIES.iter().for_each(|own| row(&mut page, &[&format!("`{}`", own.name), own.default, own.help]));
     for kind in KINDS {
         let rejects = if kind.can_reject {
             if kind.family == Family::Sink {
@@ -48,7 +51,9 @@ fn the_component_page_has_every_property() {
         writeln!(page, "\n## {}\n\n{}{rejects} Also known as: {}.\n", kind.name, kind.summary, kind.classic.join(", "))
             .unwrap();
         page += "| Property | Default | Meaning |\n|---|---|---|\n";
-        for property in kind.properties().filter(|property| !is_shared(property.name)) {
+        for property in
+            kind.properties().filter(|own| !(is_shared(own.name) || kind.reads_files() && is_of_files(own.name)))
+        {
             let choices = match property.shape {
                 rowstep::model::Shape::Choice(choices) => format!(" One of `{}`.", choices.join("`, `")),
                 _ => String::new(),

@@ -1,4 +1,9 @@
-//! Components that write rows. They only ask: the engine opens their targets.
+//! Where rows land.
 
 pub mod database;
+pub mod excel;
+mod file;
+pub mod json;
+pub mod parquet;
 pub mod text;
+pub mod xml;

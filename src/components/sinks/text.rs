@@ -1,35 +1,36 @@
-//! `text-sink`: writes rows as a delimited file.
+//! `text-sink`: writes rows as a file that is delimited or of fixed width.
 
-use std::sync::Arc;
-
+use super::file::{self, ENCODING, PATH};
 use crate::{
     components::{
-        Component, Family, INPUT, Kind, Settings,
+        Family, INPUT, Kind, Settings,
         delimiting::{ESCAPE, NULL, QUOTE},
-        prepare,
     },
-    flow::{self, Checked, Destination, Emit, Output, Parents, Run, Step, Store, Target, describe_io, each_block},
     formats::{
-        Packing,
-        text::{Lines, Style},
+        Frame, Writer,
+        text::{Delimited, Sign, Slots, Spelling, Syntax},
     },
-    model::{Columns, Problem, Problems, Property, Shape},
+    model::{Columns, Declared, Problem, Problems, Property, Shape},
 };
+
+/// No format has rows as long, and a slip of the hand would fill the disk.
+const MAX_LENGTH: usize = 1 << 20;
 
 pub const KIND: Kind = Kind {
     name: "text-sink",
     classic: &["Text Data Sink"],
     family: Family::Sink,
-    summary: "Writes a delimited file, whole or not at all.",
+    summary: "Writes a CSV or fixed-width file, whole or not at all.",
     own_properties: &[
         INPUT,
-        Property::required(
-            "path",
-            Shape::Path,
-            "The file to write, packed if it ends in .gz or .zst, or - for standard output.",
-        ),
+        PATH,
         Property::optional("delimiter", Shape::Text, ",", "What stands between fields, or \"tab\"."),
-        Property::optional("header", Shape::Flag, "true", "Whether a line names the columns."),
+        Property::optional(
+            "header",
+            Shape::Flag,
+            "true",
+            "Whether a line names the columns. A fixed layout has none unless this is set.",
+        ),
         Property::optional(
             "append",
             Shape::Flag,
@@ -37,14 +38,19 @@ pub const KIND: Kind = Kind {
             "Whether rows are added to the file, which must then have the same header.",
         ),
         Property::optional("title", Shape::Text, "none", "Lines of your own above the header."),
-        Property::optional("encoding", Shape::Text, "utf-8", "Such as windows-1252 or utf-16le."),
+        ENCODING,
         Property::optional(
             "bom",
             Shape::Flag,
             "false",
             "Whether UTF-8 starts with a byte order mark, as Excel wants. UTF-16 always does.",
         ),
-        Property::optional("line_end", Shape::Text, "lf", "What ends a row: lf, crlf, cr or other text."),
+        Property::optional(
+            "line_end",
+            Shape::Text,
+            "lf",
+            "What ends a row: lf, crlf, cr, other text or, with fixed, none.",
+        ),
         QUOTE,
         Property::optional(
             "quote_all",
@@ -54,105 +60,128 @@ pub const KIND: Kind = Kind {
         ),
         ESCAPE,
         NULL,
+        Property::optional(
+            "columns",
+            Shape::Columns,
+            "as they come",
+            "A type or a date's `format` for some columns. With fixed, only these are written, each at its `start` and `end`.",
+        ),
+        Property::optional(
+            "decimal_mark",
+            Shape::Choice(&[".", ","]),
+            ".",
+            "What stands before a number's decimal places.",
+        ),
+        Property::optional(
+            "layout",
+            Shape::Choice(&["delimited", "fixed"]),
+            "delimited",
+            "With fixed, a value that is too wide is a reject.",
+        ),
+        Property::optional(
+            "line_length",
+            Shape::Count(1),
+            "the last `end`",
+            "With fixed, the length that each row is filled to.",
+        ),
+        Property::optional(
+            "by_bytes",
+            Shape::Flag,
+            "false",
+            "Whether positions count the bytes of `encoding`, and not characters.",
+        ),
+        Property::optional(
+            "zero_fill",
+            Shape::Flag,
+            "false",
+            "With fixed, whether zeros fill a number's place. With `implied` they always do.",
+        ),
+        Property::optional(
+            "negative",
+            Shape::Choice(&["-1", "1-", "(1)", "1CR", "1DR"]),
+            "-1",
+            "With fixed, how a negative number is written. With CR or DR, the other numbers have the other.",
+        ),
     ],
-    can_reject: false,
-    prepare: prepare::<TextSink>,
+    can_reject: true,
+    prepare: |settings, inputs| file::prepare(settings, inputs, read),
 };
 
-struct TextSink {
-    name: String,
-    store: Store,
-    style: Style,
-}
-
-impl Component for TextSink {
-    type Facts = ();
-
-    fn read(settings: &Settings) -> Result<TextSink, Problems> {
-        let (name, store) = match settings.path()? {
-            (name, _) if name == "-" || name == "/dev/stdout" => ("standard output".to_owned(), Store::Stdout),
-            (name, path) => (name, Store::File(Store::real_path(&path))),
-        };
-        let (is_on, usual) = (|key| settings.flag(key) == Some(true), Style::default());
-        let style = Style {
-            syntax: settings.syntax()?,
-            quotes_all: is_on("quote_all"),
-            line_end: settings.line_end()?.map_or(usual.line_end, |end| end.text().to_owned()),
-            encoding: settings.encoding()?.unwrap_or(usual.encoding),
-            has_bom: is_on("bom"),
-            title: settings.text("title")?,
-            has_header: settings.flag("header") != Some(false),
-            packing: Packing::of_name(&name).0,
-            appends: is_on("append"),
-        };
-        let own = [
-            ("title", style.title.as_deref().unwrap_or_default()),
-            ("bom", if style.has_bom { "\u{feff}" } else { "" }),
-        ];
-        let marks = [("delimiter", style.syntax.delimiter.text()), ("line_end", &style.line_end)];
-        let unfit = own.into_iter().chain(marks).find_map(|(key, text)| style.encode(text).is_none().then_some(key));
-        match unfit {
-            Some(key) => Err(Problem::of(key, format!("cannot be written in {}", style.encoding.name())).into()),
-            None => Ok(TextSink { name, store, style }),
+fn frame(settings: &Settings, syntax: &Syntax) -> Result<Frame, Problems> {
+    let usual = Frame::default();
+    let frame = Frame {
+        line_end: settings.line_end()?.map_or(usual.line_end, |end| end.text().to_owned()),
+        encoding: settings.encoding()?.unwrap_or(usual.encoding),
+        has_bom: settings.is_on("bom"),
+        title: settings.text("title")?,
+        header: settings.flag("header").unwrap_or(syntax.fixed.is_none()).then(String::new),
+        appends: settings.is_on("append"),
+        ..Frame::default()
+    };
+    let own =
+        [("title", frame.title.as_deref().unwrap_or_default()), ("bom", if frame.has_bom { "\u{feff}" } else { "" })];
+    let marks = [("delimiter", syntax.delimiter.text()), ("line_end", &frame.line_end), ("null", syntax.null.text())];
+    let unfit = own.into_iter().chain(marks).find_map(|(key, text)| frame.encode(text).is_none().then_some(key));
+    match unfit {
+        Some(key) => Err(Problem::of(key, format!("cannot be written in {}", frame.encoding.name())).into()),
+        None if frame.line_end.is_empty() && syntax.fixed.is_none() => {
+            Err(Problem::of("line_end", "only a fixed layout can do without one").into())
         }
-    }
-
-    fn describe(&self) -> Result<(), Problem> {
-        let Store::File(path) = &self.store else { return Ok(()) };
-        let folder = path.parent().unwrap_or(path);
-        let message = match folder.metadata() {
-            Err(error) => format!("the folder {}: {}", folder.display(), describe_io(&error)),
-            Ok(_) if path.is_dir() => format!("{} is a folder", path.display()),
-            Ok(_) => return Ok(()),
-        };
-        Err(Problem::of("path", message).outside())
-    }
-
-    fn check(self, inputs: &[Columns], (): ()) -> Result<Arc<dyn Checked>, Problems> {
-        Ok(Arc::new(Writable { lines: self.style.line_columns(&inputs[0]).map_err(Problem::new)?, sink: self }))
+        None => Ok(frame),
     }
 }
 
-struct Writable {
-    sink: TextSink,
-    lines: Columns,
-}
-
-impl Checked for Writable {
-    fn outputs(&self) -> Vec<Columns> {
-        Vec::new()
-    }
-
-    fn destination(&self) -> Option<&dyn Destination> {
-        Some(self)
-    }
-
-    fn open(self: Arc<Self>, run: &Run) -> flow::Result<Box<dyn Step>> {
-        Ok(each_block(run, move |block, _| {
-            let block = self.sink.style.lines(block, &self.lines)?;
-            Ok(Emit { write: Some(Output { block, parents: Parents::Same }), ..Emit::default() })
-        }))
-    }
-}
-
-impl Destination for Writable {
-    fn store(&self) -> Store {
-        self.sink.store.clone()
-    }
-
-    fn label(&self) -> String {
-        self.sink.name.clone()
-    }
-
-    fn effect(&self) -> &'static str {
-        match (&self.sink.store, self.sink.style.appends) {
-            (Store::Stdout, _) => "prints to",
-            (_, true) => "adds rows to",
-            (_, false) => "replaces",
+/// From left to right.
+fn listed(settings: &Settings, syntax: &Syntax) -> Result<Vec<Declared>, Problems> {
+    let mut listed = settings.text_columns(syntax)?;
+    listed.sort_by_key(|own| own.slot.map(|slot| slot.start));
+    let overlap = listed.windows(2).find(|pair| pair[0].slot.zip(pair[1].slot).is_some_and(|(a, b)| a.end >= b.start));
+    let length = settings.count("line_length").or(listed.last().and_then(|last| Some(last.slot?.end)));
+    let cause = match overlap {
+        Some(pair) => format!("{} and {} overlap", pair[0].column.name, pair[1].column.name),
+        None if length > Some(MAX_LENGTH) => format!("a row is at most {MAX_LENGTH} long"),
+        None if syntax.fixed.is_some() && listed.is_empty() => {
+            "a fixed layout needs them, each with its `start` and `end`".into()
         }
-    }
+        None => return Ok(listed),
+    };
+    Err(Problem::of("columns", cause).into())
+}
 
-    fn open(&self, _: &Run, _: flow::Terms) -> flow::Result<Box<dyn Target>> {
-        Ok(Box::new(Lines::open(&self.sink.store, self.label(), &self.sink.style, &self.lines[0].name)?))
-    }
+fn read(settings: &Settings) -> Result<impl FnOnce(&Columns) -> Result<Box<dyn Writer>, Problems> + use<>, Problems> {
+    let syntax = settings.syntax(
+        &["delimiter", "quote", "escape", "quote_all"],
+        &["line_length", "by_bytes", "zero_fill", "negative"],
+    )?;
+    let (frame, listed) = (frame(settings, &syntax)?, listed(settings, &syntax)?);
+    let usual = Spelling { has_comma: settings.raw("decimal_mark") == Some(","), ..Spelling::default() };
+    let (quotes_all, fills_zeros) = (settings.is_on("quote_all"), settings.is_on("zero_fill"));
+    let sign = match settings.raw("negative") {
+        Some("1-") => Sign::After,
+        Some("(1)") => Sign::Brackets,
+        Some(side @ ("1CR" | "1DR")) => Sign::Sides { is_credit_negative: side == "1CR" },
+        _ => Sign::Before,
+    };
+    Ok(move |input: &Columns| {
+        let (mut spellings, mut slots) = (vec![usual.clone(); input.len()], Vec::new());
+        for Declared { column, format, slot, .. } in listed {
+            let refuse = |cause| Problem::of(&column.name, cause).under("columns");
+            let at = input
+                .position_in_any_case(&column.name)
+                .ok_or_else(|| refuse(input.lacks(&column.name, "the input")))?;
+            if !input[at].ty.may_become(column.ty) {
+                return Err(refuse(format!("it comes as {}, which cannot become {}", input[at].ty, column.ty)).into());
+            }
+            spellings[at] = Spelling { ty: Some(column.ty), format, ..usual.clone() };
+            slots.extend(slot.map(|slot| (at, slot, spellings[at].clone())));
+        }
+        let writer = match syntax.fixed {
+            None => Delimited::new(input, spellings, syntax, quotes_all, frame).map(|own| Box::new(own) as _),
+            Some(fixed) => {
+                let (null, lines) = (syntax.null, Columns::default());
+                Slots { slots, fixed, null, sign, fills_zeros, frame, lines }.named(input).map(|own| Box::new(own) as _)
+            }
+        };
+        Ok(writer.map_err(Problem::new)?)
+    })
 }

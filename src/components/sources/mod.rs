@@ -1,4 +1,11 @@
-//! Components that read rows.
+//! Where rows come from.
 
 pub mod database;
+mod drop_folder;
+pub mod excel;
+pub mod files;
+pub mod json;
+pub mod parquet;
+mod records;
 pub mod text;
+pub mod xml;

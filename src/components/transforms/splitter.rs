@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use crate::{
     components::{Component, Family, INPUT, Kind, Settings, prepare},
     flow::{self, Block, Checked, Emit, Misfit, Occasion, Output, Reject, Run, Step, each_block},
-    model::{Columns, Problem, Problems, Property, REJECTS_PORT, Shape, check_name},
+    model::{Columns, Entry, Problem, Problems, Property, Shape},
     rules::{Program, Refs},
 };
 
@@ -35,16 +35,11 @@ impl Component for Splitter {
     type Facts = ();
 
     fn read(settings: &Settings) -> Result<Splitter, Problems> {
-        let (mut problems, mut ports) = (Problems::default(), Vec::new());
-        for port in settings.entries("ports") {
-            let name = if port.key == REJECTS_PORT { Err("this name is taken".into()) } else { check_name(&port.key) };
-            problems.keep(name.map_err(|reason| Problem::of(&port.key, reason)));
-            ports.push((port.key.clone(), port.value.text().unwrap_or_default().to_owned()));
+        let port = |port: &Entry| (port.key.clone(), port.value.text().unwrap_or_default().to_owned());
+        match settings.entries("ports") {
+            [] => Err(Problem::of("ports", "needs at least one port").into()),
+            ports => Ok(Splitter { ports: ports.iter().map(port).collect(), refs: settings.refs.clone() }),
         }
-        if ports.is_empty() {
-            problems.push(Problem::new("needs at least one port"));
-        }
-        problems.under("ports").or(Splitter { ports, refs: settings.refs.clone() })
     }
 
     fn describe(&self) -> Result<(), Problem> {

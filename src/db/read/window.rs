@@ -317,6 +317,7 @@ impl<'a> Window<'a> {
             floor,
             seen: hex::encode(hashes.as_flattened()),
             columns: self.typing.columns.names().map(str::to_owned).collect(),
+            files: Vec::new(),
         }
     }
 }

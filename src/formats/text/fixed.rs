@@ -4,14 +4,11 @@ use std::borrow::Cow;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-use super::{
-    Dialect, Layout, Scanner,
-    fields::Extent,
-    layout::{HEAD_BYTES, HEAD_ROWS},
-};
+use super::{Dialect, Layout, Scanner, fields::Extent, layout::HEAD_BYTES};
 use crate::{
     flow::{Error, Misfit, Result},
-    model::{Declared, Slot, Type, Value, spelling::has_leading_zero},
+    formats::header::HEAD_ROWS,
+    model::{Declared, Setting, Slot, Type, Value, spelling::has_leading_zero},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +16,27 @@ pub struct Fixed {
     pub line_length: Option<usize>,
     /// Positions count the bytes of this encoding, and otherwise characters.
     pub bytes_of: Option<&'static Encoding>,
+}
+
+/// One of several layouts in a file.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RecordType {
+    /// What a row of this type has at the position `at`.
+    pub code: String,
+    pub at: usize,
+    pub columns: Vec<Declared>,
+}
+
+impl RecordType {
+    /// From its entry in a source's `records`.
+    pub fn of(entry: &Setting, columns: Vec<Declared>) -> RecordType {
+        let at = if let Some(Value::Integer(at @ 1..)) = entry.get("at").and_then(Setting::scalar) {
+            *at as usize
+        } else {
+            1
+        };
+        RecordType { code: entry.get("code").and_then(Setting::text).unwrap_or_default().to_owned(), at, columns }
+    }
 }
 
 /// The digits with a point before the last `scale` of them, and whatever sign they had.
@@ -49,7 +67,8 @@ impl<'a> Line<'a> {
 }
 
 impl Fixed {
-    fn width(&self, character: char) -> usize {
+    /// How many positions a character takes.
+    pub fn width(&self, character: char) -> usize {
         match self.bytes_of {
             Some(wide) if wide == UTF_16LE || wide == UTF_16BE => character.len_utf16() * 2,
             Some(own) if own == UTF_8 => character.len_utf8(),
@@ -89,11 +108,21 @@ impl Fixed {
         Line { text, length: offsets.as_ref().map_or(text.len(), |offsets| offsets.len() - 1), offsets }
     }
 
+    /// The number of the first type whose code a row has.
+    pub fn type_of(&self, record: &str, types: &[RecordType]) -> Option<usize> {
+        let line = self.measure(record);
+        types.iter().position(|own| {
+            let rest = line.at(Slot { start: own.at, end: usize::MAX, is_implied: false });
+            rest.is_some_and(|rest| rest.starts_with(&own.code))
+        })
+    }
+
     /// Each column's text without the spaces around it. One that is blank or `null` is NULL.
-    pub(super) fn split<'a>(
+    pub(super) fn split<'a, 'b>(
         &self,
         record: &'a str,
-        layout: &Layout,
+        columns: impl Iterator<Item = &'b Declared>,
+        null: &str,
         fields: &mut Vec<Option<Cow<'a, str>>>,
     ) -> std::result::Result<(), Misfit> {
         let line = self.measure(record);
@@ -101,7 +130,7 @@ impl Fixed {
         if let Some(stated) = self.line_length.filter(|stated| *stated != length) {
             return Err(Misfit::of_row(format!("this row is {length} long, and `line_length` is {stated}")));
         }
-        for (column, slot) in layout.columns.iter().filter_map(|(_, own)| Some((&own.column, own.slot?))) {
+        for (column, slot) in columns.filter_map(|own| Some((&own.column, own.slot?))) {
             let Slot { start, end, is_implied } = slot;
             let padded = line.at(slot).ok_or_else(|| {
                 Misfit::of_row(format!("column {}: bytes {start} to {end} part a character", column.name))
@@ -111,7 +140,7 @@ impl Fixed {
             // Editors drop the spaces after a number that stands to the left. Any other has lost digits or its sign.
             let is_to_the_right = is_implied || padded.starts_with(' ') || has_leading_zero(text);
             fields.push(match column.ty {
-                _ if text.is_empty() || text == layout.syntax.null.text() => None,
+                _ if text.is_empty() || text == null => None,
                 ty if ty.is_number() && length < end && is_to_the_right => {
                     return Err(misfit(format!("the line ends at {length}, and this number should reach to {end}")));
                 }
@@ -148,6 +177,7 @@ impl Fixed {
         let header = match dialect.has_header {
             Some(false) => None,
             Some(true) => records.position(|record| syntax.is_filled(record)),
+            None if dialect.listed.is_empty() => None,
             None => records.position(|record| self.is_header(&String::from_utf8_lossy(record), &dialect.listed)),
         };
         scanner.skip_rows(header.map_or(0, |at| at + 1), &syntax)?;

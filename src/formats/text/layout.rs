@@ -1,23 +1,25 @@
 //! Finding a file's separator and header: the ones under which the listed columns stand.
 
-use std::{cmp::Reverse, collections::HashSet};
+use std::cmp::Reverse;
 
 use encoding_rs::Encoding;
 
 use super::{
-    Scanner,
+    RecordType, Scanner,
     fields::{Extent, Mark, Syntax},
     read::misfit_bytes,
 };
 use crate::{
     flow::{Error, Result},
-    model::{Column, Declared, Type, suggestion},
+    formats::{
+        MAX_COLUMNS,
+        header::{HEAD_ROWS, Heading},
+    },
+    model::Declared,
 };
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 pub(super) const HEAD_BYTES: usize = 1 << 20;
-pub(super) const HEAD_ROWS: usize = 100;
-const MAX_COLUMNS: usize = 20_000;
 
 /// What a project says about a file. What it leaves open is found in the file.
 #[derive(Clone, Debug, Default)]
@@ -30,6 +32,8 @@ pub struct Dialect {
     pub footer_rows: usize,
     pub has_header: Option<bool>,
     pub listed: Vec<Declared>,
+    /// In a file of fixed width, these may stand in the place of `listed`.
+    pub records: Vec<RecordType>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -47,18 +51,12 @@ pub struct Layout {
 struct Row {
     start: usize,
     end: usize,
-    fields: Vec<String>,
+    fields: Heading,
 }
 
-impl Row {
-    fn filled(&self) -> usize {
-        self.fields.iter().filter(|field| !field.is_empty()).count()
-    }
-
-    fn find(&self, name: &str) -> Option<usize> {
-        let lower = name.trim().to_lowercase();
-        let exact = self.fields.iter().position(|field| field == name);
-        exact.or_else(|| self.fields.iter().position(|field| field.to_lowercase() == lower))
+impl AsRef<Heading> for Row {
+    fn as_ref(&self) -> &Heading {
+        &self.fields
     }
 }
 
@@ -71,8 +69,9 @@ fn rows(head: &[u8], mut start: usize, separator: Syntax, is_all: bool) -> Vec<R
         if separator.split(&text, &mut fields).is_err() {
             fields = vec![Some(text.clone())];
         }
-        let fields = fields.iter().map(|field| field.as_deref().unwrap_or_default().trim().to_owned()).collect();
-        rows.extend(Some(Row { start, end: start + taken, fields }).filter(|row| row.filled() > 0));
+        let fields =
+            Heading(fields.iter().map(|field| field.as_deref().unwrap_or_default().trim().to_owned()).collect());
+        rows.extend(Some(Row { start, end: start + taken, fields }).filter(|row| row.fields.filled() > 0));
         start += taken;
     }
     rows
@@ -88,7 +87,7 @@ fn reading(head: &[u8], start: usize, tight: Syntax, is_all: bool) -> (Syntax, V
         outside_quotes.windows(2).all(|pair| pair[0] != byte || [b' ', byte, b'\r', b'\n'].contains(&pair[1]))
     };
     let may_be = tight.delimiter.len() == 1 && byte != b' ';
-    match may_be && found.iter().any(|row| row.filled() > 1) && found.iter().all(is_spaced) {
+    match may_be && found.iter().any(|row| row.fields.filled() > 1) && found.iter().all(is_spaced) {
         true => (spaced, found),
         false => (tight, rows(head, start, tight, is_all)),
     }
@@ -139,17 +138,18 @@ impl Dialect {
             ));
         } else if std::str::from_utf8(line).is_err() {
             return Err(refuse(misfit_bytes(self.encoding)));
-        } else if header.fields.len() > MAX_COLUMNS {
+        } else if header.fields.0.len() > MAX_COLUMNS {
             return Err(refuse(format!("a file has at most {MAX_COLUMNS} columns")));
         } else if self.listed.is_empty()
             && self.skip_rows.is_none()
-            && readings.iter().any(|(_, rows)| has_title(rows, header))
+            && readings.iter().any(|(_, rows)| header.fields.is_title(rows))
         {
             let mend = "list the `columns`, or set `skip_rows` to the number of lines above the header";
             return Err(refuse(format!("this looks like a title rather than a header; {mend}")));
         }
         let is_table = |rows: &[Row]| {
-            rows.len() > 1 && rows.iter().all(|row| row.fields.len() > 1 && row.fields.len() == rows[0].fields.len())
+            rows.len() > 1
+                && rows.iter().all(|row| row.fields.0.len() > 1 && row.fields.0.len() == rows[0].fields.0.len())
         };
         let rival = readings.iter().find(|(other, rows)| {
             *other != separator && is_table(rows) && (self.listed.is_empty() || self.lacks_header())
@@ -159,14 +159,16 @@ impl Dialect {
             return Err(refuse(format!("both {a} and {b} could part these fields; set `delimiter`")));
         }
         let is_unused =
-            |field: &usize| rows[at..].iter().all(|row| row.fields.get(*field).is_none_or(String::is_empty));
-        let spare = if self.lacks_header() { 0 } else { (0..header.fields.len()).rev().take_while(is_unused).count() };
-        let columns = self.columns(header, header.fields.len() - spare).map_err(refuse)?;
+            |field: &usize| rows[at..].iter().all(|row| row.fields.0.get(*field).is_none_or(String::is_empty));
+        let spare =
+            if self.lacks_header() { 0 } else { (0..header.fields.0.len()).rev().take_while(is_unused).count() };
+        let columns =
+            header.fields.columns(&self.listed, !self.lacks_header(), header.fields.0.len() - spare).map_err(refuse)?;
         let has_comma =
             |text: &String| text.rsplit_once(',').is_some_and(|(_, rest)| rest.len() != 3 && !rest.contains('.'));
         let mut numbers = columns.iter().filter(|(_, declared)| declared.column.ty.is_number());
         let has_commas =
-            numbers.any(|(field, _)| rows[at + 1..].iter().any(|row| row.fields.get(*field).is_some_and(has_comma)));
+            numbers.any(|(field, _)| rows[at + 1..].iter().any(|row| row.fields.0.get(*field).is_some_and(has_comma)));
         scanner.skip(if self.lacks_header() { header.start } else { header.end }, &separator);
         let header_line = (!self.lacks_header()).then_some(skipped + 1);
         Ok(Layout { syntax: separator, header_line, columns, spare, has_commas })
@@ -180,59 +182,9 @@ impl Dialect {
         });
         places.min_by_key(|(_, rows, at)| {
             let header = &rows[*at];
-            let found = self.listed.iter().filter(|listed| header.find(&listed.column.name).is_some()).count();
-            // One name could also be a value, so then only shorter rows may stand above it.
-            let is_credible = found > 1 || rows[..*at].iter().all(|above| above.filled() < header.filled());
-            let width = header.fields.len();
-            let alike = rows[*at..].iter().filter(|row| width > 1 && row.fields.len() == width).count();
-            (Reverse(if is_credible { found } else { 0 }), header.start, Reverse((alike, width)))
+            let width = header.fields.0.len();
+            let alike = rows[*at..].iter().filter(|row| width > 1 && row.fields.0.len() == width).count();
+            (Reverse(header.fields.merit(&self.listed, &rows[..*at])), header.start, Reverse((alike, width)))
         })
     }
-
-    fn columns(&self, header: &Row, width: usize) -> std::result::Result<Vec<(usize, Declared)>, String> {
-        let mut columns = Vec::new();
-        for (at, listed) in self.listed.iter().enumerate() {
-            let name = &listed.column.name;
-            let field = if self.lacks_header() { Some(at) } else { header.find(name) }.ok_or_else(|| {
-                let near = suggestion(name, header.fields[..width].iter().map(String::as_str));
-                format!("the header has no column `{name}`{near}")
-            })?;
-            if !self.lacks_header() && header.fields[field + 1..].contains(&header.fields[field]) {
-                return Err(format!("the header has the column `{name}` twice"));
-            }
-            columns.push((field, listed.clone()));
-        }
-        if columns.len() >= width {
-            return Ok(columns);
-        }
-        let taken: HashSet<usize> = columns.iter().map(|(field, _)| *field).collect();
-        let mut names: HashSet<String> = self.listed.iter().map(|listed| listed.column.name.to_lowercase()).collect();
-        for field in (0..width).filter(|field| !taken.contains(field)) {
-            let stated = Some(&header.fields[field]).filter(|name| !name.is_empty() && !self.lacks_header());
-            let mut name = stated.cloned().unwrap_or_else(|| format!("column_{}", field + 1));
-            while !names.insert(name.to_lowercase()) {
-                name = format!("{name}_{}", field + 1);
-            }
-            columns.push((field, Declared::from(Column::new(name, Type::Text))));
-        }
-        columns.sort_by_key(|(field, _)| *field);
-        Ok(columns)
-    }
-}
-
-/// Whether the header that we would take is a title above a table: a line of one field, or a few headings over groups
-/// of columns.
-fn has_title(rows: &[Row], header: &Row) -> bool {
-    let is_full = |row: &Row| row.filled() == header.fields.len() && row.fields.len() == header.fields.len();
-    if header.filled() * 2 < header.fields.len() && rows.len() > 2 && is_full(&rows[1]) {
-        return true;
-    }
-    let is_table =
-        |table: &[Row]| table[0].filled() > 1 && table.iter().all(|row| row.fields.len() == table[0].fields.len());
-    let top = rows.iter().take_while(|row| row.filled() == 1).count();
-    header.filled() == 1
-        && !header.fields[0].is_empty()
-        && (1..=10).contains(&top)
-        && rows.len() > top + 1
-        && is_table(&rows[top..])
 }

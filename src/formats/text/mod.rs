@@ -5,11 +5,14 @@ mod fixed;
 mod layout;
 mod read;
 mod scan;
+mod slots;
 mod write;
 
 pub use fields::{Mark, Syntax};
-pub use fixed::Fixed;
+pub use fixed::{Fixed, RecordType};
 pub use layout::{Dialect, Layout};
-pub use read::Parser;
+pub(super) use read::misfit_bytes;
+pub use read::{Parser, Rows};
 pub use scan::{Records, Scanner};
-pub use write::{Lines, Style, as_csv};
+pub use slots::{Sign, Slots};
+pub use write::{Delimited, Spelling, as_csv};

@@ -4,26 +4,46 @@ use std::{borrow::Cow, sync::Arc};
 
 use encoding_rs::{Encoding, UTF_8};
 
-use super::{Layout, Records};
+use super::{Dialect, Layout, RecordType, Records, Scanner};
 use crate::{
-    flow::{Block, Emit, Error, Misfit, Origin, Origins, Output, Parents, Reject, Result, Source},
-    model::{
-        Columns, Value, plural,
-        spelling::{self, Habits},
-    },
+    flow::{Emit, Error, Later, Misfit, Origin, Result, Source},
+    formats::{Filling, Reader, Typing},
+    model::{Value, plural, spelling::Habits},
 };
 
 pub struct Parser {
-    pub layout: Layout,
-    pub columns: Columns,
+    layout: Layout,
+    records: Vec<RecordType>,
+    /// For each type of record, or else for the layout.
+    ports: Vec<Typing>,
     source: Arc<Source>,
-    habits: Vec<Habits>,
     encoding: Option<&'static Encoding>,
     /// Whether a row of nothing but separators is a row of NULLs.
     keeps_empty: bool,
+    /// What takes the place of each NUL byte in text.
+    for_nul: Option<String>,
 }
 
-pub(super) fn misfit_bytes(encoding: Option<&'static Encoding>) -> String {
+/// A file whose header has been read.
+pub struct Rows(pub Scanner, pub Arc<Parser>);
+
+impl Reader for Rows {
+    fn next(&mut self, count: usize) -> Result<Later> {
+        let parser = self.1.clone();
+        let records = self.0.records(count, &parser.layout.syntax, parser.layout.columns.len() == 1)?;
+        Ok(Box::new(move || parser.parse(&records)))
+    }
+
+    fn is_finished(&self) -> bool {
+        self.0.is_finished()
+    }
+
+    fn progress(&self) -> u64 {
+        self.0.progress()
+    }
+}
+
+pub(in crate::formats) fn misfit_bytes(encoding: Option<&'static Encoding>) -> String {
     format!(
         "these bytes are not {} text; set `encoding`, for example to \"windows-1252\"",
         encoding.unwrap_or(UTF_8).name()
@@ -34,27 +54,23 @@ impl Parser {
     pub fn new(
         name: &str,
         layout: Layout,
+        dialect: &Dialect,
         habits: &Habits,
-        encoding: Option<&'static Encoding>,
         keeps_empty: bool,
+        for_nul: Option<String>,
     ) -> Parser {
-        let declared = || layout.columns.iter().map(|(_, declared)| declared);
+        let habits = Habits { has_commas: layout.has_commas, ..habits.clone() };
+        let ports = match &dialect.records[..] {
+            [] => vec![Typing::new(layout.columns.iter().map(|(_, declared)| declared), &habits)],
+            types => types.iter().map(|own| Typing::new(own.columns.iter(), &habits)).collect(),
+        };
         Parser {
-            columns: declared().map(|declared| declared.column.clone()).collect(),
-            habits: declared()
-                .map(|declared| Habits {
-                    format: declared.format.clone(),
-                    has_commas: layout.has_commas,
-                    decimal_mark: declared
-                        .slot
-                        .filter(|slot| slot.is_implied)
-                        .map_or(habits.decimal_mark, |_| Some('.')),
-                    ..habits.clone()
-                })
-                .collect(),
+            records: dialect.records.clone(),
+            ports,
             source: Arc::new(Source::File(name.to_owned())),
             keeps_empty: keeps_empty || layout.columns.len() == 1,
-            encoding,
+            for_nul,
+            encoding: dialect.encoding,
             layout,
         }
     }
@@ -76,28 +92,17 @@ impl Parser {
 
     pub fn parse(&self, records: &Records) -> Result<Emit> {
         let text = self.text(records)?;
-        let mut emit = Emit { made: records.spans.len() as u64, ..Emit::default() };
-        let mut builders = Block::builders(&self.columns, records.spans.len());
-        let mut lines = Vec::with_capacity(records.spans.len());
+        let mut filling = Filling::new(&self.source, self.ports.iter().map(|port| &port.columns), records.spans.len());
         let (mut fields, mut values) = (Vec::new(), Vec::new());
         for (span, line) in &records.spans {
             let record = &text[span.clone()];
             match self.row(record, &mut fields, &mut values) {
-                Ok(true) => {
-                    builders.iter_mut().zip(&values).for_each(|(builder, value)| builder.push(value));
-                    lines.push(*line);
-                }
-                Ok(false) => emit.filtered += 1,
-                Err(misfit) => {
-                    let origin = Origin { source: self.source.clone(), number: *line };
-                    emit.rejects.push(Reject { parent: None, origin, misfit, record: record.to_owned() });
-                }
+                Ok(Some(port)) => filling.row(port, *line, &values),
+                Ok(None) => filling.blank(),
+                Err(misfit) => filling.reject(*line, misfit, record.to_owned()),
             }
         }
-        let origins = Origins { source: self.source.clone(), numbers: lines.into() };
-        let block = Block::build(self.columns.clone(), builders, origins)?;
-        emit.outputs.push((0, Output { block, parents: Parents::Unknown }));
-        Ok(emit)
+        filling.finish()
     }
 
     /// Fills `fields` from delimited text, and says whether the record is a row at all.
@@ -108,7 +113,7 @@ impl Parser {
                 "field {field} goes on after its closing quote; a quote inside quotes is written twice"
             ))
         })?;
-        let width = self.columns.len();
+        let width = self.layout.columns.len();
         let is_blank = || {
             fields.iter().all(Option::is_none) && self.layout.syntax.null.is_empty()
                 || fields.len() == 1 && record.trim().is_empty()
@@ -129,37 +134,40 @@ impl Parser {
         Ok(true)
     }
 
-    /// Fills `values`, and says whether the record is a row at all.
+    /// Fills `values`, and gives the row's port, if the record is a row at all.
     #[inline]
     fn row<'a>(
         &self,
         record: &'a str,
         fields: &mut Vec<Option<Cow<'a, str>>>,
         values: &mut Vec<Value<'a>>,
-    ) -> std::result::Result<bool, Misfit> {
+    ) -> std::result::Result<Option<usize>, Misfit> {
         fields.clear();
         values.clear();
-        let is_row = match &self.layout.syntax.fixed {
-            Some(_) if !self.keeps_empty && !self.layout.syntax.is_filled(record.as_bytes()) => false,
-            Some(fixed) => fixed.split(record, &self.layout, fields).map(|()| true)?,
-            None => self.split(record, fields)?,
+        let Layout { syntax, columns, .. } = &self.layout;
+        let port = match &syntax.fixed {
+            Some(_) if !self.keeps_empty && !syntax.is_filled(record.as_bytes()) => return Ok(None),
+            Some(fixed) if self.records.is_empty() => {
+                fixed.split(record, columns.iter().map(|(_, own)| own), syntax.null.text(), fields).map(|()| 0)?
+            }
+            Some(fixed) => {
+                let port = fixed.type_of(record, &self.records);
+                let port = port.ok_or_else(|| Misfit::of_row("this row has the `code` of none of the `records`"))?;
+                fixed.split(record, self.records[port].columns.iter(), syntax.null.text(), fields).map(|()| port)?
+            }
+            None if self.split(record, fields)? => 0,
+            None => return Ok(None),
         };
-        if !is_row {
-            return Ok(false);
-        }
-        for ((field, declared), habits) in self.layout.columns.iter().zip(&self.habits) {
-            let column = &declared.column;
-            let misfit = |text: &str, reason| Misfit::of_cell(&column.name, &Value::text(text), reason);
-            values.push(match &fields[*field] {
+        let typing = &self.ports[port];
+        for at in 0..typing.columns.len() {
+            values.push(match &fields[columns.get(at).map_or(at, |(field, _)| *field)] {
                 None => Value::Null,
-                Some(Cow::Borrowed(text)) => {
-                    spelling::typed(text, column.ty, habits).map_err(|reason| misfit(text, reason))?
+                Some(text) if let Some(instead) = &self.for_nul => {
+                    typing.read(at, &text.replace('\0', instead).into())?
                 }
-                Some(text) => {
-                    spelling::typed(text, column.ty, habits).map_err(|reason| misfit(text, reason))?.into_owned()
-                }
+                Some(text) => typing.read(at, text)?,
             });
         }
-        Ok(true)
+        Ok(Some(port))
     }
 }

@@ -1,26 +1,16 @@
 //! The serial part of reading: cutting a file into whole records that know their lines.
 
-use std::{
-    io::Read,
-    ops::Range,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
-};
+use std::{io::Read, ops::Range};
 
 use encoding_rs::Encoding;
 
 use super::fields::{Extent, Syntax};
 use crate::{
     flow::{Error, Result},
-    formats::InputFile,
+    formats::{BLOCK_BYTES, Counter, InputFile, MAX_RECORD},
 };
 
 const CHUNK: usize = 1 << 18;
-const MAX_RECORD: usize = 64 << 20;
-/// Long rows make shorter blocks.
-const BLOCK_BYTES: usize = 4 << 20;
 
 pub struct Scanner {
     /// The file as the project names it.
@@ -30,7 +20,7 @@ pub struct Scanner {
     start: usize,
     is_all: bool,
     line: u64,
-    done: Arc<AtomicU64>,
+    done: Counter,
     pub(super) footer_rows: usize,
     /// The last records so far, which are the footer unless more follow.
     held: Records,
@@ -48,6 +38,11 @@ impl Records {
         self.bytes.len()
     }
 
+    /// For a person to look at.
+    pub fn texts(&self) -> Vec<String> {
+        self.spans.iter().map(|(span, _)| String::from_utf8_lossy(&self.bytes[span.clone()]).into_owned()).collect()
+    }
+
     /// Takes off the last `count` records that hold anything, and the blank ones among and after them.
     fn take_last(&mut self, count: usize, syntax: &Syntax) -> Records {
         let filled = (0..self.spans.len()).rev().filter(|at| syntax.is_filled(&self.bytes[self.spans[*at].0.clone()]));
@@ -60,9 +55,7 @@ impl Records {
 
 impl Scanner {
     pub fn open(file: &InputFile, encoding: Option<&'static Encoding>) -> Result<Scanner> {
-        let (mut decoder, (bytes, done)) = (encoding_rs_io::DecodeReaderBytesBuilder::new(), file.open()?);
-        decoder.encoding(encoding).bom_override(true).utf8_passthru(true).strip_bom(true);
-        let (name, input) = (file.name.clone(), Box::new(decoder.build(bytes)));
+        let (name, (input, done)) = (file.name.clone(), file.open_text(encoding)?);
         Ok(Scanner {
             name,
             input,
@@ -78,7 +71,7 @@ impl Scanner {
 
     /// How many bytes of the file have been read.
     pub fn progress(&self) -> u64 {
-        self.done.load(Ordering::Relaxed)
+        self.done.get()
     }
 
     pub fn is_finished(&self) -> bool {

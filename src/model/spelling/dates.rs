@@ -178,3 +178,16 @@ fn formatted(text: &str, format: &str) -> Result<Value<'static>, String> {
         (Err(_), _) => Err(misfit()),
     }
 }
+
+/// A date or time in a strftime pattern, unless the pattern asks for what the value does not have.
+pub fn in_format(value: &Value, format: &str) -> Option<String> {
+    let (moment, mut text) = (chrono::DateTime::from_timestamp_micros, String::new());
+    let written = match *value {
+        Value::Date(days) => moment(crate::model::calendar::midnight(days))?.naive_utc().format(format),
+        Value::Time(micros @ 0..crate::model::calendar::MICROS_PER_DAY) => moment(micros)?.time().format(format),
+        Value::Timestamp(micros) => moment(micros)?.naive_utc().format(format),
+        Value::Timestamptz(micros) => moment(micros)?.format(format),
+        _ => return None,
+    };
+    written.write_to(&mut text).ok().map(|()| text)
+}

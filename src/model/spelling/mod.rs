@@ -5,8 +5,8 @@ mod numbers;
 mod proposal;
 
 use chrono_tz::Tz;
-pub use dates::{check_format, iso};
-pub use proposal::{DATE_FORMATS, propose};
+pub use dates::{check_format, in_format, iso};
+pub use proposal::{DATE_FORMATS, Weighing};
 
 use super::{Decimal, Type, Value, convert::fit};
 

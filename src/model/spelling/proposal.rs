@@ -1,56 +1,112 @@
 //! Proposing a type for a column of text, at design time. A type that would change any value is never proposed.
 
 use super::{Habits, has_leading_zero, typed};
-use crate::model::{Type, Value};
+use crate::model::Type;
 
 /// Formats that settle which of day and month comes first.
 pub const DATE_FORMATS: [&str; 4] = ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y"];
 /// Decimals get at least this many digits, so that later rows have room, and SQLite still stores them as numbers.
 const ROOMY: u32 = 15;
 
-/// The type, and the format if one is needed, under which all these values can be read.
-pub fn propose(values: &[&str], decimal_mark: Option<char>) -> (Type, Option<String>) {
-    let values: Vec<&str> = values.iter().map(|value| value.trim()).filter(|value| !value.is_empty()).collect();
-    let read = |ty, format: Option<String>| -> Option<Vec<Value>> {
-        let habits = Habits { format, decimal_mark, ..Habits::default() };
-        values.iter().map(|value| typed(value, ty, &habits).ok()).collect()
-    };
-    let is_code = |value: &&str| has_leading_zero(value) || value.starts_with('+') || value.contains([' ', 'e', 'E']);
-    let is_word = |value: &&str| ["true", "false"].contains(&value.to_lowercase().as_str());
-    if values.is_empty() {
-        return (Type::Text, None);
-    } else if values.iter().all(is_word) {
-        return (Type::Boolean, None);
-    } else if let Some(numbers) = read(Type::Numeric, None) {
-        let numbers = || numbers.iter().filter_map(Value::exact);
-        let whole = numbers().map(|number| number.whole_digits()).max().unwrap_or(0);
-        let scale = numbers().map(|number| u32::from(number.scale)).max().unwrap_or(0);
-        let ty = match (whole, scale) {
-            _ if values.iter().any(is_code) || whole + scale > 70 => Type::Text,
-            (..=18, 0) => Type::Integer,
-            _ => Type::decimal((whole + 2).max(ROOMY.saturating_sub(scale)), scale),
+const DECIMAL_MARKS: [Option<char>; 3] = [None, Some('.'), Some(',')];
+const CLOCKS: [(Type, &str); 5] = [
+    (Type::Date, ""),
+    (Type::Timestamp, " %H:%M:%S"),
+    (Type::Timestamp, " %H:%M"),
+    (Type::Timestamptz, " %z"),
+    (Type::Time, " %z"),
+];
+
+/// The readings of one column that no value so far has ruled out.
+#[derive(Clone)]
+pub struct Weighing {
+    has_values: bool,
+    are_truths: bool,
+    has_colon: bool,
+    are_iso: bool,
+    /// For each of `DECIMAL_MARKS`, the most digits before and after the point.
+    digits: [Option<(u32, u32)>; 3],
+    /// Each with its place in `CLOCKS`.
+    moments: Vec<(usize, Habits)>,
+}
+
+impl Default for Weighing {
+    fn default() -> Weighing {
+        let readings = |(at, (_, clock)): (usize, &(Type, &'static str))| {
+            let formats = DATE_FORMATS.map(|format| Some(format!("{format}{clock}"))).into_iter().chain([None]);
+            formats.map(move |format| (at, Habits { format, ..Habits::default() }))
         };
-        return (ty, None);
-    }
-    for (ty, clock) in [
-        (Type::Date, ""),
-        (Type::Timestamp, " %H:%M:%S"),
-        (Type::Timestamp, " %H:%M"),
-        (Type::Timestamptz, " %z"),
-        (Type::Time, " %z"),
-    ] {
-        if values.iter().any(|value| value.contains(':')) == (ty == Type::Date) {
-            continue;
-        }
-        let is_iso = values.iter().all(|value| super::iso(value).is_some());
-        let formats = DATE_FORMATS.iter().map(|format| Some(format!("{format}{clock}"))).filter(|_| !is_iso);
-        match &formats.filter(|format| read(ty, format.clone()).is_some()).collect::<Vec<_>>()[..] {
-            [only] => return (ty, only.clone()),
-            _ if read(ty, None).is_some() => return (ty, None),
-            _ => {}
+        let moments = CLOCKS.iter().enumerate().flat_map(readings).collect();
+        Weighing {
+            has_values: false,
+            are_truths: true,
+            has_colon: false,
+            are_iso: true,
+            digits: [Some((0, 0)); 3],
+            moments,
         }
     }
-    (Type::Text, None)
+}
+
+impl Weighing {
+    pub fn add(&mut self, value: &str) {
+        let value = value.trim();
+        if value.is_empty() || self.is_text() {
+            return;
+        }
+        self.has_values = true;
+        self.are_truths &= value.eq_ignore_ascii_case("true") || value.eq_ignore_ascii_case("false");
+        let is_code = has_leading_zero(value) || value.starts_with('+') || value.contains([' ', 'e', 'E']);
+        for (digits, decimal_mark) in self.digits.iter_mut().zip(DECIMAL_MARKS) {
+            *digits = digits.filter(|_| !is_code).and_then(|(whole, scale)| {
+                let number = match value.parse::<i64>() {
+                    Ok(number) => number.into(),
+                    Err(_) => {
+                        typed(value, Type::Numeric, &Habits { decimal_mark, ..Habits::default() }).ok()?.exact()?
+                    }
+                };
+                Some((whole.max(number.whole_digits()), scale.max(number.scale.into())))
+            });
+        }
+        if !self.moments.is_empty() {
+            let iso = super::iso(value);
+            (self.has_colon, self.are_iso) = (self.has_colon || value.contains(':'), self.are_iso && iso.is_some());
+            // An ISO value reads the same under every format.
+            let fits = CLOCKS.map(|(ty, _)| iso.as_ref().map(|_| typed(value, ty, &Habits::default()).is_ok()));
+            self.moments
+                .retain(|(at, habits)| fits[*at].unwrap_or_else(|| typed(value, CLOCKS[*at].0, habits).is_ok()));
+        }
+    }
+
+    /// Whether no further value could make it anything but text.
+    pub fn is_text(&self) -> bool {
+        !self.are_truths && self.digits == [None; 3] && self.moments.is_empty()
+    }
+
+    /// The type, and the format if one is needed, under which all the values can be read.
+    pub fn proposal(&self, decimal_mark: Option<char>) -> (Type, Option<String>) {
+        let digits = DECIMAL_MARKS.iter().position(|mark| *mark == decimal_mark).and_then(|at| self.digits[at]);
+        let ty = match digits {
+            _ if !self.has_values => Type::Text,
+            _ if self.are_truths => Type::Boolean,
+            Some((..=18, 0)) => Type::Integer,
+            Some((whole, scale)) if whole + scale > 70 => Type::Text,
+            Some((whole, scale)) => Type::decimal((whole + 2).max(ROOMY.saturating_sub(scale)), scale),
+            None => return self.moment().unwrap_or((Type::Text, None)),
+        };
+        (ty, None)
+    }
+
+    fn moment(&self) -> Option<(Type, Option<String>)> {
+        self.moments.chunk_by(|a, b| a.0 == b.0).find_map(|readings| {
+            let ty = Some(CLOCKS[readings[0].0].0).filter(|ty| self.has_colon != (*ty == Type::Date))?;
+            let formats: Vec<&String> = readings.iter().filter_map(|(_, habits)| habits.format.as_ref()).collect();
+            match formats[..] {
+                [only] if !self.are_iso => Some((ty, Some(only.clone()))),
+                _ => (formats.len() < readings.len()).then_some((ty, None)),
+            }
+        })
+    }
 }
 
 #[cfg(test)]
@@ -71,7 +127,9 @@ mod tests {
             (&["TRUE", "false"], "boolean"),
             (&["12E3", "1"], "text"),
         ] {
-            let (ty, format) = propose(values, None);
+            let mut weighing = Weighing::default();
+            values.iter().for_each(|value| weighing.add(value));
+            let (ty, format) = weighing.proposal(None);
             assert_eq!(format!("{ty} {}", format.unwrap_or_default()).trim(), proposed, "{values:?}");
         }
     }

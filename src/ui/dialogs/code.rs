@@ -58,7 +58,7 @@ pub(super) fn edit_text(app: &mut App, path: Vec<String>, text: &str, line: Opti
     let place = property.map(|property| Place::of(&path[1], property));
     let language = match property.map(|property| property.shape) {
         None if path.is_empty() => Language::Toml,
-        Some(Shape::Sql) => Language::Sql,
+        Some(Shape::Sql | Shape::Queries) => Language::Sql,
         _ => Language::Lua,
     };
     let catalog = if language == Language::Sql { catalog_of(app, &path[1]) } else { Arc::default() };

@@ -90,7 +90,7 @@ fn rows(part: &Part) -> Vec<(Side, Option<Column>)> {
 }
 
 fn retype(app: &mut App, part: &Part, side: Side, column: Column) -> Outcome {
-    let is_own = matches!(side, Side::Port(0));
+    let is_own = matches!(side, Side::Port(0)) && part.ports[0].0 == crate::model::MAIN_PORT;
     let property = part.kind.and_then(|kind| kind.with_shape(Shape::Columns)).filter(|_| is_own);
     let place = Place::of(
         &part.name,

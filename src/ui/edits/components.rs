@@ -209,7 +209,7 @@ pub fn delete(app: &mut App) -> Outcome {
 
 /// The property that lists a component's ports or inputs.
 fn port_list(part: &Part) -> Outcome<Place> {
-    let property = part.kind.and_then(|kind| kind.with_shape(Shape::Ports).or(kind.with_shape(Shape::Inputs)));
+    let property = part.kind.and_then(|kind| kind.port_list().or(kind.with_shape(Shape::Inputs)));
     Ok(Place::of(&part.name, property.ok_or("This component has no list of ports or inputs.")?))
 }
 
@@ -224,15 +224,41 @@ fn check_port(app: &App, place: &Place, name: &str) -> Outcome {
 
 pub fn add_port(app: &mut App, part: &Part) -> Outcome {
     let place = port_list(part)?;
-    if place.property.shape == Shape::Inputs {
-        return ask_port(app, &place, |_| Ok(()));
+    match place.property.shape {
+        Shape::Inputs => ask_port(app, &place, |_| Ok(())),
+        Shape::Records => dialogs::ruler(app, &part.name),
+        _ => ask_new_port(app, place, "", Setting::of_text(""), |app, place, name| {
+            dialogs::edit_condition(app, place, name)
+        }),
     }
-    app.show(Prompt::new("Name of the new port", "", "Letters, digits, _ and -.", move |app, name| {
+}
+
+/// The first port that a source names takes over the links of the one that it had without a name.
+pub fn ask_new_port(
+    app: &mut App,
+    place: Place,
+    name: &str,
+    value: Setting,
+    then: fn(&mut App, &Place, &str) -> Outcome,
+) -> Outcome {
+    app.show(Prompt::new("Name of the new port", name, "Letters, digits, _ and -.", move |app, name| {
         check_port(app, &place, name)?;
         app.edit(&format!("add the port {name}"), |root| {
-            root.put_within(&place.inside(name), Some(Setting::of_text("")))
+            root.put_within(&place.inside(name), Some(value.clone()))?;
+            if let (Shape::Records, Some(columns)) = (place.property.shape, root.at(&place.beside("columns")).cloned())
+            {
+                root.put(&[place.inside(name), vec!["columns".into()]].concat(), Some(columns));
+                root.put(&place.beside("columns"), None);
+            }
+            let is_unnamed = |link: &Link| Some(&link.component) == place.owner.as_ref() && link.port == MAIN_PORT;
+            match root.at(&place.path()).map_or(0, |ports| ports.entries().len()) {
+                1 => redirect(root, |link| {
+                    Some(if is_unnamed(&link) { Link { port: name.to_owned(), ..link } } else { link })
+                }),
+                _ => Ok(()),
+            }
         })?;
-        dialogs::edit_condition(app, &place, name)
+        then(app, &place, name)
     }))
 }
 
@@ -246,11 +272,12 @@ pub fn rename_port(app: &mut App, place: &Place, old: &str, new: &str) -> Outcom
 }
 
 pub fn remove_port(app: &mut App, place: &Place, port: &str) -> Outcome {
-    if place.get(app).is_none_or(|ports| ports.entries().len() < 2) {
+    let is_last = place.get(app).is_none_or(|ports| ports.entries().len() < 2);
+    if is_last && place.property.required {
         return Err("One port must remain.".into());
     }
     app.edit(&format!("remove the port {port}"), |root| {
-        root.put(&place.inside(port), None);
+        root.put(&if is_last { place.path() } else { place.inside(port) }, None);
         redirect(root, |link| {
             Some(link).filter(|link| Some(&link.component) != place.owner.as_ref() || link.port != port)
         })

@@ -47,7 +47,9 @@ pub fn rename_entry(app: &mut App, place: &Place, old: &str, new: &str) -> Outco
                         *value = Setting::of_text(new)
                     }
                     Shape::Lua | Shape::Ports if reads_it => reword(value, &in_lua),
-                    Shape::Values | Shape::ColumnValues(_) | Shape::Clauses if reads_it => reword(value, &in_brackets),
+                    Shape::Values | Shape::ColumnValues(_) | Shape::Clauses | Shape::Queries if reads_it => {
+                        reword(value, &in_brackets)
+                    }
                     shape if reads_it && shape.is_evaluated() => reword(value, &in_brackets),
                     _ => {}
                 }

@@ -44,7 +44,7 @@ pub fn edit_main(app: &mut App) -> Outcome {
         return ask_missing(app, part.name);
     }
     let shapes = [
-        Shape::Lua,
+        if kind.reads_files() { Shape::Path } else { Shape::Lua },
         Shape::Sql,
         Shape::Ports,
         Shape::Replacements,
@@ -69,6 +69,8 @@ fn ask_then(app: &mut App, place: &Place, then: Then) -> Outcome {
             dialogs::edit_code(app, place.path(), None)
         }
         Shape::Ports => dialogs::splitter(app, place.owner.as_deref().unwrap_or_default()),
+        Shape::Queries => dialogs::document(app, place.owner.as_deref().unwrap_or_default()),
+        Shape::Records => dialogs::ruler(app, place.owner.as_deref().unwrap_or_default()),
         Shape::Flag => {
             let is_on = current.unwrap_or_else(|| Setting::typed(place.property.default)).scalar()
                 == Some(&Value::Boolean(true));
@@ -129,7 +131,7 @@ fn ask_text(app: &mut App, place: Place, then: Then) -> Outcome {
         .owner
         .as_ref()
         .and_then(|name| app.session.as_ref()?.part_named(name)?.kind)
-        .is_some_and(|kind| kind.with_shape(Shape::Columns).is_some());
+        .is_some_and(|kind| kind.reads_files() && property.required);
     let own = place.clone();
     let prompt = Prompt::new(&place.title(), &current, &help, move |app, text| {
         let value = read(property.shape, text);
@@ -171,7 +173,8 @@ fn ask_text(app: &mut App, place: Place, then: Then) -> Outcome {
 
 /// Asks for a type, which may be followed by positions and by a date's format.
 pub fn ask_type(app: &mut App, current: &Declared, then: impl Fn(&mut App, Declared) -> Outcome + 'static) -> Outcome {
-    let (name, help) = (current.column.name.clone(), "Positions and a format may follow: text at 5-12, date %d/%m/%Y.");
+    let (name, help) =
+        (current.column.name.clone(), "A place and a format may follow: text at 5-12, text from a.b, date %d/%m/%Y.");
     let prompt = Prompt::new(&format!("Type of {name}"), &current.spelt(), help, move |app, text| {
         let declared = Declared::typed(&name, text)?;
         Setting::table([(&name, Setting::from(&declared))]).columns()?;

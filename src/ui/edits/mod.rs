@@ -11,7 +11,7 @@ mod secrets;
 mod starters;
 
 pub use columns::{rename_arriving, rename_column};
-pub use components::{add, add_port, remove_port, rename_port};
+pub use components::{add, add_port, ask_new_port, remove_port, rename_port};
 pub use connections::{edit_connection, shown_connection};
 pub use entries::rename_entry;
 pub use forms::{Then, ask, ask_type, switch_evaluation};

@@ -2,6 +2,7 @@
 
 use super::sources::{self, Kind};
 use crate::{
+    components,
     db::Dialect,
     engine,
     model::{Link, Setting, Type, identifier, unused_name},
@@ -92,12 +93,11 @@ pub fn adopt(app: &mut App) -> Outcome {
         }
         Kind::Files => {
             let mut input = |file: engine::File| {
-                let component = file
-                    .component
-                    .clone()
-                    .filter(|_| !file.is_text)
-                    .unwrap_or_else(|| add(&mut root, &file.table, asking.settings(&file)));
-                (file.table, Link::new(&component, crate::model::MAIN_PORT))
+                let (component, settings) = (file.component.clone().filter(|_| !file.is_text), asking.settings(&file)?);
+                let kind = settings.get("kind").and_then(Setting::text).and_then(components::find);
+                let port = kind.and_then(|kind| kind.ports(&settings).into_iter().nth(file.port)).unwrap_or_default();
+                let component = component.unwrap_or_else(|| add(&mut root, &file.table, settings));
+                Ok((file.table, Link::new(&component, &port)))
             };
             over(
                 &query,
@@ -105,7 +105,7 @@ pub fn adopt(app: &mut App) -> Outcome {
                     .iter()
                     .filter_map(|at| catalog.entries[*at].file.clone())
                     .map(&mut input)
-                    .collect::<Vec<_>>(),
+                    .collect::<Outcome<Vec<_>>>()?,
             )
         }
         Kind::Ports => over(

@@ -4,10 +4,12 @@ use std::path::Path;
 
 use super::{Catalog, Entry, Explorer};
 use crate::{
+    components::{ENDINGS, Outline},
     db::{SQLITE_ENDINGS, shown_url},
     engine::{self, Asking, File, Part},
     flow::Env,
-    model::{Link, MAIN_PORT, Project, Setting, identifier, unused_name},
+    formats::Packing,
+    model::{Link, MAIN_PORT, Project, REJECTS_PORT, Setting, Shape, identifier, unused_name},
     ui::{App, Outcome, dialogs::Menu},
 };
 
@@ -78,9 +80,8 @@ pub fn asking(app: &App) -> Asking {
 
 fn files_in(folder: &Path, endings: &[&str]) -> Vec<String> {
     let names = folder.read_dir().into_iter().flatten().filter_map(|file| file.ok()?.file_name().into_string().ok());
-    let mut names: Vec<String> = names
-        .filter(|name| name.rsplit_once('.').is_some_and(|(_, own)| endings.contains(&&*own.to_lowercase())))
-        .collect();
+    let mut names: Vec<String> =
+        names.filter(|name| Packing::has_ending(name, endings) && !name.starts_with(['.', '~'])).collect();
     names.sort();
     names
 }
@@ -161,27 +162,33 @@ pub fn add_given(app: &mut App, given: &str, is_file: bool) -> Outcome<String> {
 /// The project's own files first, then those that lie in its folder.
 fn files(app: &App, source: &Source) -> Vec<Entry> {
     let parts = app.session.iter().flat_map(|session| session.design.parts.iter().map(move |part| (session, part)));
-    let read = parts.filter(|(_, part)| part.kind.is_some_and(|kind| kind.name == "text-source")).filter_map(
-        |(session, part)| {
+    let read =
+        parts.filter(|(_, part)| part.kind.is_some_and(|kind| kind.reads_files())).flat_map(|(session, part)| {
             let resolved = part.resolved.iter().find(|(key, _)| *key == "path").map(|(_, path)| path.as_str());
-            Some((
-                resolved.or(session.setting(&["components", &part.name, "path"])?.text())?.to_owned(),
-                Some(part.name.clone()),
-            ))
-        },
-    );
-    let lying = source.given_files.iter().cloned().chain(files_in(Path::new(&source.about), &["csv", "tsv", "tab"]));
+            let path = resolved.or_else(|| session.setting(&["components", &part.name, "path"])?.text());
+            let ports =
+                part.ports.iter().map(|(name, _)| &**name).enumerate().filter(|(_, name)| *name != REJECTS_PORT);
+            ports.filter_map(move |(port, name)| {
+                Some((
+                    File { path: path?.to_owned(), component: Some(part.name.clone()), port, ..File::default() },
+                    name,
+                ))
+            })
+        });
+    let endings: Vec<&str> = ENDINGS.iter().flat_map(|(endings, ..)| *endings).copied().collect();
+    let lying = source.given_files.iter().cloned().chain(files_in(Path::new(&source.about), &endings));
+    let all = read.chain(lying.map(|path| (File { path, ..File::default() }, MAIN_PORT)));
     let (mut paths, mut tables, mut entries) =
         (std::collections::HashSet::new(), std::collections::HashSet::new(), Vec::new());
-    for (path, component) in read.chain(lying.map(|path| (path, None))).filter(|(path, _)| paths.insert(path.clone())) {
-        let stem = identifier(&Path::new(&path).file_stem().unwrap_or_default().to_string_lossy());
-        let table = unused_name(if source.given_files.contains(&path) { GIVEN } else { &stem }, |name| {
-            tables.contains(&name.to_lowercase())
-        });
+    for (file, port) in all.filter(|(file, port)| paths.insert((file.path.clone(), *port))) {
+        let stem = Path::new(Packing::of_name(&file.path).1).file_stem().unwrap_or_default().to_string_lossy();
+        let stem = identifier(&if port == MAIN_PORT { stem.into_owned() } else { format!("{stem}_{port}") });
+        let stem = if source.given_files.contains(&file.path) { GIVEN } else { &stem };
+        let table = identifier(&unused_name(stem, |name| tables.contains(&identifier(name).to_lowercase())));
         tables.insert(table.to_lowercase());
         entries.push(Entry::local(
             &table.clone(),
-            Some(File { is_text: source.text_tables.contains(&table), table, path, component }),
+            Some(File { is_text: source.text_tables.contains(&table), table, ..file }),
             None,
         ));
     }
@@ -247,6 +254,19 @@ pub fn with_catalog(
 pub fn catalog_of(app: &mut App, component: &str) -> std::sync::Arc<std::sync::OnceLock<Catalog>> {
     let (slot, asking) = (std::sync::Arc::new(std::sync::OnceLock::new()), asking(app));
     let Some(part) = app.session.as_ref().and_then(|session| session.part_named(component)) else { return slot };
+    if part.kind.is_some_and(|kind| kind.with_shape(Shape::Queries).is_some()) {
+        let (name, own) = (component.to_owned(), slot.clone());
+        let read = move |_: &crate::ui::errands::Courier| {
+            let outline = engine::with_settings(&asking.project.root, &name, &asking.surroundings, Outline::of);
+            let tables = outline.iter().flat_map(|outline| outline.model.all());
+            _ = own.set(Catalog::local(
+                tables.map(|(name, columns)| Entry::local(&name, None, Some(columns))).collect(),
+                asking,
+            ));
+        };
+        app.errand("reading the document", read, |_, ()| Ok(()));
+        return slot;
+    }
     let inputs = part.inlets.iter().filter(|inlet| inlet.property == "inputs");
     let local =
         inputs.filter_map(|inlet| Some(Entry::local(inlet.link.name(), None, Some(inlet.columns.clone()?)))).collect();

@@ -4,10 +4,9 @@ use ratatui::layout::{Margin, Rect};
 
 use super::{Pane, navigator};
 use crate::{
-    components::Family,
-    components::SCRIPT,
+    components::{Family, SCRIPT},
     engine::{Design, Part},
-    model::{MAIN_PORT, Shape, thousands},
+    model::{MAIN_PORT, Setting, Shape, thousands},
     ui::{
         App, Outcome,
         canvas::{Canvas, line, wrapped},
@@ -48,11 +47,22 @@ pub fn act(app: &mut App, action: Action) -> Outcome {
         (Action::Open, _) if part.kind.is_some_and(|kind| kind.with_shape(Shape::Ports).is_some()) => {
             dialogs::splitter(app, &part.name)
         }
+        (Action::Open, _) if let Some((open, _)) = window(app, &part) => open(app, &part.name),
         (Action::Open, _) => {
             (app.focus, app.session_mut()?.shows_project) = (Pane::Properties, false);
             Ok(())
         }
         _ => Ok(()),
+    }
+}
+
+/// The window of a source that has one as it is set now, and its name.
+fn window(app: &App, part: &Part) -> Option<(fn(&mut App, &str) -> Outcome, &'static str)> {
+    let stated = |key| app.session.as_ref()?.setting(&["components", &part.name, key]);
+    match part.kind?.port_list()?.shape {
+        Shape::Queries if stated("record").is_none() => Some((dialogs::document, "XML window")),
+        Shape::Records if stated("layout").and_then(Setting::text) == Some("fixed") => Some((dialogs::ruler, "ruler")),
+        _ => None,
     }
 }
 
@@ -66,17 +76,19 @@ pub fn hints(app: &App) -> Vec<(Action, &'static str)> {
         "edit script"
     } else if has(Shape::Lua) {
         "edit rules"
-    } else if has(Shape::Sql) {
+    } else if has(Shape::Sql) && !has(Shape::Path) {
         "edit SQL"
     } else {
         ""
     };
+    let opened = part.and_then(|part| window(app, part)).map(|(_, name)| name);
     let all = [
         (Action::Cancel, "", app.running.is_some()),
         (Action::Unlock, "", !is_free),
         (Action::EditText, "edit the text", session.root.is_err()),
         (Action::Step, "", can_step && session.scene.as_ref().is_none_or(|scene| scene.current.is_some())),
         (Action::StepBack, "", session.scene.as_ref().is_some_and(|scene| scene.blocks > 0)),
+        (Action::Open, opened.unwrap_or_default(), opened.is_some()),
         (Action::Edit, edited, part.is_some() && is_free),
         (Action::Debug, "", is_script),
         (Action::Add, "", is_free && session.root.is_ok()),

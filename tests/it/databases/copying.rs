@@ -23,7 +23,7 @@ fn a_file_goes_in_and_comes_out_as_it_was(db: &Db) {
     );
     copy(&[&db.url, "all.csv"]).is(2, "there are 2 tables");
     copy(&[&db.url, "-", "--table", "zip"]).is(1, "did you mean `Zips`");
-    copy(&[&db.url, "all.parquet"]).is(2, "delimited text and SQLite");
+    copy(&[&db.url, "all/", "--ending", "parquet"]).is(0, "all/Zips.parquet");
 }
 
 #[test]
@@ -69,12 +69,11 @@ fn numbers_inside_text_are_not_rounded(db: &Db) {
 }
 
 #[test]
-fn a_code_that_comes_after_the_rows_that_types_were_proposed_from_keeps_its_zeros() {
+fn a_code_far_down_a_column_of_numbers_keeps_its_zeros() {
     let rows: String = (10_000..30_000).map(|zip| format!("{zip}\n")).collect();
     let place = Place::with(&[("z.csv", &format!("zip\n{rows}00501\n"))]);
-    place.rowstep(&["copy", "z.csv", "z.db", "--types"]).is(1, "leading zeros");
     place.rowstep(&["query", "z.csv", "SELECT min(zip) FROM data"]).is(1, "leading zeros");
-    place.rowstep(&["copy", "z.csv", "z.db", "--types", "--read", "columns.zip=text"]).is(0, "Wrote");
+    place.rowstep(&["copy", "z.csv", "z.db", "--types"]).is(0, "Wrote");
     assert_eq!(place.ask("z.db", "SELECT min(zip) FROM z"), "00501");
 }
 

@@ -76,7 +76,7 @@ fn a_mark_is_shown_survives_renaming_and_is_reset_on_request(db: &Db) {
     succeeds(db.spawn("renamed.toml"));
     assert_eq!(after(db, ""), "1 2 3");
     copying(db, "SELECT * FROM events WHERE n > 0", "");
-    db.rowstep("run", &[]).is(1, "its query or index was changed");
+    db.rowstep("run", &[]).is(1, "its query, index or path was changed");
     db.rowstep("marks", &["--keep"]).is(0, "");
     assert_eq!(after(db, "(4, '2026-02-01 00:00:00')"), "1 2 3 4");
     assert!(db.rowstep("marks", &["--reset"]).out.contains("none"));

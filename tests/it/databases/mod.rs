@@ -41,7 +41,7 @@ mod options;
 mod reading;
 mod rejects;
 mod scripts;
-mod servers;
+pub mod servers;
 mod transactions;
 mod types;
 

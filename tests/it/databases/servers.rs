@@ -46,7 +46,7 @@ pub fn lacking<T>(program: &str) -> Option<T> {
     None
 }
 
-fn find(program: &str) -> Option<PathBuf> {
+pub fn find(program: &str) -> Option<PathBuf> {
     let versions =
         fs::read_dir("/usr/lib/postgresql").into_iter().flatten().map(|version| version.unwrap().path().join("bin"));
     let path = std::env::var_os("PATH").unwrap_or_default();

@@ -3,6 +3,7 @@
 mod debugging;
 mod editing;
 mod exploring;
+mod files;
 mod manual;
 pub mod pty;
 mod random;

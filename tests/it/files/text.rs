@@ -2,17 +2,10 @@
 
 use std::{io::Write, process::Stdio};
 
-use crate::place::{Place, Ran};
+use super::pass;
+use crate::place::Place;
 
 const ROWS: &str = "a,b\n\"x,\"\"y\"\"\",\n\"\",é\\|~\n\"two\nlines\",\\N\n";
-
-pub fn pass(place: &Place, source: &str, sink: &str) -> Ran {
-    let text = format!(
-        "[components]\nin = {{ kind = 'text-source', {source} }}\nout = {{ kind = 'text-sink', input = 'in', {sink} }}"
-    );
-    place.write("p.toml", &text);
-    place.rowstep(&["run", "p.toml"])
-}
 
 #[test]
 fn what_the_sink_writes_in_any_spelling_the_source_reads_back() {
@@ -53,7 +46,7 @@ fn a_spelling_is_written_as_other_programs_expect_it() {
 fn a_value_that_a_spelling_cannot_hold_fails_the_run_at_its_place() {
     let place = Place::with(&[("in.csv", "a,b\n1,ok\n2,\"€😀,\"\n")]);
     pass(&place, "path = 'in.csv'", "path = 'f', encoding = 'windows-1252'")
-        .is(1, "in.csv line 3: column b, value \"€😀,\": windows-1252 lacks");
+        .is(1, "in.csv line 3, column b, value \"€😀,\": windows-1252 lacks");
     pass(&place, "path = 'in.csv'", "path = 'f', quote = 'none'").is(1, "it holds the delimiter");
     pass(&place, "path = 'in.csv'", "path = 'f', delimiter = '\"'").is(2, "cannot be told apart");
     assert!(!place.path("f").exists());

@@ -1,9 +1,7 @@
 //! Files of fixed width, and what else banks send: footers, implied decimals, CR and DR.
 
-use crate::{
-    place::{Place, Ran},
-    text::pass,
-};
+use super::pass;
+use crate::place::{Place, Ran};
 
 const FIXED: &str = "layout = 'fixed', columns = { name = { type = 'text', start = 1, end = 5 }, \
     sum = { type = 'decimal(8,2)', start = 6, end = 12, implied = true } }";
@@ -79,4 +77,40 @@ fn a_delimited_statement_has_its_footer_dropped_and_its_sides_read() {
     let file = "day;sum\n1;1.234,50 CR\n2;7,00DB\nBalance;1.227,50\n;\n";
     let ran = read(file, "columns = { sum = 'decimal(8,2)' }, footer_rows = 1, credit = 'negative'");
     assert_eq!(ran.out, "day,sum\n1,-1234.50\n2,7.00\n", "{}", ran.err);
+}
+
+#[test]
+fn a_value_too_wide_for_its_place_is_a_reject_and_never_cut() {
+    let place = Place::with(&[("in.csv", "town,sum,day\nZoë,-12.5,2026-01-31\nSpringfield,1,\nBath,123456,\n")]);
+    let columns = "town = { type = 'text', start = 1, end = 6 }, sum = { type = 'decimal(8,2)', start = 8, end = 14, implied = true }, \
+        day = { type = 'date', format = '%Y%m%d', start = 15, end = 22 }";
+    pass(&place, "path = 'in.csv'", &format!("path = 'f', layout = 'fixed', columns = {{ {columns} }}"))
+        .is(1, "in.csv line 3, column town, value \"Springfield\": it is 11 wide, and positions 1 to 6 hold 6");
+    place.write(
+        "p.toml",
+        &(place.read("p.toml") + "\nbad = { kind = 'text-sink', input = 'out.rejects', path = 'bad.csv' }"),
+    );
+    place.rowstep(&["run", "p.toml"]).is(3, "2 rejects");
+    assert_eq!(place.read("f"), "Zoë    -00125020260131\n");
+    assert!(place.read("bad.csv").contains("out,in.csv,4,sum,123456,"));
+}
+
+#[test]
+fn each_type_of_record_has_its_layout_and_its_port() {
+    let project = "[components.in]\nkind = 'text-source'\npath = 'f'\nlayout = 'fixed'\nline_column = 'line'\n\
+        records.head = { code = 'H' }\n\
+        records.fee = { code = 'F', at = 2, columns.sum = { type = 'integer', start = 3, end = 5 } }\n\
+        records.entry = { code = 'E', columns.sum = { type = 'decimal(6,2)', start = 2, end = 7, implied = true } }\n";
+    let sinks = ["head", "fee", "entry", "rejects"]
+        .map(|port| format!("[components.{port}]\nkind = 'text-sink'\ninput = 'in.{port}'\npath = '{port}'\n"));
+    let place = Place::with(&[
+        ("f", "H bank\nE01250-\nEF  7\nX\n\nE000100\n"),
+        ("p.toml", &(project.to_owned() + &sinks.concat())),
+    ]);
+    place.rowstep(&["run", "p.toml"]).is(3, "1 reject");
+    assert_eq!(
+        ["head", "fee", "entry"].map(|name| place.read(name)),
+        ["text,line\nH bank,1\n", "sum,line\n7,3\n", "sum,line\n-12.50,2\n1.00,6\n"]
+    );
+    assert!(place.read("rejects").contains("in,f,4,,,this row has the `code` of none"));
 }

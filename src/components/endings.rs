@@ -1,0 +1,55 @@
+//! Which source and sink a file's name calls for.
+
+use std::path::Path;
+
+use super::{Kind, sinks, sources};
+use crate::{
+    flow,
+    formats::{InputFile, Packing, xml},
+    model::Setting,
+};
+
+/// Each format's endings, source and sink. A file with any other ending is taken for the first.
+pub const ENDINGS: [(&[&str], &Kind, &Kind); 5] = [
+    (&["csv", "tsv", "tab"], &sources::text::KIND, &sinks::text::KIND),
+    (&["json", "jsonl", "ndjson"], &sources::json::KIND, &sinks::json::KIND),
+    (&["xml"], &sources::xml::KIND, &sinks::xml::KIND),
+    (&["parquet"], &sources::parquet::KIND, &sinks::parquet::KIND),
+    (&["xlsx", "xlsm", "xlsb", "xls", "ods"], &sources::excel::KIND, &sinks::excel::KIND),
+];
+
+type Properties = Vec<(&'static str, Setting)>;
+
+fn properties(path: &str, is_sink: bool) -> Properties {
+    let (_, source, sink) =
+        ENDINGS.iter().find(|(endings, ..)| Packing::has_ending(path, endings)).unwrap_or(&ENDINGS[0]);
+    let mut own = vec![
+        ("kind", Setting::of_text(if is_sink { sink.name } else { source.name })),
+        ("path", Setting::of_text(path)),
+    ];
+    own.extend(path.contains('[').then(|| ("literal", Setting::list([Setting::of_text("path")]))));
+    own
+}
+
+pub fn file_source(path: &str) -> Properties {
+    properties(path, false)
+}
+
+pub fn file_sink(path: &str) -> Properties {
+    let tabs = Packing::has_ending(path, &["tsv", "tab"]).then(|| ("delimiter", Setting::of_text("tab")));
+    properties(path, true).into_iter().chain(tabs).collect()
+}
+
+/// What a source lacks to give the rows that a person would expect of its file, which is at `path` from `base`.
+pub fn settle_source(source: &Setting, path: &str, base: &Path) -> flow::Result<Properties> {
+    let stated = |key| source.get(key).and_then(Setting::text);
+    if stated("kind") != Some(sources::xml::KIND.name)
+        || ["record", "ports", "schema"].iter().any(|key| source.get(key).is_some())
+    {
+        return Ok(Vec::new());
+    }
+    let encoding =
+        stated("encoding").and_then(|label| encoding_rs::Encoding::for_label_no_replacement(label.as_bytes()));
+    let record = xml::likely_record(&InputFile::all(path, base)?[0], xml::Dialect { encoding, ..Default::default() })?;
+    Ok(vec![("record", Setting::of_text(&record))])
+}

@@ -1,0 +1,204 @@
+//! A folder that files arrive in. Which of them are loaded is a load mark, so it commits with their rows. Archiving
+//! follows the commit, and what a crash keeps it from is done after the next.
+
+use std::{
+    collections::{HashMap, HashSet},
+    fs::{self, File},
+    io::{self, Read},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use sha2::{Digest, Sha256};
+
+use crate::{
+    components::Settings,
+    flow::{Cancel, Error, Incremental, LoadedFile, Mark, Result, Store},
+    formats::{InputFile, Landing, Packing},
+    model::{Problem, Problems, Setting, plural},
+};
+
+/// What programs call a file until all of it is there.
+const UNFINISHED: [&str; 6] = ["part", "partial", "filepart", "crdownload", "tmp", "temp"];
+
+pub struct DropFolder {
+    pub incremental: Incremental,
+    /// As the project names it, and where that is.
+    archive: Option<(String, PathBuf)>,
+    quiet_seconds: u64,
+}
+
+/// What one run does with a folder's files.
+pub struct Delivery {
+    pub new: Vec<InputFile>,
+    /// Those that earlier runs have loaded.
+    old: Vec<InputFile>,
+    loaded: Vec<LoadedFile>,
+}
+
+/// The files that processes of this machine have open for writing, as far as this user may see.
+fn being_written() -> HashSet<PathBuf> {
+    let list = |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten();
+    let descriptors = list("/proc".into()).flat_map(|process| list(process.path().join("fd")));
+    let writing = descriptors.filter(|link| link.metadata().is_ok_and(|own| own.permissions().mode() & 0o200 != 0));
+    writing.filter_map(|link| link.path().read_link().ok()).collect()
+}
+
+/// Of the first so many bytes.
+fn hash(file: &InputFile, size: u64, cancel: &Cancel) -> Result<String> {
+    let (failed, mut hash, mut bytes) = (|error| Error::io(&file.name, &error), Sha256::new(), vec![0; 1 << 18]);
+    let mut rest = File::open(file.path.clone().unwrap_or_default()).map_err(failed)?.take(size);
+    while let read @ 1.. = rest.read(&mut bytes).map_err(failed)? {
+        cancel.check().map(|()| hash.update(&bytes[..read]))?;
+    }
+    Ok(hex::encode(hash.finalize()))
+}
+
+fn is_unchanged(file: &InputFile) -> bool {
+    file.path.clone().is_some_and(|path| InputFile::at(file.name.clone(), path).as_ref() == Ok(file))
+}
+
+/// Never in the place of another file.
+fn move_into(folder: &Path, path: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let (stem, ending) = name.split_at(Packing::of_name(&name).1.rfind('.').unwrap_or(name.len()));
+    let free =
+        crate::model::unused_name(stem, |stem| folder.join(format!("{stem}{ending}")).symlink_metadata().is_ok());
+    let target = folder.join(format!("{free}{ending}"));
+    match fs::rename(path, &target) {
+        Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
+            let (mut landing, mut file) = (Landing::open(&Store::File(target))?, File::open(path)?);
+            landing.writer().get_ref().set_permissions(file.metadata()?.permissions())?;
+            io::copy(&mut file, landing.writer())?;
+            landing.prepare().and_then(|_| landing.commit()).and_then(|()| fs::remove_file(path))
+        }
+        moved => moved,
+    }
+}
+
+impl DropFolder {
+    pub fn read(settings: &Settings, path: &str) -> std::result::Result<Option<DropFolder>, Problems> {
+        if !settings.is_on("once") {
+            return settings.without(&["archive", "quiet_seconds"], "needs `once = true`").or(None);
+        } else if path == "-" {
+            return Err(Problem::of("once", "is for files, and not for standard input").into());
+        }
+        // As they are written, since a path with the day in it is the same folder all the same.
+        let written = ["path", "sheet", "record", "variables"]
+            .map(|key| settings.setting(key).map(Setting::to_string).unwrap_or_default());
+        Ok(Some(DropFolder {
+            incremental: Incremental::new(
+                &written.each_ref().map(String::as_str),
+                &[settings.project_name(), settings.name],
+            ),
+            archive: settings
+                .text("archive")?
+                .map(|name| (name.clone(), Store::real_path(&settings.base().join(name)))),
+            quiet_seconds: settings.count("quiet_seconds").unwrap_or(30) as u64,
+        }))
+    }
+
+    /// The files that are ready, and those that are still arriving.
+    pub fn look(&self, name: &str, base: &Path) -> Result<(Vec<InputFile>, Vec<InputFile>)> {
+        let (path, own) = (base.join(name), Path::new(name).components().map(|part| part.as_os_str()));
+        let plain: PathBuf = own
+            .clone()
+            .take(own.count().saturating_sub(1))
+            .take_while(|part| !InputFile::is_pattern(&part.to_string_lossy()))
+            .collect();
+        let folder = Store::real_path(&base.join(".").join(plain));
+        folder.read_dir().map_err(|error| Error::io(folder.display(), &error))?;
+        if path.is_dir() {
+            return Err(Error::at(name, "this is a folder; name its files, as in in/*.csv"));
+        } else if self.archive.as_ref().is_some_and(|(_, archive)| folder.starts_with(archive)) {
+            return Err(Error::at(name, "these files are in their own `archive`"));
+        }
+        let mut files = if path.exists() { InputFile::all(name, base)? } else { InputFile::matching(name, base)? };
+        let real = |file: &InputFile| Store::real_path(&file.path.clone().unwrap_or_default());
+        files.retain(|file| self.archive.as_ref().is_none_or(|(_, archive)| !real(file).starts_with(archive)));
+        let (now, written) = (chrono::Utc::now().timestamp_nanos_opt().unwrap_or(i64::MAX), being_written());
+        Ok(files.into_iter().partition(|file| {
+            now.abs_diff(file.modified) / 1_000_000_000 >= self.quiet_seconds
+                && !written.contains(&real(file))
+                && !Packing::has_ending(&file.name, &UNFINISHED)
+        }))
+    }
+
+    /// The latest file in the archive that `name` would have matched.
+    pub fn last_archived(&self, name: &str) -> Option<InputFile> {
+        let (folder, path) = self.archive.as_ref()?;
+        let file = InputFile::matching(Path::new(name).file_name()?.to_str()?, path)
+            .ok()?
+            .into_iter()
+            .max_by_key(|file| file.modified)?;
+        Some(InputFile { name: Path::new(folder).join(&file.name).display().to_string(), ..file })
+    }
+
+    pub fn sort_out(&self, ready: &[InputFile], mark: Option<&Mark>, cancel: &Cancel) -> Result<Delivery> {
+        let (before, mut by_name) =
+            (mark.map_or(&[][..], |mark| &mark.files), HashMap::<&str, Vec<&LoadedFile>>::new());
+        before.iter().for_each(|loaded| by_name.entry(&loaded.name).or_default().push(loaded));
+        let mut delivery = Delivery { new: Vec::new(), old: Vec::new(), loaded: before.to_vec() };
+        // While this run waited for its turn, another may have archived a file.
+        for file in ready.iter().filter(|file| is_unchanged(file)) {
+            let namesakes = by_name.get(&*file.name).map_or(&[][..], Vec::as_slice);
+            let is_untouched = self.archive.is_none()
+                && namesakes.iter().any(|own| (own.size, own.modified) == (file.size, file.modified));
+            let Some(own) = (!is_untouched)
+                .then(|| hash(file, file.size, cancel))
+                .transpose()?
+                .filter(|own| namesakes.iter().all(|other| other.hash != *own))
+            else {
+                delivery.old.push(file.clone());
+                continue;
+            };
+            if let Some(last) =
+                namesakes.last().filter(|last| self.archive.is_none() && (1..file.size).contains(&last.size))
+                && hash(file, last.size, cancel)? == last.hash
+            {
+                return Err(Error::at(
+                    &file.name,
+                    "it has grown since it was loaded; put only the new rows in a file of another name",
+                ));
+            }
+            delivery.loaded.push(LoadedFile {
+                name: file.name.clone(),
+                hash: own,
+                size: file.size,
+                modified: file.modified,
+            });
+            delivery.new.push(file.clone());
+        }
+        Ok(delivery)
+    }
+
+    /// Archives what has been loaded, and says what was done.
+    pub fn clear(&self, delivery: &Delivery) -> Result<Vec<String>> {
+        let mut said = vec![format!("Loaded {}.", plural(delivery.new.len() as u64, "new file"))];
+        let Some((name, folder)) = &self.archive else { return Ok(said) };
+        said.extend(delivery.old.iter().map(|file| format!("{} was loaded before, and not again.", file.name)));
+        let files: Vec<_> = delivery.old.iter().chain(&delivery.new).filter(|file| is_unchanged(file)).collect();
+        for (file, path) in files.iter().filter_map(|file| Some((file, file.path.as_ref()?))) {
+            let place = format!("{} is loaded, but cannot be moved to {name}", file.name);
+            move_into(folder, path)
+                .or_else(|error| if path.exists() { Err(Error::io(place, &error)) } else { Ok(()) })?;
+        }
+        said.extend((!files.is_empty()).then(|| format!("Moved {} to {name}.", plural(files.len() as u64, "file"))));
+        Ok(said)
+    }
+}
+
+impl Delivery {
+    pub fn check_unchanged(file: &InputFile) -> Result<()> {
+        let cause = "it changed while it was read; a longer `quiet_seconds` would wait for all of it";
+        if is_unchanged(file) { Ok(()) } else { Err(Error::at(&file.name, cause)) }
+    }
+
+    /// Nothing if it is as it was.
+    pub fn mark(&self) -> Option<Mark> {
+        let count = self.loaded.len() as u64;
+        let raw = format!("{}, the last {}", plural(count, "file"), self.new.last()?.name);
+        Some(Mark { value: Some(count.to_string()), raw: Some(raw), files: self.loaded.clone(), ..Mark::default() })
+    }
+}

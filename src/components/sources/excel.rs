@@ -1,0 +1,126 @@
+//! `excel-source`: the rows of one sheet of a workbook.
+
+use super::files::{self, DECIMAL_MARK, FOOTER_ROWS, Files, Format, LEADING_ZEROS, PATH, remembered};
+use crate::{
+    components::{Family, Kind, Settings, settings::Placing},
+    flow::{self, Cancel},
+    formats::{
+        InputFile, Reader,
+        excel::{Dialect, Sheet},
+    },
+    model::{Columns, Declared, Problem, Problems, Property, Shape},
+};
+
+pub const KIND: Kind = Kind {
+    name: "excel-source",
+    classic: &["Excel Input", "Spreadsheet"],
+    family: Family::Source,
+    summary: "Reads a sheet of an xlsx, xlsb, xls or ods workbook.",
+    own_properties: &[
+        PATH,
+        Property::optional("sheet", Shape::Text, "the first", "The sheet's name."),
+        Property::optional(
+            "range",
+            Shape::Text,
+            "found",
+            "The cells of the table, with its header: B3:F200, B3:F, B:F or B3.",
+        ),
+        Property::optional(
+            "columns",
+            Shape::Columns,
+            "all text",
+            "Types by column name. Columns that are not listed pass as text.",
+        ),
+        Property::optional(
+            "header",
+            Shape::Flag,
+            "true",
+            "Whether a row names the columns. Without one, `columns` are in sheet order.",
+        ),
+        Property::optional("skip_rows", Shape::Count(0), "found", "How many rows stand above the header."),
+        FOOTER_ROWS,
+        Property::optional(
+            "empty_rows",
+            Shape::Choice(&["skip", "keep"]),
+            "skip",
+            "What becomes of a row without any value.",
+        ),
+        DECIMAL_MARK,
+        LEADING_ZEROS,
+    ],
+    can_reject: true,
+    prepare: |settings, _| files::prepare(settings, Excel::new),
+};
+
+struct Excel {
+    dialect: Dialect,
+    first: First,
+}
+
+/// What the first file has.
+#[derive(Clone, Default)]
+struct First {
+    columns: Vec<Declared>,
+    header_row: Option<u32>,
+    sheet: String,
+    others: Vec<String>,
+}
+
+impl Excel {
+    fn new(settings: &Settings, files: &Files) -> Result<Excel, Problems> {
+        let dialect = Dialect {
+            sheet: settings.text("sheet")?,
+            area: settings
+                .text("range")?
+                .map(|range| range.parse())
+                .transpose()
+                .map_err(|reason| Problem::of("range", reason))?,
+            has_header: settings.flag("header") != Some(false),
+            skip_rows: settings.count("skip_rows"),
+            footer_rows: settings.count("footer_rows").unwrap_or(0),
+            keeps_empty: settings.raw("empty_rows") == Some("keep"),
+            listed: settings.columns(Placing::ByName)?,
+            habits: settings.habits(),
+        };
+        let look = |file: &InputFile| {
+            let sheet = files::guarded(file, || Sheet::open(file, &dialect))?;
+            let (name, others) = sheet.names();
+            Ok(First {
+                sheet: name.to_owned(),
+                others: others.to_vec(),
+                header_row: sheet.header_row,
+                columns: sheet.columns,
+            })
+        };
+        let first =
+            files.samples(!dialect.listed.is_empty())?.first().map(|file| remembered(&(&dialect, file), || look(file)));
+        Ok(Excel {
+            first: first.transpose()?.unwrap_or(First { columns: dialect.listed.clone(), ..First::default() }),
+            dialect,
+        })
+    }
+}
+
+impl Format for Excel {
+    fn outputs(&self) -> Vec<Columns> {
+        vec![self.first.columns.iter().map(|own| own.column.clone()).collect()]
+    }
+
+    fn described(&self) -> String {
+        let header = self.first.header_row.map_or("no header".into(), |row| format!("header in row {row}"));
+        format!("sheet {}, {header}", self.first.sheet)
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let First { sheet, others, .. } = &self.first;
+        let note = || format!("It reads the sheet {sheet}, and not {}; `sheet` chooses one.", others.join(", "));
+        (self.dialect.sheet.is_none() && !others.is_empty()).then(note).into_iter().collect()
+    }
+
+    fn start(&self, file: &InputFile, _: &Cancel) -> flow::Result<Box<dyn Reader>> {
+        files::with_columns(file, [&self.dialect.listed, &self.first.columns], |listed| {
+            let sheet = Sheet::open(file, &Dialect { listed: listed.to_vec(), ..self.dialect.clone() })?;
+            Ok((sheet.columns.clone(), Box::new(sheet) as _))
+        })
+    }
+}

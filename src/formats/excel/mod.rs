@@ -1,0 +1,19 @@
+//! Workbooks: reading a sheet of any usual kind, and writing an xlsx file.
+
+mod area;
+mod book;
+mod read;
+mod write;
+
+pub use area::Area;
+pub use read::{Dialect, Sheet};
+pub use write::Cells;
+
+const MAX_ROWS: u32 = 1 << 20;
+const MAX_COLUMNS: u32 = 1 << 14;
+/// The number that the day 1970-01-01 is, where days count from 1900.
+const DAY_OF_1970: i64 = 25_569;
+/// Before 1900-03-01, the numbers are off by the 29th of February that Excel believes in.
+const FIRST_TRUE_DAY: i64 = 61;
+/// The number of 9999-12-31.
+const LAST_DAY: i64 = 2_958_465;

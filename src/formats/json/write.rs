@@ -1,0 +1,104 @@
+//! Rows as JSON objects.
+
+use serde_json::value::RawValue;
+
+use super::fields::compact;
+use crate::{
+    flow::{Block, Result, Target},
+    formats::{Frame, Landing, Lines, Sifted, Writer, each_line},
+    model::{Column, Columns, Type, Value},
+};
+
+pub fn write_text(text: &str, out: &mut String) {
+    match text.bytes().any(|byte| byte < b' ' || byte == b'"' || byte == b'\\') {
+        true => out.push_str(&serde_json::Value::from(text).to_string()),
+        false => out.extend(["\"", text, "\""]),
+    }
+}
+
+/// A number stays exactly as it is written, which a JSON library's own numbers would not. What JSON has no type for is
+/// text, and so are NaN and the infinities.
+pub fn write_value(value: &Value, out: &mut String) {
+    match value {
+        Value::Null => out.push_str("null"),
+        Value::Boolean(_) | Value::Integer(_) | Value::Decimal(_) => value.write_to(out),
+        Value::Float(number) if number.is_finite() => value.write_to(out),
+        Value::Timestamp(_) | Value::Timestamptz(_) => write_text(&value.to_string().replacen(' ', "T", 1), out),
+        other => write_text(&other.borrowed().into_text(), out),
+    }
+}
+
+struct Member {
+    /// All that stands between the value before and this one.
+    lead: String,
+    column: usize,
+    is_json: bool,
+}
+
+pub struct Objects {
+    members: Vec<Member>,
+    /// What closes a row.
+    end: String,
+    frame: Frame,
+    lines: Columns,
+}
+
+impl Objects {
+    /// With `nests`, a dot in a name opens an object.
+    pub fn new(columns: &Columns, nests: bool, frame: Frame) -> std::result::Result<Objects, String> {
+        let paths: Vec<Vec<&str>> =
+            columns.names().map(|name| if nests { name.split('.').collect() } else { vec![name] }).collect();
+        // The members of one object must stand together, at the place of its first.
+        let mut firsts = std::collections::HashMap::new();
+        let mut order: Vec<(Vec<usize>, usize)> = (paths.iter().enumerate())
+            .map(|(at, path)| {
+                ((1..=path.len()).map(|length| *firsts.entry(&path[..length]).or_insert(at)).collect(), at)
+            })
+            .collect();
+        order.sort();
+        let (mut members, mut before): (_, &[&str]) = (Vec::new(), &[]);
+        for (_, column) in order {
+            let path = &paths[column];
+            let shared = before.iter().zip(path).take_while(|(a, b)| a == b).count();
+            if !before.is_empty() && shared == before.len().min(path.len()) {
+                return Err(format!("`{}` would be both a value and an object", path[..shared].join(".")));
+            }
+            let mut lead =
+                if before.is_empty() { String::from("{") } else { "}".repeat(before.len() - 1 - shared) + "," };
+            for (number, key) in path[shared..].iter().enumerate() {
+                lead.push_str(if number > 0 { "{" } else { "" });
+                write_text(key, &mut lead);
+                lead.push(':');
+            }
+            members.push(Member {
+                lead,
+                column,
+                is_json: matches!(columns[column].native.as_deref(), Some("json" | "jsonb")),
+            });
+            before = path;
+        }
+        let end = if before.is_empty() { "{}".into() } else { "}".repeat(before.len()) };
+        Ok(Objects { members, end, frame, lines: [Column::new("object", Type::Text)].into_iter().collect() })
+    }
+}
+
+impl Writer for Objects {
+    fn stored(&self, block: &Block) -> Result<Sifted> {
+        let is_json = |text: &str| serde_json::from_str::<&RawValue>(text).is_ok_and(|raw| raw.get() != "null");
+        each_line(block, &self.lines, |cells, row, line| {
+            for member in &self.members {
+                line.push_str(&member.lead);
+                match cells[member.column].get(row) {
+                    Value::Text(text) if member.is_json && is_json(&text) => line.push_str(&compact(&text).0),
+                    value => write_value(&value, line),
+                }
+            }
+            line.push_str(&self.end);
+            Ok(())
+        })
+    }
+
+    fn open(&self, landing: Landing) -> Result<Box<dyn Target>> {
+        Lines::open(landing, &self.frame)
+    }
+}

@@ -1,0 +1,132 @@
+//! XML, by record and by SQL.
+
+use super::{read, through};
+use crate::place::Place;
+
+const ITEM: &str = "record = 'item'";
+const ZOO: &str = "<zoo name='Z'>\n<pen no='4'><kind>otter</kind><kind>eel</kind><keeper>Al</keeper></pen>\n\
+    <pen no='x'><kind>owl</kind></pen>\n<pen no='6'/></zoo>";
+
+#[test]
+fn records_read_the_same_however_the_document_is_written() {
+    let plain = r#"<?xml version="1.0"?><r><item id="é &amp;lt;"><price currency="EUR">9.50</price><t>a &lt; b</t><t/></item><item id="2"/></r>"#;
+    let utf16 = format!("\u{feff}{}", plain.replace("?>", " encoding='UTF-16'?>"))
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    for text in [
+        plain.as_bytes().to_vec(),
+        format!("\u{feff}{}", plain.replace("><", ">\r\n  <!-- c --> <").replace("9.50", "\n   9.50\n ")).into_bytes(),
+        plain.replace("a &lt; b", "<![CDATA[a <]]> &#98;").into_bytes(),
+        plain
+            .replace("<r>", "<r xmlns='urn:a' xmlns:p='urn:b'>")
+            .replace("item", "p:item")
+            .replace("price", "p:price")
+            .replace("curr", "p:curr")
+            .into_bytes(),
+        plain
+            .replace("<r>", "<!DOCTYPE r SYSTEM 'r.dtd' [<!ENTITY e 'E'><!ENTITY eur '&e;UR'><!ENTITY n '9.50'>]><r>")
+            .replace("\"EUR", "\"&eur;")
+            .replace(">9.50", ">&n;")
+            .into_bytes(),
+        plain.replace("?>", " encoding='ISO-8859-1'?>").chars().map(|c| c as u8).collect(),
+        utf16,
+    ] {
+        read("f.xml", text, ITEM).gives("id,price,price.currency,t,t[2]\né &lt;,9.50,EUR,a < b,\"\"\n2,,,,\n");
+    }
+}
+
+#[test]
+fn fields_that_differ_only_in_prefix_or_kind_stay_apart() {
+    let text = "<r><item a='1'><d:t>x</d:t><t>y</t><a>2</a></item><item><t>z</t></item></r>";
+    read("f.xml", text, ITEM).gives("@a,d:t,t,a\n1,x,y,2\n,,z,\n");
+}
+
+#[test]
+fn a_document_that_cannot_be_read_names_its_line_and_cause() {
+    let secret = Place::with(&[("secret", "the combination")]);
+    let outside = format!(
+        "<!DOCTYPE r [<!ENTITY x SYSTEM 'file://{}'>]>\n<r><item>&x;</item></r>",
+        secret.path("secret").display()
+    );
+    for (text, said) in [
+        (outside.as_bytes(), "line 2: the entity &x; stands for another file, which is never fetched"),
+        (b"<r>\n<item>&nbsp;</item></r>", "line 2: the entity &nbsp; is not declared"),
+        (b"<r>\n<item><a></b></item></r>", "line 2: this is not XML"),
+        (b"<r>\n<item><a>1</a></item>\n", "the file ends before <r> of line 1 is closed"),
+        (b"<r>\n<item>\n\xe9</item></r>", "line 3: these bytes are not UTF-8 text; set `encoding`"),
+        (b"<r><items><a>1</a></items></r>", "it has no element `item`; did you mean `items`?"),
+        (b"a,b\n", "line 1: this is not XML"),
+    ] {
+        read("f.xml", text, ITEM).is(1, said);
+    }
+    read("f.xml", "<r>\n<item>\n<n>2.6</n></item></r>", "record = 'item', columns.n = 'integer'")
+        .is(1, "f.xml line 2, column n, value \"2.6\"");
+}
+
+fn query(ports: &str, more: &str) -> (Place, crate::place::Ran) {
+    let sinks = ["a", "b", "rejects"]
+        .map(|port| format!("{port} = {{ kind = 'text-sink', input = 'in.{port}', path = '{port}' }}\n"));
+    let project = format!(
+        "[components]\nin = {{ kind = 'xml-source', path = 'f.xml', ports = {{ {ports} }}, {more} }}\n{}",
+        sinks.concat()
+    );
+    let place = Place::with(&[("f.xml", ZOO), ("p.toml", &project)]);
+    let ran = place.rowstep(&["run", "p.toml"]);
+    (place, ran)
+}
+
+#[test]
+fn each_port_is_a_query_over_a_table_for_each_element() {
+    let (place, ran) = query(
+        "a = 'SELECT * FROM TAB_pen', b = 'SELECT ATT_no, ATT_kind FROM TAB_pen p JOIN TAB_kind k ON k.ATT_FK_pen = p.ATT_ROW_ID ORDER BY k.ATT_ROW_ID'",
+        "",
+    );
+    ran.is(0, "Wrote");
+    assert_eq!(place.read("a"), "ATT_ROW_ID,ATT_FK_zoo,ATT_no\n1,1,4\n2,1,x\n3,1,6\n");
+    assert_eq!(place.read("b"), "ATT_no,ATT_kind\n4,otter\n4,eel\nx,owl\n");
+    query("a = 'SELECT 1', b = 'SELECT * FROM TAB_pens'", "").1.is(2, "did you mean `tab_pen`");
+}
+
+#[test]
+fn the_flattened_view_repeats_what_stands_once_and_multiplies_nothing() {
+    read("f.xml", ZOO, "").gives(
+        "TAB_zoo_ATT_name,TAB_pen_ATT_no,TAB_kind_ATT_kind,TAB_keeper_ATT_keeper\nZ,4,otter,Al\nZ,4,eel,Al\nZ,x,owl,\nZ,6,,\n",
+    );
+    read("f.xml", "<n v='1'><a>1</a><a>2</a><b>3</b><b>4</b></n>", "")
+        .gives("TAB_n_ATT_v,TAB_a_ATT_a,TAB_b_ATT_b\n1,1,\n1,2,\n1,,3\n1,,4\n");
+    read("f.xml", "<n v='1'><n v='2'/></n>", "").gives("TAB_n_ATT_v\n1\n2\n");
+}
+
+#[test]
+fn a_pinned_schema_gives_types_and_tables_that_a_document_lacks() {
+    let schema = "schema = 'CREATE TABLE TAB_pen (ATT_ROW_ID int, ATT_no decimal(3,1)); CREATE TABLE TAB_shop (ATT_FK_pen int, ATT_shop varchar(9))'";
+    let (place, ran) = query("a = 'SELECT sum(ATT_no) AS no FROM TAB_pen', b = 'SELECT * FROM TAB_shop'", schema);
+    ran.is(3, "1 reject");
+    assert_eq!([place.read("a"), place.read("b")], ["no\n10.0\n", "ATT_FK_pen,ATT_shop\n"]);
+    assert!(place.read("rejects").contains("in,f.xml,3,ATT_no,x,not a number"));
+}
+
+#[test]
+fn text_stays_text_in_a_document_that_is_written() {
+    let place = Place::with(&[("in.csv", "id,2 words,n\n\"a\"\"<\n\",</row>&,\n")]);
+    through(&place, ["text", "path = 'in.csv'"], ["xml", "path = '-', attributes = ['id'], nulls = 'omit', root = 'all'"]).gives(
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<all>\n  <row id=\"a&quot;&lt;&#10;\"><_2_words>&lt;/row&gt;&amp;</_2_words></row>\n</all>\n",
+    );
+    place.write("in.csv", "a\n\u{1}\n");
+    through(&place, ["text", "path = 'in.csv'"], ["xml", "path = '-'"]).is(1, "XML cannot hold the character U+0001");
+    through(&place, ["text", "path = 'in.csv'"], ["xml", "path = '-', root = 'a b'"]).is(2, "not a name in XML");
+}
+
+#[test]
+fn a_copy_takes_the_outermost_element_that_repeats() {
+    let place = Place::with(&[
+        ("one.xml", "<all><list><row><a>1</a></row></list></all>"),
+        ("zoo.xml", ZOO),
+        ("two.xml", "<r><a x='1'/><a x='2'/><b y='1'/><b y='2'/></r>"),
+    ]);
+    place.rowstep(&["copy", "one.xml", "-"]).gives("a\n1\n");
+    place.rowstep(&["copy", "zoo.xml", "-"]).gives("no,kind,kind[2],keeper\n4,otter,eel,Al\nx,owl,,\n6,,,\n");
+    place.rowstep(&["copy", "two.xml", "-"]).is(1, "each of r/a, r/b could be a row; set `record`");
+    place.rowstep(&["query", "two.xml", "SELECT sum(y) AS y FROM data", "--read", "record=b"]).gives("y\n3\n");
+}
