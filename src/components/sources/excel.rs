@@ -18,7 +18,7 @@ pub const KIND: Kind = Kind {
     summary: "Reads a sheet of an xlsx, xlsb, xls or ods workbook.",
     own_properties: &[
         PATH,
-        Property::optional("sheet", Shape::Text, "the first", "The sheet's name."),
+        Property::optional("sheet", Shape::Text, "the first, or the one with the listed columns", "The sheet's name."),
         Property::optional(
             "range",
             Shape::Text,

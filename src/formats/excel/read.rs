@@ -16,6 +16,8 @@ use crate::{
     model::{Declared, Type, Value, spelling::Habits},
 };
 
+const EMPTY: &str = "is empty: it has not even a header";
+
 /// What a project says about a workbook.
 #[derive(Clone, Debug, Default)]
 pub struct Dialect {
@@ -87,12 +89,24 @@ fn heading((_, cells): &Row, (left, right): (u32, u32)) -> Heading {
 }
 
 impl Sheet {
+    /// Where no sheet is named and the first has no such table, it is the only other that has one.
     pub fn open(file: &InputFile, dialect: &Dialect) -> Result<Sheet> {
+        Sheet::named(file, dialect, dialect.sheet.as_deref()).or_else(|error| {
+            let first = dialect.sheet.is_none().then(|| Rows::open(file, None, Area::default()).ok()).flatten();
+            let mut found = first
+                .into_iter()
+                .flat_map(|first| first.others)
+                .filter_map(|name| Sheet::named(file, dialect, Some(&name)).ok());
+            let is_sought = !dialect.listed.is_empty() || error.to_string().contains(EMPTY);
+            is_sought.then(|| found.next().filter(|_| found.next().is_none())).flatten().ok_or(error)
+        })
+    }
+
+    fn named(file: &InputFile, dialect: &Dialect, sheet: Option<&str>) -> Result<Sheet> {
         let mut area = dialect.area.clone().unwrap_or_default();
         let skipped = u32::try_from(dialect.skip_rows.unwrap_or(0)).unwrap_or(u32::MAX);
         area.rows = area.rows.start().saturating_add(skipped)..=*area.rows.end();
-        let (mut rows, mut waiting, mut filled) =
-            (Rows::open(file, dialect.sheet.as_deref(), area.clone())?, VecDeque::new(), 0);
+        let (mut rows, mut waiting, mut filled) = (Rows::open(file, sheet, area.clone())?, VecDeque::new(), 0);
         while let Some(row) = (filled < HEAD_ROWS).then(|| rows.next_row()).transpose()?.flatten() {
             filled += usize::from(is_filled(&row));
             waiting.push_back(row);
@@ -102,9 +116,7 @@ impl Sheet {
         let is_open = dialect.has_header && dialect.skip_rows.is_none() && *area.rows.start() == 0;
         let candidates = (0..all.len()).take(if is_open { HEAD_ROWS } else { 1 });
         let at = candidates.min_by_key(|at| (Reverse(all[*at].merit(&dialect.listed, &all[..*at])), *at));
-        let at = at.ok_or_else(|| {
-            Error::at(&file.name, format!("the sheet {} is empty: it has not even a header", rows.sheet))
-        })?;
+        let at = at.ok_or_else(|| Error::at(&file.name, format!("the sheet {} {EMPTY}", rows.sheet)))?;
         let (first, (left, right)) = (head[at].0, span(head[at..].iter().copied()));
         let left = if area.has_left { *area.columns.start() } else { left };
         let refuse = |cause: String| Error::at(format!("{} row {}", file.name, first + 1), cause);

@@ -67,8 +67,9 @@ impl Scanner {
             failure: None,
         };
         let first = scanner.peek()?;
+        let ends_in_returns = scanner.input.buffer().contains(&b'\r') && !scanner.input.buffer().contains(&b'\n');
         match (first, Scanner::is_named_lines(&file.name)) {
-            (_, true) => scanner.is_lines = dialect.record.is_empty() && first != Some(b'['),
+            (_, true) => scanner.is_lines = dialect.record.is_empty() && first != Some(b'[') && !ends_in_returns,
             (None, _) => return Err(Error::at(&file.name, "the file is empty")),
             (Some(b'{' | b'['), _) => {}
             _ => return Err(scanner.refusal("this is not JSON, which starts with { or [")),

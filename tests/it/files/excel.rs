@@ -33,6 +33,7 @@ fn a_table_reads_the_same_wherever_it_stands_and_in_both_date_systems() {
         (format!("sheet['A1'] = 'Sales'\n{}", put(4, 3)), ""),
         (format!("sheet['A5'] = sheet['H5'] = sheet['C9'] = 1\n{}", put(3, 2)), ", range = 'B3:F7'"),
         (format!("sheet['A1'] = 1\nsheet = book.create_sheet('Two')\n{}", put(1, 1)), ", sheet = 'two'"),
+        (format!("sheet['A1'] = 'Notes'\nsheet = book.create_sheet('Two')\n{}", put(1, 1)), ""),
     ] {
         let Some(ran) = read(&format!("{TABLE}{script}"), &format!("{COLUMNS}{source}")) else { return };
         ran.gives("zip,sum,day,at,ok\n00501,0.30,2026-01-31,10:30:00,true\n7,1234.50,1950-01-31,,false\n");

@@ -14,6 +14,7 @@ fn records_read_the_same_however_the_file_is_laid_out() {
         ("f.json", format!("\u{feff}[\r\n  {}\r\n,\t{b} ]\r\n", a.replace("\":", "\" :\r\n ")), ""),
         ("f.json", format!("{a}{b}"), ""),
         ("f.jsonl", format!("{a}\r\n\n  \n{b}"), ""),
+        ("f.jsonl", format!("{a}\r{b}\r"), ""),
         ("f.jsonl", format!("[{a},\n{b}]"), ""),
         (
             "f.json",

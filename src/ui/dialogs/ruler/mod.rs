@@ -236,7 +236,14 @@ impl Dialog for Ruler {
         for own in view.marks.0.iter().filter(|own| slot(own).end > shown.start) {
             let start = (slot(own).start - 1).max(shown.start);
             let name = format!("{}{}", if start + 1 == slot(own).start { "│" } else { "" }, own.column.name);
-            canvas.put(scale, start - shown.start, 0, &clipped(&name, (slot(own).end - start).max(2)), Role::Key);
+            let next = view.marks.0.iter().map(|other| slot(other).start - 1).filter(|other| *other > start).min();
+            canvas.put(
+                scale,
+                start - shown.start,
+                0,
+                &clipped(&name, next.unwrap_or(shown.end + 1).saturating_sub(start).max(2)),
+                Role::Key,
+            );
         }
         for (column, at) in shown.clone().enumerate() {
             let number = (at + 1).to_string();
