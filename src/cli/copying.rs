@@ -298,5 +298,5 @@ pub fn copy(copy: &Copy, site: &Site) -> Result<Exit, Stop> {
         Document::write(&document.text, &file)?;
         print::note(&format!("Saved {}.", file.display()));
     }
-    running::run_document(&document, &Params { given: Vec::new() }, copy.json, None, site)
+    running::run_document(&document, &Params { given: Vec::new() }, copy.json, &Default::default(), site)
 }

@@ -1,13 +1,16 @@
 //! The command line: arguments, exit codes, progress bars and printed tables.
 
+mod accounts;
 mod copying;
 mod ends;
 mod environments;
+mod history;
 mod marks;
 mod print;
 mod projects;
 mod querying;
 mod running;
+mod schedules;
 mod templates;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -39,11 +42,14 @@ struct Cli {
     /// The environment, whose connections, parameters and base folder override a project's own
     #[arg(long, global = true, env = "ROWSTEP_ENV", value_name = "NAME")]
     env: Option<String>,
+    /// Who you are, as NAME or NAME.CLIENT, where the repository has accounts. The password is asked, or is ROWSTEP_PASSWORD
+    #[arg(long, global = true, env = "ROWSTEP_USER", value_name = "NAME")]
+    user: Option<String>,
     #[command(subcommand)]
     command: Option<Command>,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 struct Params {
     /// Set a parameter, which rules and brackets read as REF.NAME
     #[arg(long = "param", value_name = "NAME=VALUE", value_parser = pair)]
@@ -52,7 +58,7 @@ struct Params {
 
 #[derive(Args)]
 struct Chosen {
-    /// A project file, or the name of a project in the repository
+    /// The file of a project or job, or its name in the repository
     #[arg(value_name = "FILE-OR-NAME")]
     project: String,
     #[command(flatten)]
@@ -64,13 +70,12 @@ struct Chosen {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run a project file, or the published revision of a project
+    /// Run a project or a job: a file, or the published revision of a name
     Run {
         #[command(flatten)]
         chosen: Chosen,
-        /// Rows per block, in place of the sources' own
-        #[arg(long, value_name = "ROWS")]
-        block_size: Option<std::num::NonZeroUsize>,
+        #[command(flatten)]
+        manner: running::Manner,
     },
     /// List every problem of a project, each with its place
     Check(Chosen),
@@ -140,6 +145,44 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Cancel a run, whichever process has it
+    Cancel { run: i64 },
+    /// Show what runs and the scheduler have said
+    Log(history::Log),
+    /// Query the history of runs, steps, components and ports, or say how long it is kept
+    History(history::History),
+    /// Keep the times at which published projects and jobs run
+    #[command(subcommand)]
+    Schedule(schedules::Command),
+    /// Run the schedules, until it is stopped
+    Scheduler {
+        /// Only start what is due now, and wait for that
+        #[arg(long)]
+        once: bool,
+    },
+    /// Run a command once no other with the same lock is running on this machine
+    Queue(schedules::Queue),
+    /// Copy a published project, or a job with all that it runs, to another repository
+    Transfer {
+        name: String,
+        /// The other repository's file
+        to: PathBuf,
+        /// Who you are there. The password is asked, or is ROWSTEP_TO_PASSWORD
+        #[arg(long = "as", value_name = "USER")]
+        other_user: Option<String>,
+    },
+    /// Copy the repository to a new file, while it is in use
+    Backup { file: PathBuf },
+    /// Log on, and stay so for later commands
+    Login { name: Option<String> },
+    /// End that logon
+    Logout,
+    /// Keep the users of your client
+    #[command(subcommand)]
+    User(accounts::User),
+    /// Add a client: a group of users who see nothing of the others'
+    #[command(subcommand)]
+    Client(accounts::Client),
 }
 
 fn pair(text: &str) -> Result<(String, String), String> {
@@ -149,11 +192,26 @@ fn pair(text: &str) -> Result<(String, String), String> {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Exit {
-    Done = 0,
-    Failed = 1,
-    Invalid = 2,
-    Rejects = 3,
-    Cancelled = 130,
+    Done,
+    Failed,
+    Invalid,
+    Rejects,
+    Cancelled,
+    /// What `queue` passes on.
+    Other(u8),
+}
+
+impl Exit {
+    fn code(self) -> u8 {
+        match self {
+            Exit::Done => 0,
+            Exit::Failed => 1,
+            Exit::Invalid => 2,
+            Exit::Rejects => 3,
+            Exit::Cancelled => 130,
+            Exit::Other(code) => code,
+        }
+    }
 }
 
 /// Why a command stopped early.
@@ -174,7 +232,7 @@ impl From<Error> for Stop {
 /// Has Ctrl-C and SIGTERM make this request. SIGHUP is left alone, since a handler would undo nohup.
 fn stop_on_signals(cancel: Cancel) -> Result<Cancel, Stop> {
     // A second Ctrl-C does not wait for a server that has stopped answering.
-    let hasty = flag::register_conditional_shutdown(SIGINT, Exit::Cancelled as i32, cancel.0.clone());
+    let hasty = flag::register_conditional_shutdown(SIGINT, Exit::Cancelled.code().into(), cancel.0.clone());
     let patient =
         || [SIGINT, SIGTERM].into_iter().try_for_each(|signal| flag::register(signal, cancel.0.clone()).map(drop));
     hasty.and_then(|_| patient()).map_err(|error| Error::io("signals", &error))?;
@@ -188,11 +246,17 @@ pub fn main() -> ExitCode {
         print::note(&format!("error: {message}"));
         exit
     });
-    ExitCode::from(exit as u8)
+    ExitCode::from(exit.code())
 }
 
 fn perform(cli: Cli) -> Result<Exit, Stop> {
-    let site = &Site { environment: cli.env.filter(|name| !name.is_empty()), ..Site::find(cli.repository.as_deref())? };
+    let site = Site { environment: cli.env.filter(|name| !name.is_empty()), ..Site::find(cli.repository.as_deref())? };
+    let user =
+        if let Some(Command::Login { name: Some(name) }) = &cli.command { Some(name) } else { cli.user.as_ref() };
+    let site = &match cli.command {
+        Some(Command::Queue(_) | Command::Logout | Command::Eval { .. }) => site,
+        _ => accounts::log_on(site, user.map(String::as_str), "ROWSTEP_PASSWORD")?,
+    };
     if !matches!(cli.command, Some(Command::Env(_) | Command::Connection(environments::Connection::Add { .. })))
         && site.environment.is_some()
     {
@@ -204,7 +268,7 @@ fn perform(cli: Cli) -> Result<Exit, Stop> {
         (None, project) => return projects::workbench(project.as_deref(), site),
     };
     match command {
-        Command::Run { chosen, block_size } => running::run(&chosen, block_size.map(usize::from), site),
+        Command::Run { chosen, manner } => running::run(&chosen, &manner, site),
         Command::Check(chosen) => projects::check(&chosen, site),
         Command::Query(query) => querying::query(&query, site),
         Command::Template(command) => templates::template(command, &Repository::open(site)?),
@@ -229,7 +293,37 @@ fn perform(cli: Cli) -> Result<Exit, Stop> {
         }
         Command::Publish { name, params } => projects::publish(&name, &params, &Repository::open(site)?),
         Command::List { json } => projects::list(json, &Repository::open(site)?),
-        Command::Runs { show: Some(id), json, .. } => running::show(id, json, &Repository::open(site)?),
-        Command::Runs { name, last, json, .. } => running::list(name.as_deref(), last, json, &Repository::open(site)?),
+        Command::Runs { show: Some(id), json, .. } => history::show(id, json, &Repository::open(site)?),
+        Command::Runs { name, last, json, .. } => history::list(name.as_deref(), last, json, &Repository::open(site)?),
+        Command::Cancel { run } => Repository::open(site)?
+            .cancel_run(run)
+            .map_err(Stop::invalid)
+            .map(|()| print::done(&format!("Asked run {run} to stop."))),
+        Command::Log(asked) => history::log(asked, &Repository::open(site)?),
+        Command::History(asked) => history::history(asked, &Repository::open(site)?),
+        Command::Schedule(command) => schedules::schedule(command, &Repository::open(site)?),
+        Command::Scheduler { once } => schedules::scheduler(once, &Repository::open(site)?),
+        Command::Queue(queue) => schedules::queue(queue),
+        Command::Transfer { name, to, other_user } => {
+            let other = accounts::log_on(Site::find(Some(&to))?, other_user.as_deref(), "ROWSTEP_TO_PASSWORD")?;
+            Ok(print::done(
+                &crate::jobs::transfer(&name, &Repository::open(site)?, &Repository::open(&other)?)?.join("\n"),
+            ))
+        }
+        Command::Backup { file } => {
+            Repository::open(site)?.back_up(&file)?;
+            Ok(print::done(&format!(
+                "Wrote {}. Its secrets need the key in {}.",
+                file.display(),
+                site.config.display()
+            )))
+        }
+        Command::Login { .. } => Repository::open(site)?
+            .keep_logon()
+            .map_err(Stop::invalid)
+            .map(|()| print::done("Logged on, until `rowstep logout`.")),
+        Command::Logout => Ok(print::done(if site.log_out()? { "Logged out." } else { "No logon was kept." })),
+        Command::User(command) => accounts::user(command, &Repository::open(site)?),
+        Command::Client(command) => accounts::client(command, &Repository::open(site)?),
     }
 }

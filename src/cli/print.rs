@@ -20,6 +20,12 @@ pub fn note(text: &str) {
     _ = writeln!(std::io::stderr(), "{}", harmless(text));
 }
 
+/// The last word of a command that has succeeded.
+pub fn done(text: &str) -> Exit {
+    note(text);
+    Exit::Done
+}
+
 /// A command's result on standard output: as it is for a file or pipe, and made harmless for a terminal.
 pub fn data(text: &str) -> Result<Exit, Stop> {
     Ok(rows(text).map(|_| Exit::Done)?)

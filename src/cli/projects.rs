@@ -6,26 +6,29 @@ use serde_json::json;
 
 use super::{Chosen, Exit, Params, Stop, print};
 use crate::{
-    engine::Plan,
-    model::{Problems, plural},
+    engine::{Design, Plan},
+    jobs,
+    model::{Problem, Problems, Project, plural},
     repository::{Document, Home, Repository, Site, Which},
 };
 
 /// A file of this name if there is one, or if the name looks like a path. Otherwise a project in the repository.
 pub fn load(name: &str, which: Which, site: &Site) -> Result<Document, Stop> {
-    if Path::new(name).is_file() || name.contains('/') || name.ends_with(".toml") {
-        return Document::read(Path::new(name)).map_err(Stop::invalid);
+    let folder = Path::new("");
+    if Document::is_file(name, folder) {
+        Document::read(Path::new(name))
+    } else {
+        Repository::open(site)?.load(name, folder, which)
     }
-    let repository = Repository::open(site)?;
-    let project = repository.find(name).map_err(Stop::invalid)?;
-    if which == Which::Published && project.published.is_none() {
-        return Err(Stop::invalid(format!("{name} has no published revision; `rowstep publish {name}` makes one")));
-    }
-    Ok(repository.document(project.id, which)?)
+    .map_err(Stop::invalid)
+}
+
+fn design(document: &Document, params: &Params, site: &Site) -> Result<Design, Problem> {
+    jobs::check(document, &document.surroundings(&params.given, site), site)
 }
 
 pub fn plan(document: &Document, params: &Params, site: &Site) -> Result<Plan, Problems> {
-    document.check(&params.given, site)?.plan()
+    design(document, params, site)?.plan()
 }
 
 pub fn workbench(project: Option<&str>, site: &Site) -> Result<Exit, Stop> {
@@ -39,13 +42,28 @@ pub fn workbench(project: Option<&str>, site: &Site) -> Result<Exit, Stop> {
 
 pub fn check(chosen: &Chosen, site: &Site) -> Result<Exit, Stop> {
     let document = load(&chosen.project, Which::Latest, site)?;
-    let checked = plan(&document, &chosen.params, site);
+    let checked = design(&document, &chosen.params, site)
+        .map_err(Problems::from)
+        .and_then(|design| design.problems.clone().or(design));
     match &checked {
         _ if chosen.json => {
             _ = print::data(&problems_json(&document, checked.as_ref().err().unwrap_or(&Problems::default())))?
         }
-        Ok(plan) => {
-            print::note(&format!("{}: {}, no problems", document.label(), plural(plan.nodes.len() as u64, "component")))
+        Ok(design) => {
+            let is_job = design.project.is_job();
+            for (project, problems) in
+                is_job.then(|| jobs::doubts(&document, design, site)).transpose()?.unwrap_or_default()
+            {
+                print::note(&format!(
+                    "note: unless an earlier step mends it, {}",
+                    print::problems(&project, &problems.0)
+                ));
+            }
+            print::note(&format!(
+                "{}: {}, no problems",
+                document.label(),
+                plural(design.parts.len() as u64, if is_job { "step" } else { "component" })
+            ))
         }
         Err(found) => print::note(&format!(
             "{}\n{}",
@@ -73,13 +91,20 @@ fn revision(document: &Document) -> String {
 }
 
 pub fn import(files: &[PathBuf], params: &Params, repository: &Repository) -> Result<Exit, Stop> {
-    let mut checked = Vec::new();
+    let (mut read, mut are_sound) = (Vec::new(), true);
     for path in files {
         let file = Document::read(path).map_err(Stop::invalid)?;
-        let design = file.check(&params.given, &repository.site);
-        checked.push((design.map_err(|problem| Stop::invalid(print::problems(&file, &[problem])))?.problems.0, file));
+        read.push((
+            Project::parse(&file.text).map_err(|problem| Stop::invalid(print::problems(&file, &[problem])))?.is_job(),
+            file,
+        ));
     }
-    for (problems, file) in &checked {
+    // A job may name the projects that come with it.
+    read.sort_by_key(|(is_job, _)| *is_job);
+    for (_, file) in &read {
+        let problems =
+            &design(file, params, &repository.site).map_or_else(|problem| vec![problem], |design| design.problems.0);
+        are_sound &= problems.is_empty();
         let before = repository.find(&file.name).and_then(|known| repository.document(known.id, Which::Latest)).ok();
         let stored = repository.import(file, problems.is_empty())?;
         if let Some(before) = before.filter(|before| before.folder != stored.folder) {
@@ -98,7 +123,7 @@ pub fn import(files: &[PathBuf], params: &Params, repository: &Repository) -> Re
             }
         }
     }
-    Ok(if checked.iter().all(|(problems, _)| problems.is_empty()) { Exit::Done } else { Exit::Invalid })
+    Ok(if are_sound { Exit::Done } else { Exit::Invalid })
 }
 
 pub fn export(
@@ -143,7 +168,14 @@ pub fn list(json: bool, repository: &Repository) -> Result<Exit, Stop> {
     }
     let rows = projects.into_iter().map(|project| {
         let published = project.published.map_or("-".into(), |number| number.to_string());
-        vec![project.name, project.revision.to_string(), published, project.saved_at, project.description]
+        vec![
+            project.name,
+            if project.is_job { "job" } else { "project" }.into(),
+            project.revision.to_string(),
+            published,
+            project.saved_at,
+            project.description,
+        ]
     });
-    print::data(&print::table(&["project", ">revision", ">published", "saved (UTC)", "description"], rows))
+    print::data(&print::table(&["name", "kind", ">revision", ">published", "saved (UTC)", "description"], rows))
 }

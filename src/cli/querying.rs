@@ -19,7 +19,7 @@ use crate::{
 const SHOWN_ROWS: usize = 1000;
 const SHOWN_WIDTH: usize = 60;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Query {
     /// The name of a connection, a URL, a SQLite file, or another file, which is the table `data`
     source: String,
@@ -46,6 +46,12 @@ pub struct Query {
     /// Allow statements that write
     #[arg(long)]
     write: bool,
+}
+
+impl Query {
+    pub fn of(source: String, sql: String, json: bool) -> Query {
+        Query { source, sql: Some(sql), json, ..Query::default() }
+    }
 }
 
 fn json_value(value: &Value) -> String {

@@ -1,4 +1,4 @@
-//! `run`, with its progress bar and closing table, and the record of runs.
+//! `run`, with its progress and its closing table.
 
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -6,37 +6,132 @@ use super::{Chosen, Exit, Params, Stop, print, projects};
 use crate::{
     engine::{Options, Progress},
     flow::Store,
-    model::thousands,
-    repository::{Counted, Document, Repository, RunRecord, Site, Status, Which},
+    jobs::{self, Bundle, Request},
+    model::{Problems, Project, thousands},
+    repository::{Counted, Document, Home, Repository, Resume, RunRecord, Site, Start, Status, StepRecord, Which},
 };
 
-pub fn run(chosen: &Chosen, block_size: Option<usize>, site: &Site) -> Result<Exit, Stop> {
-    let document = projects::load(&chosen.project, Which::Published, site)?;
-    run_document(&document, &chosen.params, chosen.json, block_size, site)
+#[derive(clap::Args, Default)]
+pub struct Manner {
+    /// Go on with a job from its last run, if that failed or was killed, and repeat no step that is done
+    #[arg(long)]
+    resume: bool,
+    /// The same, but after a run that succeeded, start afresh
+    #[arg(long, conflicts_with = "resume")]
+    resume_if_needed: bool,
+    /// This revision, and not the published one
+    #[arg(long, value_name = "NUMBER")]
+    revision: Option<u32>,
+    /// Rows per block of a project, in place of the sources' own
+    #[arg(long, value_name = "ROWS")]
+    block_size: Option<std::num::NonZeroUsize>,
+    /// For the workbench and the scheduler: leave their terminal, and go on record under this name
+    #[arg(long, hide = true)]
+    ticket: Option<String>,
+}
+
+pub fn run(chosen: &Chosen, manner: &Manner, site: &Site) -> Result<Exit, Stop> {
+    manner.ticket.is_some().then(rustix::process::setsid);
+    let document = projects::load(&chosen.project, manner.revision.map_or(Which::Published, Which::Number), site);
+    let ran = document.and_then(|document| run_document(&document, &chosen.params, chosen.json, manner, site));
+    // Nobody reads what such a process prints.
+    if let (Err(Stop(_, cause)), Some(ticket)) = (&ran, &manner.ticket) {
+        let (repository, start) = (Repository::open(site)?, Start { ticket: Some(ticket.clone()), step: None });
+        let unread = Document {
+            name: chosen.project.clone(),
+            home: Home::File("".into()),
+            folder: "".into(),
+            text: String::new(),
+        };
+        _ = repository.run((&unread, &start), Err(cause.clone()), &Options::default(), &mut |_| {}, None);
+    }
+    ran
+}
+
+pub fn exit(status: Status) -> Exit {
+    match status {
+        Status::Done => Exit::Done,
+        Status::Rejects => Exit::Rejects,
+        Status::Cancelled => Exit::Cancelled,
+        _ => Exit::Failed,
+    }
+}
+
+fn invalid(document: &Document, problems: &Problems, json: bool) -> Stop {
+    json.then(|| print::data(&projects::problems_json(document, problems)));
+    Stop::invalid(print::problems(document, &problems.0))
+}
+
+fn run_job(document: &Document, request: &Request, json: bool, repository: &Repository) -> Result<Exit, Stop> {
+    let site = &repository.site;
+    let checked = jobs::check(document, &document.surroundings(&request.params, site), site);
+    let mut problems = checked.map_or_else(Into::into, |design| design.problems);
+    // A database that does not answer now fails its own step, which may have retries or an error path.
+    problems.0.retain(|problem| problem.cause != crate::model::Cause::Outside);
+    let bundle = problems
+        .or(())
+        .and_then(|()| Bundle::gather(document, repository))
+        .map_err(|problems| invalid(document, &problems, json))?;
+    let (bar, mut going) = (ProgressBar::new_spinner(), std::collections::BTreeSet::new());
+    bar.enable_steady_tick(std::time::Duration::from_millis(200));
+    let mut tell = |step: &StepRecord| {
+        _ = if step.status == Status::Running { going.insert(step.path.clone()) } else { going.remove(&step.path) };
+        bar.set_message(crate::model::visible(&going.iter().map(String::as_str).collect::<Vec<_>>().join(", ")));
+    };
+    let ran = jobs::run(bundle, request, repository, &mut tell);
+    bar.finish_and_clear();
+    match ran? {
+        (record, is_new) if json => {
+            print::data(&print::json(&record)).map(|_| if is_new { exit(record.status) } else { Exit::Done })
+        }
+        (last, false) => Ok(print::done(&format!(
+            "There is nothing to resume: run {}, which started {} UTC, has succeeded.",
+            last.id, last.started_at
+        ))),
+        (record, true) => {
+            print::note(&summary(&record));
+            Ok(exit(record.status))
+        }
+    }
 }
 
 pub fn run_document(
     document: &Document,
     params: &Params,
     json: bool,
-    block_size: Option<usize>,
+    manner: &Manner,
     site: &Site,
 ) -> Result<Exit, Stop> {
-    let repository = Repository::open(site)?;
+    let (repository, cancel) = (Repository::open(site)?, super::stop_on_signals(Default::default())?);
     repository.settle_killed_runs()?;
+    let start = Start { ticket: manner.ticket.clone(), step: None };
+    let resume = if manner.resume {
+        Resume::Yes
+    } else if manner.resume_if_needed {
+        Resume::IfNeeded
+    } else {
+        Resume::No
+    };
+    if Project::parse(&document.text).is_ok_and(|project| project.is_job()) {
+        return run_job(document, &Request { params: params.given.clone(), resume, start, cancel }, json, &repository);
+    } else if resume != Resume::No {
+        return Err(Stop::invalid("--resume is for a job; a project lands whole or not at all, so run it again"));
+    }
     let plan = match projects::plan(document, params, site) {
-        Err(problems) if !problems.are_outside() => {
-            if json {
-                print::data(&projects::problems_json(document, &problems))?;
-            }
-            return Err(Stop::invalid(print::problems(document, &problems.0)));
-        }
+        Err(problems) if !problems.are_outside() => return Err(invalid(document, &problems, json)),
         plan => plan.map_err(|problems| print::problems(document, &problems.0)),
     };
-    let options = Options { block_size, cancel: super::stop_on_signals(Default::default())?, ..Options::default() };
-    let bar = ProgressBar::no_length();
-    let ran =
-        repository.run(document, plan.as_ref().map_err(String::clone), &options, &mut |progress| draw(&bar, progress));
+    let (options, bar) = (
+        Options { block_size: manner.block_size.map(usize::from), cancel, ..Options::default() },
+        ProgressBar::no_length(),
+    );
+    let ran = repository.run(
+        (document, &start),
+        plan.as_ref().map_err(String::clone),
+        &options,
+        &mut |progress| draw(&bar, progress),
+        None,
+    );
     bar.finish_and_clear();
     let (record, recorded) = ran?;
     let prints_rows =
@@ -49,12 +144,7 @@ pub fn run_document(
     if let Err(error) = recorded {
         print::note(&format!("warning: the end of this run is not on record: {error}"));
     }
-    Ok(match record.status {
-        Status::Done => Exit::Done,
-        Status::Rejects => Exit::Rejects,
-        Status::Cancelled => Exit::Cancelled,
-        _ => Exit::Failed,
-    })
+    Ok(exit(record.status))
 }
 
 /// indicatif draws only on a terminal.
@@ -76,7 +166,7 @@ fn draw(bar: &ProgressBar, progress: &Progress) {
     bar.set_message(format!("{} rows, {} a second", thousands(progress.rows_read), thousands(rate as u64)));
 }
 
-fn summary(record: &RunRecord) -> String {
+pub fn summary(record: &RunRecord) -> String {
     let row = |counted: &Counted| {
         let note = if counted.unlinked.is_empty() {
             String::new()
@@ -85,7 +175,16 @@ fn summary(record: &RunRecord) -> String {
         };
         [counted.name.clone()].into_iter().chain(counted.counts().map(thousands)).chain([note]).collect()
     };
-    let mut text = String::new();
+    let step = |step: &StepRecord| {
+        let counts = [step.rows.read, step.rows.written, step.rows.rejected]
+            .map(|count| if step.run.is_some() || count > 0 { thousands(count) } else { String::new() });
+        let seconds = step.seconds().map(|seconds| format!("{seconds:.2}")).unwrap_or_default();
+        let said = step.message.lines().next().filter(|said| !said.starts_with("Done in")).unwrap_or_default();
+        [step.path.clone(), step.status.word(), seconds].into_iter().chain(counts).chain([said.to_owned()]).collect()
+    };
+    let headings = ["step", "status", ">seconds", ">read", ">written", ">rejected", ""];
+    let mut text =
+        if record.steps.is_empty() { String::new() } else { print::table(&headings, record.steps.iter().map(step)) };
     if !record.outcome.components.is_empty() {
         text += &print::table(
             &["component", ">in", ">made", ">out", ">filtered", ">rejected", ""],
@@ -99,44 +198,4 @@ fn summary(record: &RunRecord) -> String {
         text += &format!("error: {error}\n");
     }
     text + &record.verdict()
-}
-
-pub fn show(id: i64, json: bool, repository: &Repository) -> Result<Exit, Stop> {
-    let record = repository.run_record(id).map_err(Stop::invalid)?;
-    if json {
-        return print::data(&print::json(&record));
-    }
-    let mut text = format!("Run {id} of {}, started {} UTC\n{}\n", record.project, record.started_at, summary(&record));
-    if let Some(first) = record.outcome.rejects.first() {
-        let cell = |value: &serde_json::Value| {
-            value
-                .as_str()
-                .map_or_else(|| value.as_i64().map(|line| line.to_string()).unwrap_or_default(), str::to_owned)
-        };
-        let rows = record.outcome.rejects.iter().map(|reject| reject.values().map(cell).collect());
-        text += &format!("\n{}", print::table(&first.keys().map(String::as_str).collect::<Vec<_>>(), rows));
-    }
-    print::data(&text)
-}
-
-pub fn list(name: Option<&str>, last: u32, json: bool, repository: &Repository) -> Result<Exit, Stop> {
-    let runs = repository.runs(name, last)?;
-    if json {
-        return print::data(&print::json(&runs));
-    } else if runs.is_empty() {
-        print::note(&format!(
-            "There are no runs{} on record.",
-            name.map(|name| format!(" of {name}")).unwrap_or_default()
-        ));
-        return Ok(Exit::Done);
-    }
-    let rows = runs.into_iter().map(|run| {
-        let written = run.outcome.components.iter().filter(|counted| counted.landed).map(|counted| counted.out).sum();
-        let (rejected, seconds) = (thousands(run.outcome.rejected()), format!("{:.2}", run.outcome.seconds));
-        vec![run.id.to_string(), run.project, run.started_at, seconds, run.status.word(), thousands(written), rejected]
-    });
-    print::data(&print::table(
-        &[">run", "project", "started (UTC)", ">seconds", "status", ">written", ">rejected"],
-        rows,
-    ))
 }

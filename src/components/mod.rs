@@ -7,6 +7,7 @@ mod querying;
 mod settings;
 mod sinks;
 mod sources;
+pub mod steps;
 mod transforms;
 
 use std::sync::Arc;
@@ -43,6 +44,7 @@ pub const KINDS: &[&Kind] = &[
     &sinks::json::KIND,
     &sinks::parquet::KIND,
     &sinks::excel::KIND,
+    &sinks::salesforce::KIND,
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +52,7 @@ pub enum Family {
     Source,
     Transform,
     Sink,
+    Step(steps::StepKind),
 }
 
 type Prepare = fn(&Settings, Option<&[Columns]>) -> Result<Option<Arc<dyn Checked>>, Problems>;
@@ -119,15 +122,31 @@ const EVERY_KIND: [Property; 3] = [
     Property::optional("literal", Shape::Properties, "none", "The properties whose brackets are not evaluated."),
 ];
 
-pub fn find(name: &str) -> Option<&'static Kind> {
-    KINDS.iter().copied().find(|kind| kind.name == name)
+/// The kinds that a project can have, or a job.
+pub fn kinds(root: &Setting) -> &'static [&'static Kind] {
+    if root.is_job() { steps::STEP_KINDS } else { KINDS }
+}
+
+/// The kind that a component's settings name.
+pub fn find(component: &Setting) -> Option<&'static Kind> {
+    find_in(&Setting::default(), component)
+}
+
+/// The same for a part of this project or job.
+pub fn find_in(root: &Setting, part: &Setting) -> Option<&'static Kind> {
+    kinds(root).iter().copied().find(|kind| Some(kind.name) == part.get("kind").and_then(Setting::text))
 }
 
 impl Kind {
     /// The required ones come first.
     pub fn properties(&'static self) -> impl Iterator<Item = &'static Property> + Clone {
+        let every: &[Property] = if self.step().is_some() { &steps::EVERY_STEP } else { &EVERY_KIND };
         let shared = if self.reads_files() { FILE_PROPERTIES } else { &[] };
-        self.own_properties.iter().chain(shared).chain(self.can_reject.then_some(&MAX_REJECTS)).chain(&EVERY_KIND)
+        self.own_properties.iter().chain(shared).chain(self.can_reject.then_some(&MAX_REJECTS)).chain(every)
+    }
+
+    pub fn step(&self) -> Option<steps::StepKind> {
+        if let Family::Step(step) = self.family { Some(step) } else { None }
     }
 
     pub fn reads_files(&self) -> bool {
@@ -152,6 +171,7 @@ impl Kind {
         let entries = |list: &Property| settings.get(list.name).map_or(&[][..], Setting::entries);
         let mut ports: Vec<String> = match self.port_list().filter(|list| list.required || !entries(list).is_empty()) {
             Some(list) => entries(list).iter().map(|port| port.key.clone()).collect(),
+            None if let Some(step) = self.step() => step.ports().iter().map(|port| port.to_string()).collect(),
             None if self.family == Family::Sink => self.can_reject.then(|| LOADED_PORT.into()).into_iter().collect(),
             None => vec![MAIN_PORT.into()],
         };

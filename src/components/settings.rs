@@ -163,11 +163,11 @@ impl<'a> Settings<'a> {
     }
 
     pub fn flag(&self, key: &str) -> Option<bool> {
-        self.table.get(key).map(|flag| flag.scalar() == Some(&Value::Boolean(true)))
+        self.table.flag_of(key)
     }
 
     pub fn count(&self, key: &str) -> Option<usize> {
-        if let Value::Integer(count) = self.table.get(key)?.scalar()? { usize::try_from(*count).ok() } else { None }
+        self.table.count_of(key)
     }
 
     /// The `columns` of a component that makes values, and reads no text.
@@ -308,6 +308,18 @@ impl<'a> Settings<'a> {
             Err(problems) => Err(problems.under(&entry.key).under(key)),
         };
         self.entries(key).iter().map(value).collect()
+    }
+
+    /// Each item of a list as text.
+    pub fn texts(&self, key: &str) -> Result<Vec<String>, Problems> {
+        let text = |item| self.template(key, Some(item), Dialect::Plain, &[]).map(|template| template.joined());
+        self.table
+            .get(key)
+            .into_iter()
+            .flat_map(Setting::items)
+            .map(text)
+            .collect::<Result<_, _>>()
+            .map_err(|problems| problems.under(key))
     }
 
     /// The `path` as the project names it, and where that is.

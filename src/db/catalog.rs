@@ -27,6 +27,7 @@ pub struct Listed {
 impl TableName {
     /// The table in which a target keeps its load marks.
     pub const MARKS: &str = "rowstep_marks";
+    pub const RECEIPTS: &str = "rowstep_receipts";
 
     pub fn parse(text: &str, dialect: Dialect) -> TableName {
         let unquoted = |part: &str| match part.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {

@@ -106,7 +106,7 @@ impl Database {
     /// Whether it holds rows of this database's users. MySQL also lists the tables of the server's other databases.
     pub fn is_own_table(&self, listed: &Listed) -> bool {
         !(listed.is_view || listed.is_partition)
-            && listed.name.name != TableName::MARKS
+            && ![TableName::MARKS, TableName::RECEIPTS].contains(&&*listed.name.name)
             && (listed.is_in_reach || !self.dialect.spoken().is_mysql())
     }
 

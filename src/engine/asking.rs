@@ -104,7 +104,7 @@ impl Asking {
                 .map_err(|error| Problem::new(error).outside())?
                 .into_iter()
                 .for_each(|(key, value)| settings.put(&[key], Some(value)));
-            let kind = settings.get("kind").and_then(Setting::text).and_then(components::find);
+            let kind = components::find(&settings);
             let is_typed = kind.is_none_or(|kind| kind.property("leading_zeros").is_none()) && !file.is_text;
             let weigh = || {
                 propose(&self.alone(&settings), "file", &self.surroundings, &self.surroundings.cancel, Reach::FirstRows)

@@ -2,7 +2,7 @@
 
 use super::{Design, Inlet, Part, PortId, Surroundings};
 use crate::{
-    components::{self, Context, Settings},
+    components::{self, Context, Kind, Settings},
     flow::{Rejects, Share},
     model::{ComponentDef, LOADED_PORT, MAIN_PORT, Problem, Problems, Project, Setting, Shape, check_name, suggestion},
     rules::Refs,
@@ -10,20 +10,29 @@ use crate::{
 
 const MAX_COMPONENTS: usize = 2000;
 
+/// The problems that a project's text has whatever it is given and whatever it finds.
+pub fn flaws(project: &Project) -> Problems {
+    let (mut checking, _) = Checking::linked(project);
+    for (at, component) in project.components.iter().enumerate() {
+        let valid = checking.kind(at, project).and_then(|kind| kind.validate(&component.settings));
+        checking.blame(at, valid);
+    }
+    Problems(
+        project.problems.0.iter().cloned().chain(checking.problems.0).map(|problem| project.locate(problem)).collect(),
+    )
+}
+
 pub fn check(mut project: Project, surroundings: &Surroundings) -> Design {
     let mut problems = project.problems.clone();
     if project.components.len() > MAX_COMPONENTS {
         problems.push(Problem::of("components", format!("a project has at most {MAX_COMPONENTS}")));
         project.components.clear();
     }
-    let mut checking =
-        Checking { parts: project.components.iter().map(outline).collect(), problems: Problems::default() };
-    (0..checking.parts.len()).for_each(|at| checking.connect(at, &project.components[at]));
-    let order = checking.order();
+    let (mut checking, order) = Checking::linked(&project);
     let on_cycles: Vec<usize> = (0..checking.parts.len()).filter(|at| !order.contains(at)).collect();
     let ((connections, world), secrets) = surroundings.enter(&project, &mut problems, |context, params| {
         for at in order.iter().chain(&on_cycles) {
-            let prepared = checking.prepare(*at, &project.components[*at], params, context);
+            let prepared = checking.prepare(*at, params, context);
             checking.blame(*at, prepared);
         }
         (
@@ -77,8 +86,8 @@ fn check_marks(design: &Design) -> Vec<Problem> {
     plan.keepers().into_iter().filter_map(problem).collect()
 }
 
-fn outline(component: &ComponentDef) -> Part {
-    let kind = components::find(component.kind());
+fn outline(project: &Project, component: &ComponentDef) -> Part {
+    let kind = components::find_in(&project.root, &component.settings);
     let linking = kind.iter().flat_map(|kind| kind.properties()).filter(|property| property.shape.is_link());
     let inlets = linking.flat_map(|property| {
         component.links(property.name).into_iter().map(|link| Inlet {
@@ -88,7 +97,9 @@ fn outline(component: &ComponentDef) -> Part {
             columns: None,
         })
     });
-    let ports = kind.iter().flat_map(|kind| kind.ports(&component.settings)).map(|port| (port, None)).collect();
+    // The paths of a job carry no rows, so nothing about them waits for a check.
+    let ports = kind.iter().flat_map(|kind| kind.ports(&component.settings));
+    let ports = ports.map(|port| (port, project.is_job().then(Default::default))).collect();
     let name = component.name.clone();
     Part {
         name,
@@ -107,9 +118,34 @@ fn outline(component: &ComponentDef) -> Part {
 struct Checking {
     parts: Vec<Part>,
     problems: Problems,
+    is_job: bool,
 }
 
 impl Checking {
+    /// With the order of flow.
+    fn linked(project: &Project) -> (Checking, Vec<usize>) {
+        let parts = project.components.iter().map(|component| outline(project, component)).collect();
+        let mut checking = Checking { parts, problems: Problems::default(), is_job: project.is_job() };
+        (0..checking.parts.len()).for_each(|at| checking.connect(at, &project.components[at]));
+        let order = checking.order();
+        (checking, order)
+    }
+
+    fn kind(&mut self, at: usize, project: &Project) -> Result<&'static Kind, Problems> {
+        let component = &project.components[at];
+        self.blame(at, check_name(&component.name).map_err(Problem::new));
+        component.settings.require_table()?;
+        Ok(self.parts[at].kind.ok_or_else(|| {
+            let near = suggestion(component.kind(), components::kinds(&project.root).iter().map(|kind| kind.name));
+            let wrong = if component.kind().is_empty() {
+                "is missing".into()
+            } else {
+                format!("`{}` is not a kind", component.kind())
+            };
+            Problem::of("kind", wrong + &near)
+        })?)
+    }
+
     fn blame(&mut self, at: usize, result: Result<(), impl Into<Problems>>) {
         for problem in result.err().map(Into::into).unwrap_or_default().0 {
             self.problems.push(Problem { component: Some(self.parts[at].name.clone()), ..problem });
@@ -152,8 +188,14 @@ impl Checking {
     fn find_port(&self, component: &str, port: &str) -> Result<Option<PortId>, String> {
         let names = self.parts.iter().map(|part| part.name.as_str());
         let part = names.clone().position(|name| name == component);
-        let part =
-            part.ok_or_else(|| format!("there is no component `{component}`{}", suggestion(component, names)))?;
+        let part = part.ok_or_else(|| {
+            format!(
+                "there is no {} `{component}`{}",
+                if self.is_job { "step" } else { "component" },
+                suggestion(component, names)
+            )
+        })?;
+        let port = if self.is_job && port == "success" { MAIN_PORT } else { port };
         let ports = self.parts[part].ports.iter().map(|(name, _)| name.as_str());
         match (ports.clone().position(|name| name == port), self.parts[part].kind) {
             (Some(port), _) => Ok(Some(PortId { part, port })),
@@ -162,6 +204,9 @@ impl Checking {
                 let way =
                     if kind.can_reject { format!(", except by {component}.{LOADED_PORT}") } else { String::new() };
                 Err(format!("{component} is a sink, so no rows come out of it{way}"))
+            }
+            _ if self.is_job && self.parts[part].ports.is_empty() => {
+                Err(format!("{component} ends its path, so nothing follows it"))
             }
             _ if port == MAIN_PORT => {
                 Err(format!("name one of the ports of {component}, as in {component}.port{}", suggestion("", ports)))
@@ -198,31 +243,22 @@ impl Checking {
                     cycle.iter().rev().chain([&at]).map(|at| self.parts[*at].name.as_str()).collect();
                 self.blame(
                     at,
-                    Err(Problem::of(property, format!("rows would go round in a cycle: {}", names.join(" -> ")))),
+                    Err(Problem::of(
+                        property,
+                        format!(
+                            "{} would go round in a cycle: {}",
+                            if self.is_job { "the job" } else { "rows" },
+                            names.join(" -> ")
+                        ),
+                    )),
                 );
             }
         }
         order
     }
 
-    fn prepare(
-        &mut self,
-        at: usize,
-        component: &ComponentDef,
-        params: &Refs,
-        context: &Context,
-    ) -> Result<(), Problems> {
-        self.blame(at, check_name(&component.name).map_err(Problem::new));
-        component.settings.require_table()?;
-        let kind = self.parts[at].kind.ok_or_else(|| {
-            let near = suggestion(component.kind(), components::KINDS.iter().map(|kind| kind.name));
-            let wrong = if component.kind().is_empty() {
-                "is missing".into()
-            } else {
-                format!("`{}` is not a kind", component.kind())
-            };
-            Problem::of("kind", wrong + &near)
-        })?;
+    fn prepare(&mut self, at: usize, params: &Refs, context: &Context) -> Result<(), Problems> {
+        let (kind, component) = (self.kind(at, context.project)?, &context.project.components[at]);
         for number in 0..self.parts[at].inlets.len() {
             let inlet = &self.parts[at].inlets[number];
             let port = inlet.from.and_then(|from| self.parts[from.part].ports[from.port].1.as_ref());

@@ -1,7 +1,15 @@
 //! Landing a run: every target is ready before the first commits.
 
 use super::{Plan, Report, Watcher, effects::Effects};
-use crate::flow::{Cancel, Error, Mark, MarkKey, Result, Store, Target};
+use crate::flow::{Cancel, Error, Mark, MarkKey, Rename, Result, Store, Target};
+
+/// What a run with a receipt is about to land beside its databases. It is on record before the first of those commits.
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub struct Intent {
+    /// Each with when its file was written.
+    pub renames: Vec<(Rename, std::time::SystemTime)>,
+    pub marks: Vec<(MarkKey, Mark)>,
+}
 
 /// Commits the databases, then the files. The report gets each target that is complete.
 pub fn commit(
@@ -20,6 +28,8 @@ pub fn commit(
     }
     renames.extend(effects.prepare()?);
     ready.sort_by(|a, b| a.0.cmp(&b.0));
+    let written = |rename: &Rename| Some((rename.clone(), rename.from.metadata().ok()?.modified().ok()?));
+    watcher.intend(&Intent { renames: renames.iter().filter_map(written).collect(), marks: marks.to_vec() }, report)?;
     cancel.check()?;
     let mut owed = Some(renames).filter(|renames| !renames.is_empty() || !marks.is_empty());
     for (store, at, target) in ready {

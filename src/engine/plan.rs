@@ -30,6 +30,8 @@ pub struct Node {
     pub after: Vec<usize>,
     pub ports: Vec<Port>,
     pub max_rejects: Option<u64>,
+    /// Whether it may have rejects though nothing takes them.
+    pub bears_rejects: bool,
     pub(super) secrets: Secrets,
     /// All that decides which rows it gives, so that a simulation can tell whether a source was edited.
     pub(super) definition: String,
@@ -87,6 +89,7 @@ impl Design {
                 after: after.iter().filter_map(|part| places[*part]).collect(),
                 ports: ports.iter().map(|(name, _)| Port { name: name.clone(), readers: Vec::new() }).collect(),
                 max_rejects: *max_rejects,
+                bears_rejects: false,
                 secrets: self.secrets.clone(),
                 definition: format!("{settings} {refs:?} {connection:?} {zone:?} {:?}", checked.outputs()),
             });
@@ -116,7 +119,7 @@ impl Node {
     /// How many rejects it may have.
     pub(super) fn tolerance(&self) -> u64 {
         let is_linked = self.rejects_port().is_some_and(|port| !self.ports[port].readers.is_empty());
-        if is_linked { self.max_rejects.unwrap_or(u64::MAX) } else { 0 }
+        if is_linked || self.bears_rejects { self.max_rejects.unwrap_or(u64::MAX) } else { 0 }
     }
 
     pub(super) fn readers(&self) -> impl Iterator<Item = (usize, usize)> {

@@ -55,7 +55,7 @@ struct Proposing<'a> {
 impl Proposing<'_> {
     /// Whether the source has such a property, and leaves it open.
     fn leaves(&self, key: &str) -> bool {
-        let kind = self.bare.get("kind").and_then(Setting::text).and_then(components::find);
+        let kind = components::find(&self.bare);
         kind.is_some_and(|kind| kind.property(key).is_some()) && self.bare.get(key).is_none()
     }
 

@@ -7,13 +7,15 @@ use std::{
 
 use super::{
     Keeper, Plan, Tally,
-    commit::commit,
+    commit::{Intent, commit},
     effects::Effects,
     opening::{Opened, open},
     pool::Pool,
     writing::Writing,
 };
-use crate::flow::{Cancel, Effect, Emit, Error, Input, Mark, MarkKey, Next, Reject, Rename, Result, Spool, Step, Work};
+use crate::flow::{
+    Cancel, Effect, Emit, Error, Input, Mark, MarkKey, Next, Reject, Rename, Result, Spool, Step, Store, Work,
+};
 
 /// How many rejects a report keeps.
 const KEPT_REJECTS: usize = 1000;
@@ -27,12 +29,17 @@ pub struct Options {
     pub threads: Option<usize>,
     /// The run's number on record.
     pub number: i64,
+    pub receipt: Option<String>,
+    /// The targets that an earlier try with that receipt has written, which are left as they are.
+    pub landed: Vec<Store>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Progress {
     /// By node.
     pub tallies: Vec<Tally>,
+    /// By node, the time that all threads have worked for it.
+    pub busy: Vec<Duration>,
     /// The bytes read and the bytes there are, when every source knows.
     pub bytes: Option<(u64, u64)>,
     pub rows_read: u64,
@@ -44,6 +51,11 @@ pub trait Watcher {
 
     /// As `Target::lock_marks`, for a source that only files are fed by.
     fn lock_marks(&mut self, key: &MarkKey, cancel: &Cancel) -> Result<Vec<(String, Mark)>>;
+
+    /// All targets are ready, and none has committed.
+    fn intend(&mut self, _intent: &Intent, _report: &Report) -> Result<()> {
+        Ok(())
+    }
 
     /// The databases have committed. Should the process die now, these renames are owed, and with them these marks.
     fn owe(&mut self, renames: &[Rename], marks: &[(MarkKey, Mark)]) -> Result<()>;
@@ -94,11 +106,17 @@ struct Runner<'a> {
 
 pub fn run(plan: &Plan, options: &Options, watcher: &mut dyn Watcher) -> Report {
     let (started, tallies) = (Instant::now(), plan.nodes.iter().map(Tally::new).collect());
-    let progress = Progress { tallies, ..Progress::default() };
+    let progress = Progress { tallies, busy: vec![Duration::ZERO; plan.nodes.len()], ..Progress::default() };
     let (rejects, landed, partial, files, messages) = Default::default();
     let mut report = Report { result: Ok(()), progress, rejects, landed, partial, files, messages };
     let threads = options.threads.or(std::thread::available_parallelism().ok().map(usize::from)).unwrap_or(1);
-    let keepers = plan.keepers();
+    let mut keepers = plan.keepers();
+    keepers.retain(|keeper| {
+        keeper
+            .sink
+            .and_then(|at| plan.nodes[at].checked.destination())
+            .is_none_or(|own| !options.landed.contains(&own.store()))
+    });
     let result = open(plan, &keepers, options, watcher).and_then(|opened| {
         let nodes = plan.nodes.iter().zip(opened).map(|(node, Opened { step, target })| Live {
             step,
@@ -153,19 +171,21 @@ impl Runner<'_> {
         self.plan.effects.iter().try_for_each(|(at, effect)| self.ask(*at, effect.clone()))?;
         while is_busy || self.in_hand() > 0 {
             self.cancel.check()?;
-            for ((at, number), result) in pool.finished(if is_busy { Duration::ZERO } else { REPORT_EVERY }) {
+            for ((at, number), result, busy) in pool.finished(if is_busy { Duration::ZERO } else { REPORT_EVERY }) {
+                self.report.progress.busy[at] += busy;
                 let live = &mut self.nodes[at];
                 live.pending[(number - live.delivered) as usize] = Some(result);
             }
             is_busy = false;
-            (0..self.nodes.len()).for_each(|at| is_busy |= self.deliver(at));
+            (0..self.nodes.len()).for_each(|at| is_busy |= self.timed(at, |own| own.deliver(at)));
             let wanted = self.plan.wanted(|at| self.plan.is_last(at), |at| self.needs(at));
             for at in (0..self.nodes.len()).rev() {
                 let makes_rows =
                     |live: &Live| live.next == Next::Again && (live.has_started || live.inboxes.is_empty());
                 while self.awaited(at).is_none() && self.in_hand() < self.room {
                     let is_making = makes_rows(&self.nodes[at]);
-                    let has_stepped = (!is_making || wanted[at] && self.failures.is_empty()) && self.step(at, pool);
+                    let has_stepped = (!is_making || wanted[at] && self.failures.is_empty())
+                        && self.timed(at, |own| own.step(at, pool));
                     is_busy |= has_stepped;
                     if is_making || !has_stepped {
                         break;
@@ -187,6 +207,13 @@ impl Runner<'_> {
             }
             (None, None) => Ok(()),
         }
+    }
+
+    /// Does work for a node, which says whether there was any.
+    fn timed(&mut self, at: usize, work: impl FnOnce(&mut Self) -> bool) -> bool {
+        let (began, has_worked) = (Instant::now(), work(self));
+        self.report.progress.busy[at] += if has_worked { began.elapsed() } else { Duration::ZERO };
+        has_worked
     }
 
     fn awaited(&self, at: usize) -> Option<usize> {

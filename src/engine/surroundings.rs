@@ -4,10 +4,10 @@ use std::{path::PathBuf, sync::Arc};
 
 use super::Secrets;
 use crate::{
-    components::{Context, Settings},
+    components::{Context, Settings, steps},
     db::{Database, Probes},
-    flow::{Cancel, Env, Mode, Occasion},
-    model::{Entry, Problem, Problems, Project, Setting, Type, Value, spelling, suggestion},
+    flow::{Cancel, Effect, Env, Mode, Occasion, locked},
+    model::{Entry, Problem, Problems, Project, Setting, Type, Value, Variable, Variables, spelling, suggestion},
     rules::{Refs, World},
 };
 
@@ -20,6 +20,8 @@ pub struct Surroundings {
     pub base: PathBuf,
     /// From `--param`.
     pub params: Vec<(String, String)>,
+    /// What a job gives its steps. It need not be of any use to the project.
+    pub inherited: Variables,
     pub env: Arc<dyn Env>,
     pub cancel: Cancel,
 }
@@ -51,7 +53,7 @@ impl Surroundings {
             occasion: Occasion { run: None, ..Occasion::new(Mode::Simulation, &self.cancel) },
             asked: Default::default(),
         };
-        let done = work(&context, &params(&context, &self.params, world, problems));
+        let done = work(&context, &params(&context, self, world, problems));
         (done, Secrets::new(context.secrets.into_inner()))
     }
 }
@@ -88,17 +90,29 @@ fn with_database<T>(
 
 /// The project's parameters, with the environment's and then the given ones in their place. Such a one has the type of
 /// the one that it replaces.
-fn params(context: &Context, given: &[(String, String)], world: World, problems: &mut Problems) -> Refs {
-    let mut refs = Refs::new(world, given);
-    for Entry { key, value } in
-        context.environments[0].params().iter().filter(|param| given.iter().all(|(name, _)| *name != param.key))
-    {
+fn params(context: &Context, surroundings: &Surroundings, world: World, problems: &mut Problems) -> Refs {
+    let (given, mut refs) = (&surroundings.params, Refs::new(world, &surroundings.params));
+    for (name, variable) in &surroundings.inherited {
+        let value = variable.value().or_else(|secret| context.value(&secret, &refs));
+        context
+            .secrets
+            .borrow_mut()
+            .extend(value.iter().filter(|_| matches!(variable, Variable::Given(Some(_)))).map(Value::to_string));
+        refs.entry(name.clone()).or_insert(problems.keep(value.map_err(|found| found.under(name))).unwrap_or_default());
+    }
+    for Entry { key, value } in context.environments[0].params() {
+        if refs.contains_key(key) {
+            continue;
+        }
         let value =
             problems.keep(context.value(value, &refs).map_err(|found| found.under(key).under("the environment")));
         refs.insert(key.clone(), value.unwrap_or_default());
     }
-    for Entry { key, value } in context.project.params() {
+    let own =
+        |table| context.project.root.get(table).into_iter().flat_map(Setting::entries).map(move |entry| (table, entry));
+    for (table, Entry { key, value }) in own("params").chain(own("variables")) {
         let value = match (refs.get(key).map(Value::to_string), value.scalar().and_then(Value::ty)) {
+            (Some(_), _) if table == "variables" || refs[key].is_null() => continue,
             (Some(text), ty) => {
                 context.secrets.borrow_mut().extend(value.secret().map(|_| text.clone()));
                 let read = |ty| spelling::plain(&text, ty);
@@ -111,30 +125,53 @@ fn params(context: &Context, given: &[(String, String)], world: World, problems:
             }
             (None, _) => context.value(value, &refs),
         };
-        let value = problems.keep(value.map_err(|found: Problems| found.under(key).under("params")));
+        let value = problems.keep(value.map_err(|found: Problems| found.under(key).under(table)));
         refs.insert(key.clone(), value.unwrap_or_default());
     }
-    let is_declared = |name: &str| context.project.params().iter().any(|param| param.key == name);
-    for (name, _) in given.iter().filter(|(name, _)| !is_declared(name) && !context.project.root.mentions(name)) {
+    if context.project.is_job() {
+        let set = context.project.components.iter().flat_map(|step| steps::variables_of(&step.name, &step.settings));
+        set.for_each(|name| _ = refs.entry(name).or_default());
+        return refs;
+    }
+    for (name, _) in given.iter().filter(|(name, _)| !context.project.root.has_use_for(name)) {
         let near = suggestion(name, context.project.params().iter().map(|param| param.key.as_str()));
         problems.push(Problem::of("params", format!("the project has no use for a parameter `{name}`{near}")));
     }
     refs
 }
 
+/// What came of some work with a component's settings.
+pub struct Entered<T> {
+    pub done: Result<T, String>,
+    pub secrets: Secrets,
+    /// What the brackets asked for.
+    pub effects: Vec<Effect>,
+}
+
 /// Does something with one component's settings, though the component may not pass its check.
+pub fn enter<T>(
+    project: &Project,
+    name: &str,
+    surroundings: &Surroundings,
+    work: impl FnOnce(&Settings) -> Result<T, Problems>,
+) -> Entered<T> {
+    let (own, mut problems) =
+        (project.component(name).map(|own| own.settings.clone()).unwrap_or_default(), Problems::default());
+    let ((done, world), secrets) = surroundings.enter(project, &mut problems, |context, params| {
+        (Settings::new(name, &own, params, context).and_then(|settings| work(&settings)), params.world.clone())
+    });
+    let told = |problem: &Problem| if project.is_job() { problem.to_string() } else { problem.message.clone() };
+    let done = if project.is_job() { problems.or(()).and(done) } else { done };
+    let done = done.map_err(|problems| secrets.hide(&problems.0.iter().map(told).collect::<Vec<_>>().join("\n")));
+    let effects = locked(&world.asked).iter().map(|(_, effect)| effect.clone()).collect();
+    Entered { done, secrets, effects }
+}
+
 pub fn with_settings<T>(
     root: &Setting,
     name: &str,
     surroundings: &Surroundings,
     work: impl FnOnce(&Settings) -> Result<T, Problems>,
 ) -> Result<T, String> {
-    let (project, own) =
-        (Project::of(root.clone()).map_err(|problem| problem.to_string())?, root.at(&["components", name]).cloned());
-    let (done, secrets) = surroundings.enter(&project, &mut Problems::default(), |context, params| {
-        work(&Settings::new(name, &own.unwrap_or_default(), params, context)?)
-    });
-    done.map_err(|problems| {
-        secrets.hide(&problems.0.iter().map(|problem| &*problem.message).collect::<Vec<_>>().join("\n"))
-    })
+    enter(&Project::of(root.clone()).map_err(|problem| problem.to_string())?, name, surroundings, work).done
 }

@@ -46,7 +46,7 @@ impl Tally {
         let allowed = node.tolerance();
         let fatal = usize::try_from(allowed.saturating_sub(self.rejected)).ok().and_then(|room| emit.rejects.get(room));
         let fatal = fatal.map(|reject| {
-            let why = match (is_linked, port) {
+            let why = match (is_linked || node.bears_rejects, port) {
                 (true, _) => {
                     format!("\nThat is more than the {} that `max_rejects` allows.", plural(allowed, "reject"))
                 }

@@ -83,6 +83,8 @@ pub struct Run {
     /// Where each incremental source goes on from, by its name.
     pub marks: HashMap<String, Mark>,
     pub occasion: Occasion,
+    /// For a step of a job: what each database is to commit with the rows, so that a resume can tell that it has.
+    pub receipt: Option<String>,
     shared: Mutex<Shared>,
 }
 
@@ -92,7 +94,16 @@ impl Run {
 
     pub fn new(mode: Mode, cancel: Cancel, block_size: Option<usize>, written: Vec<Store>) -> Run {
         let occasion = Occasion::new(mode, &cancel);
-        Run { mode, cancel, block_size, written, marks: HashMap::new(), occasion, shared: Mutex::default() }
+        Run {
+            mode,
+            cancel,
+            block_size,
+            written,
+            marks: HashMap::new(),
+            occasion,
+            receipt: None,
+            shared: Mutex::default(),
+        }
     }
 
     /// Rows per block for a source whose `block_size` is `own`.

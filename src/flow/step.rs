@@ -166,6 +166,12 @@ impl Emit {
         self
     }
 
+    /// For a sink: `stored` is `input` in the form that its target takes, and the rows in `misfits` are rejected.
+    pub fn stored(input: &Block, (stored, misfits): (Block, Vec<(u32, Misfit)>)) -> Result<Emit> {
+        let write = Emit::sifted(input, &stored, misfits.clone())?.outputs.pop().map(|(_, output)| output);
+        Ok(Emit { write, ..Emit::sifted(input, input, misfits)? })
+    }
+
     /// `result` stands row for row beside `input`. The rows in `misfits` (ascending) are rejected, and the rest go out.
     pub fn sifted(input: &Block, result: &Block, misfits: Vec<(u32, Misfit)>) -> Result<Emit> {
         let mut refused = misfits.iter().map(|(row, _)| *row).peekable();

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use arrow_array::ArrayRef;
 
-use super::{Block, Deletion, Error, Ledger, Mark, MarkKey, Misfit, Result, Run};
+use super::{Block, Cancel, Deletion, Error, Ledger, Mark, MarkKey, Misfit, Result, Run};
 
 /// The actual thing that holds rows, whatever names a project has for it. The order is the order of commit.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -13,6 +13,8 @@ pub enum Store {
     Database(String),
     File(PathBuf),
     Stdout,
+    /// By its URL and what is written there.
+    Service(String),
 }
 
 impl Store {
@@ -77,6 +79,11 @@ pub trait Destination: Send + Sync {
         None
     }
 
+    /// Whether a run with this receipt has committed here. It waits for a commit that is in flight.
+    fn has_receipt(&self, _receipt: &str, _cancel: &Cancel) -> Result<bool> {
+        Ok(false)
+    }
+
     /// What a user calls it: `large.csv`, `table small in warehouse.db`.
     fn label(&self) -> String;
 
@@ -87,7 +94,7 @@ pub trait Destination: Send + Sync {
 }
 
 /// A finished file that waits beside its target.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Rename {
     pub from: PathBuf,
     pub to: PathBuf,

@@ -42,7 +42,7 @@ impl Landing {
                 Ok(found) if !found.is_file() => (tempfile::tempfile()?, Way::Copy(path.clone())),
                 found => beside(path, found.ok())?,
             },
-            Store::Stdout | Store::Database(_) => (tempfile::tempfile()?, Way::Stdout),
+            _ => (tempfile::tempfile()?, Way::Stdout),
         };
         let (name, store) = (String::new(), store.clone());
         Ok(Landing { name, store, file: BufWriter::with_capacity(1 << 18, file), way, turn: None })

@@ -11,6 +11,7 @@ pub mod nested;
 mod packing;
 pub mod parquet;
 mod rows;
+pub mod salesforce;
 pub mod text;
 pub mod xml;
 

@@ -1,5 +1,26 @@
-//! Work that spans several projects.
+//! Work that spans several projects: jobs, their schedules, and migration templates.
 
+mod bundle;
+mod course;
+mod launching;
+mod loading;
+mod paths;
+mod performing;
+mod process;
+mod queue;
+mod running;
+mod schedule;
+mod scheduler;
 mod template;
+mod timing;
+mod transfer;
 
+pub use bundle::{Bundle, check, doubts};
+pub use launching::Launch;
+pub use queue::{Queue, Queued};
+pub use running::{Request, run};
+pub use schedule::{FIELDS, Schedule, Summary};
+pub use scheduler::Scheduler;
 pub use template::{Migration, Task, Template};
+pub use timing::Timing;
+pub use transfer::transfer;

@@ -1,16 +1,17 @@
-//! Migration templates: saved answers from which a data model and one project for each table are built.
+//! Migration templates: saved answers from which a data model, a project for each table and their job are built.
 
 use std::path::PathBuf;
 
+use super::{Bundle, Request};
 use crate::{
     db::{
         Database, TableName,
         migrate::{Blueprint, Comparison, Planned},
     },
-    engine::{self, Options},
+    engine,
     flow::{Cancel, Error, Result},
     model::{Project, Setting, Value, check_name, identifier, plural},
-    repository::{Document, Home, Repository, Status, Which},
+    repository::{Document, Home, Repository, Status, StepRecord, Which},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -162,17 +163,56 @@ impl Migration<'_> {
             &["components", "copy"],
             Some(Setting::table(loading.into_iter().chain(mode).chain(literal("table", &table)))),
         );
+        self.document(name, &root)
+    }
+
+    fn job_name(&self) -> String {
+        format!("{}_job", self.template.name)
+    }
+
+    /// Each table follows those that it refers to.
+    fn job(&self) -> Result<Document> {
+        let (stem, text) = (&self.template.name, Setting::of_text);
+        let description = format!("Copies all tables, for the template {stem}.");
+        let mut root = Setting::table([
+            ("name", text(&self.job_name())),
+            ("description", text(&description)),
+            ("steps", Setting::default()),
+        ]);
+        for (at, planned) in self.blueprint.tables.iter().enumerate() {
+            let parents =
+                self.blueprint.tables[..at].iter().filter(|other| planned.parents.contains(&other.source.listed.name));
+            let after: Vec<Setting> = parents.map(|parent| text(&identifier(&parent.name.name))).collect();
+            let step = [("kind", text("project")), ("project", text(&self.project_name(planned)))].into_iter();
+            // A load that can be run twice needs no table of receipts in the destination.
+            let receipt = (!self.template.only_inserts).then(|| ("receipt", Setting::of(Value::Boolean(false))));
+            let step = step.chain((!after.is_empty()).then(|| ("after", Setting::list(after)))).chain(receipt);
+            root.put(&["steps", &identifier(&planned.name.name)], Some(Setting::table(step)));
+        }
+        if self.destination.dialect.spoken() == crate::db::Dialect::Sqlite {
+            root.put(&["parallel"], Some(Setting::of(Value::Integer(1))));
+        }
+        self.document(self.job_name(), &root)
+    }
+
+    fn document(&self, name: String, root: &Setting) -> Result<Document> {
         let text = root.write_over("").map_err(|problem| Error::at(&name, problem))?;
         Ok(Document {
             name,
-            home: Home::File(format!("the template {stem}").into()),
+            home: Home::File(format!("the template {}", self.template.name).into()),
             folder: self.template.folder.clone(),
             text,
         })
     }
 
     fn build(&self, tell: &mut dyn FnMut(String)) -> Result<()> {
-        let projects = self.blueprint.tables.iter().map(|planned| self.project(planned)).collect::<Result<Vec<_>>>()?;
+        let projects = self
+            .blueprint
+            .tables
+            .iter()
+            .map(|planned| self.project(planned))
+            .chain([self.job()])
+            .collect::<Result<Vec<_>>>()?;
         let (mut names, own) = (std::collections::HashSet::new(), format!("for the template {}.", self.template.name));
         let known = self.repository.projects()?;
         let is_taken = |name: &String| {
@@ -182,7 +222,7 @@ impl Migration<'_> {
             return Err(Error::at(&project.name, "another project has this name; rename that, or the template"));
         }
         let made: Vec<TableName> = self.blueprint.create(&self.destination, self.cancel)?;
-        let there = Some(projects.len() - made.len())
+        let there = Some(self.blueprint.tables.len() - made.len())
             .filter(|count| *count > 0)
             .map(|count| format!(", and left {count} as they were"));
         tell(format!(
@@ -193,34 +233,41 @@ impl Migration<'_> {
         ));
         self.blueprint.left_behind.iter().for_each(|loss| tell(format!("Not carried over: {loss}")));
         projects.iter().try_for_each(|project| self.repository.import(project, true).map(drop))?;
-        tell(format!("Built {}, called {}-TABLE.", plural(projects.len() as u64, "project"), self.template.name));
+        let (count, name) = (plural(self.blueprint.tables.len() as u64, "project"), &self.template.name);
+        tell(format!("Built {count}, called {name}-TABLE, and the job {}.", self.job_name()));
         Ok(())
     }
 
-    /// Runs the projects as they are published, edits and all, until one fails.
+    /// Runs the job and its projects as they are published, edits and all. A job that is not there is built.
     fn run(&self, tell: &mut dyn FnMut(String)) -> Result<()> {
-        for planned in &self.blueprint.tables {
-            let name = self.project_name(planned);
-            let document = self.repository.document(self.repository.find(&name)?.id, Which::Published)?;
-            let plan = document.check(&[], &self.repository.site).map_err(Into::into).and_then(|design| design.plan());
-            let options = Options { cancel: self.cancel.clone(), ..Options::default() };
-            let (record, _) =
-                self.repository.run(&document, plan.as_ref().map_err(ToString::to_string), &options, &mut |_| {})?;
-            let rows = record.outcome.components.iter().map(|counted| counted.made).sum();
-            match record.status {
-                Status::Done | Status::Rejects => {
-                    tell(format!("{name}: {}. {}", plural(rows, "row"), record.verdict()))
-                }
-                Status::Cancelled => return Err(Error::Cancelled),
-                _ => {
-                    return Err(Error::at(
-                        name,
-                        format!("{}\nThe tables before it have landed.", record.outcome.error.unwrap_or_default()),
-                    ));
-                }
-            }
+        let (stem, name) = (&self.template.name, &self.job_name());
+        let job = match self.repository.find(name) {
+            Ok(job) => self.repository.document(job.id, Which::Published)?,
+            Err(_) => self.repository.import(&self.job()?, true)?,
+        };
+        let bundle = Bundle::gather(&job, self.repository).map_err(|problems| Error::at(name, problems))?;
+        let mut told = |step: &StepRecord| {
+            step.status
+                .is_good()
+                .then(|| tell(format!("{stem}-{}: {}. {}", step.path, plural(step.rows.read, "row"), step.message)));
+        };
+        let (record, _) = super::run(
+            bundle,
+            &Request { cancel: self.cancel.clone(), ..Request::default() },
+            self.repository,
+            &mut told,
+        )?;
+        match record.status {
+            Status::Done | Status::Rejects => Ok(()),
+            Status::Cancelled => Err(Error::Cancelled),
+            _ => Err(Error::at(
+                name,
+                format!(
+                    "{}\n`rowstep run {name} --resume` goes on after the tables that have landed.",
+                    record.outcome.error.unwrap_or_default()
+                ),
+            )),
         }
-        Ok(())
     }
 
     fn verify(&self, tell: &mut dyn FnMut(String)) -> Result<()> {

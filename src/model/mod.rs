@@ -14,6 +14,7 @@ pub mod spelling;
 mod template;
 mod types;
 mod value;
+mod variable;
 mod wording;
 
 pub use decimal::{Decimal, Rounding};
@@ -26,4 +27,5 @@ pub use setting::{Entry, Node, Secret, Setting};
 pub use template::{Piece, Template};
 pub use types::{Column, Columns, Type};
 pub use value::Value;
+pub use variable::{Variable, Variables};
 pub use wording::{identifier, nearest, plural, suggestion, thousands, unused_name, visible};

@@ -1,4 +1,5 @@
-//! A project as its TOML states it: components, the links between them, parameters and connections.
+//! A project as its TOML states it: components, the links between them, parameters and connections. A job is one whose
+//! components are steps.
 
 use chrono_tz::Tz;
 
@@ -59,9 +60,33 @@ pub fn check_name(name: &str) -> Result<(), String> {
     }
 }
 
+impl Setting {
+    pub fn is_job(&self) -> bool {
+        self.get("steps").is_some()
+    }
+
+    /// The table at the top of a project that has its components, or its steps.
+    pub fn parts_key(&self) -> &'static str {
+        if self.is_job() { "steps" } else { "components" }
+    }
+
+    /// Whether a project declares a parameter or speaks of it.
+    pub fn has_use_for(&self, param: &str) -> bool {
+        self.at(&["params", param]).is_some() || self.mentions(param)
+    }
+
+    pub fn count_of(&self, key: &str) -> Option<usize> {
+        if let Value::Integer(count) = self.get(key)?.scalar()? { usize::try_from(*count).ok() } else { None }
+    }
+
+    pub fn flag_of(&self, key: &str) -> Option<bool> {
+        self.get(key).map(|flag| flag.scalar() == Some(&Value::Boolean(true)))
+    }
+}
+
 impl Project {
     pub const MAX_BYTES: usize = 16 << 20;
-    pub const PROPERTIES: [Property; 5] = [
+    const PROPERTIES: [Property; 5] = [
         Property::optional("name", Shape::Note, "the file's name", "The name in the repository and in run records."),
         Property::optional("description", Shape::Note, "none", "What the project is for."),
         Property::optional("params", Shape::Values, "none", "Values that rules and brackets read as REF.name."),
@@ -73,6 +98,33 @@ impl Project {
         ),
         Property::optional("time_zone", Shape::Note, "none", "The zone of timestamptz fields that state no offset."),
     ];
+
+    const JOB_PROPERTIES: [Property; 3] = [
+        Property::optional(
+            "variables",
+            Shape::Values,
+            "none",
+            "Like `params`, but a run cannot be given them and sub-jobs do not see them.",
+        ),
+        Property::optional("parallel", Shape::Count(1), "4", "How many steps run at once."),
+        Property::optional(
+            "limit_seconds",
+            Shape::Count(1),
+            "none",
+            "After so long, its steps are cancelled and it fails.",
+        ),
+    ];
+
+    /// Those at the top of a project, or of a job.
+    pub fn properties(root: &Setting) -> impl Iterator<Item = &'static Property> + Clone + use<> {
+        let own: &'static [Property] = if root.is_job() { &Self::JOB_PROPERTIES } else { &[] };
+        let shared: &'static [Property] = &Self::PROPERTIES;
+        shared.iter().chain(own)
+    }
+
+    pub fn is_job(&self) -> bool {
+        self.root.is_job()
+    }
 
     /// Fails only when the text is not TOML or is of a later format. Other problems are kept in the project, so that
     /// the workbench can show one that is half built.
@@ -92,10 +144,10 @@ impl Project {
             return Err(Problem::of("format", message).on_line(format.line));
         }
         let mut problems = Problems::default();
-        let mut known: Vec<&str> = Self::PROPERTIES.iter().map(|property| property.name).collect();
-        known.extend(["format", "components", "tests"]);
+        let mut known: Vec<&str> = Self::properties(&root).map(|property| property.name).collect();
+        known.extend(["format", root.parts_key()].into_iter().chain((!root.is_job()).then_some("tests")));
         problems.keep(root.unknown_keys(&known));
-        for property in &Self::PROPERTIES {
+        for property in Self::properties(&root) {
             root.get(property.name).map(|setting| problems.keep(property.validate(setting)));
         }
         let text_of = |key| root.get(key).and_then(Setting::text).map(str::to_owned);
@@ -103,8 +155,9 @@ impl Project {
             let unknown = |_| Problem::of("time_zone", format!("`{zone}` is not a zone such as Europe/Berlin or UTC"));
             problems.keep(zone.parse().map_err(unknown))
         });
-        let listed = root.get("components").map(Setting::require_table).transpose();
-        let listed = problems.keep(listed.map_err(|problem| problem.under("components"))).flatten().unwrap_or_default();
+        let listed = root.get(root.parts_key()).map(Setting::require_table).transpose();
+        let listed =
+            problems.keep(listed.map_err(|problem| problem.under(root.parts_key()))).flatten().unwrap_or_default();
         let components: Vec<_> = listed
             .iter()
             .map(|entry| ComponentDef { name: entry.key.clone(), settings: entry.value.clone() })

@@ -8,6 +8,14 @@ pub enum Shape {
     Input,
     /// A list of links.
     Inputs,
+    /// The paths of a job that lead to a step.
+    After,
+    /// A project or job, by its name or its file.
+    Project,
+    /// A list of those.
+    Projects,
+    /// A program and its arguments, in each of which brackets are evaluated.
+    Arguments,
     Text,
     /// Text, a number or a date.
     Value,
@@ -67,7 +75,7 @@ impl Shape {
     }
 
     pub fn is_link(self) -> bool {
-        matches!(self, Shape::Input | Shape::Inputs)
+        matches!(self, Shape::Input | Shape::Inputs | Shape::After)
     }
 }
 
@@ -79,6 +87,8 @@ pub struct Property {
     /// What holds when it is not set, in words.
     pub default: &'static str,
     pub help: &'static str,
+    /// Whether it is a property of a job's step, and so stands under `steps`.
+    pub is_of_step: bool,
 }
 
 /// What each entry of `Shape::Records` has.
@@ -90,11 +100,24 @@ const RECORD_TYPE: [Property; 3] = [
 
 impl Property {
     pub const fn required(name: &'static str, shape: Shape, help: &'static str) -> Property {
-        Property { name, shape, required: true, default: "", help }
+        Property { name, shape, required: true, default: "", help, is_of_step: false }
     }
 
     pub const fn optional(name: &'static str, shape: Shape, default: &'static str, help: &'static str) -> Property {
-        Property { name, shape, required: false, default, help }
+        Property { name, shape, required: false, default, help, is_of_step: false }
+    }
+
+    /// Whether a link into it needs no name, as the usual way into its component.
+    pub fn is_main_link(&self) -> bool {
+        self.name.starts_with("input") || self.shape == Shape::After
+    }
+
+    pub const fn of_step<const N: usize>(mut properties: [Property; N]) -> [Property; N] {
+        let mut at = 0;
+        while at < N {
+            (properties[at].is_of_step, at) = (true, at + 1);
+        }
+        properties
     }
 
     /// Checks that a setting has this property's shape.
@@ -124,6 +147,7 @@ impl Property {
             (
                 Shape::Text
                 | Shape::Note
+                | Shape::Project
                 | Shape::Path
                 | Shape::Table
                 | Shape::Sql
@@ -133,6 +157,16 @@ impl Property {
                 _,
             ) => Ok(setting.require_text().map(drop)?),
             (Shape::Input, _) => Link::read(setting).map(drop),
+            (Shape::Arguments, _) => match (&setting.node, setting.items()) {
+                (Node::List(_), all @ [_, ..])
+                    if all.iter().all(|own| own.scalar().is_some() || own.secret().is_some()) =>
+                {
+                    Ok(())
+                }
+                _ => refuse(
+                    "must be a program and its arguments, as in [\"gzip\", \"out.csv\"]; no shell reads them".into(),
+                ),
+            },
             (Shape::Inputs, _) => setting.items().iter().try_for_each(|item| Link::read(item).map(drop)),
             (Shape::Flag, Some(Value::Boolean(_))) => Ok(()),
             (Shape::Flag, _) => refuse("must be true or false, without quotes".into()),
@@ -143,12 +177,13 @@ impl Property {
                 other => refuse(format!("`{other}` is not a choice{}", suggestion(other, choices.iter().copied()))),
             },
             (Shape::Columns, _) => setting.columns().map(drop),
-            (Shape::ColumnsOf(_) | Shape::Properties | Shape::Sinks | Shape::Names, _) => {
-                match setting.items().iter().all(|item| item.text().is_some()) {
-                    true => Ok(()),
-                    false => refuse("must be a list of names, as in [\"a\", \"b\"]".into()),
-                }
-            }
+            (
+                Shape::ColumnsOf(_) | Shape::Properties | Shape::Sinks | Shape::Names | Shape::After | Shape::Projects,
+                _,
+            ) => match setting.items().iter().all(|item| item.text().is_some()) {
+                true => Ok(()),
+                false => refuse("must be a list of names, as in [\"a\", \"b\"]".into()),
+            },
             (Shape::ColumnPairs | Shape::Ports | Shape::Queries | Shape::Clauses | Shape::Replacements, _) => {
                 each(|value| value.require_text().map(drop))
             }

@@ -7,10 +7,10 @@ use std::{
 
 use super::{ProjectId, Repository, Site};
 use crate::{
-    engine::{self, Design, Surroundings},
+    engine::Surroundings,
     flow::{Error, Result, Store},
     formats::Landing,
-    model::{Problem, Project},
+    model::Project,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,6 +29,10 @@ pub struct Document {
 }
 
 impl Document {
+    pub fn is_file(name: &str, folder: &Path) -> bool {
+        folder.join(name).is_file() || name.contains('/') || name.ends_with(".toml")
+    }
+
     pub fn read(path: &Path) -> Result<Document> {
         let (failed, mut text) = (|error| Error::io(path.display(), &error), String::new());
         let file = std::fs::File::open(path).map_err(failed)?;
@@ -69,10 +73,6 @@ impl Document {
     pub fn surroundings(&self, params: &[(String, String)], site: &Site) -> Surroundings {
         site.surroundings(&self.name, &self.folder, params)
     }
-
-    pub fn check(&self, params: &[(String, String)], site: &Site) -> std::result::Result<Design, Problem> {
-        Ok(engine::check(Project::parse(&self.text)?, &self.surroundings(params, site)))
-    }
 }
 
 impl Repository {
@@ -103,20 +103,29 @@ impl Repository {
     }
 
     pub fn draft(&self, document: &Document, place: &str) -> Result<Option<String>> {
-        let sql = "SELECT text FROM drafts WHERE document = ?1 AND place = ?2";
-        Ok(self.rows(sql, (document.identity(), place), |row| row.get(0))?.pop())
+        let sql = "SELECT text FROM drafts WHERE document = ?1 AND place = ?2 AND client = ?3";
+        Ok(self.rows(sql, (document.identity(), place, self.client()), |row| row.get(0))?.pop())
     }
 
     pub fn draft_places(&self, document: &Document) -> Result<Vec<String>> {
-        self.rows("SELECT place FROM drafts WHERE document = ?1", [document.identity()], |row| row.get(0))
+        self.rows(
+            "SELECT place FROM drafts WHERE document = ?1 AND client = ?2",
+            (document.identity(), self.client()),
+            |row| row.get(0),
+        )
     }
 
     /// Keeps the text of an open editor, or forgets it.
     pub fn set_draft(&self, document: &Document, place: &str, text: Option<&str>) -> Result<()> {
         let key = document.identity();
         let kept = match text {
-            Some(text) => self.execute("INSERT OR REPLACE INTO drafts VALUES (?1, ?2, ?3)", (key, place, text)),
-            None => self.execute("DELETE FROM drafts WHERE document = ?1 AND place = ?2", (key, place)),
+            Some(text) => {
+                self.execute("INSERT OR REPLACE INTO drafts VALUES (?1, ?2, ?3, ?4)", (self.client(), key, place, text))
+            }
+            None => self.execute(
+                "DELETE FROM drafts WHERE document = ?1 AND place = ?2 AND client = ?3",
+                (key, place, self.client()),
+            ),
         };
         kept.map(drop)
     }

@@ -10,11 +10,19 @@ use crate::{
 impl Repository {
     /// The names of all but the shared one.
     pub fn environment_names(&self) -> Result<Vec<String>> {
-        self.rows("SELECT name FROM environments WHERE name <> '' ORDER BY name", [], |row| row.get(0))
+        self.rows(
+            "SELECT name FROM environments WHERE name <> '' AND client = ?1 ORDER BY name",
+            [self.client()],
+            |row| row.get(0),
+        )
     }
 
     fn environment_text(&self, name: &str) -> Result<Option<String>> {
-        Ok(self.rows("SELECT text FROM environments WHERE name = ?1", [name], |row| row.get(0))?.pop())
+        Ok(self
+            .rows("SELECT text FROM environments WHERE name = ?1 AND client = ?2", (name, self.client()), |row| {
+                row.get(0)
+            })?
+            .pop())
     }
 
     /// The one without a name has what all projects share.
@@ -38,12 +46,17 @@ impl Repository {
             let mut root = Setting::parse(&text).map_err(|problem| self.refusal(problem))?;
             root.put(path, value);
             let text = root.write_over(&text).map_err(|problem| self.refusal(problem))?;
-            self.execute("INSERT OR REPLACE INTO environments VALUES (?1, ?2)", (name, text)).map(drop)
+            self.execute("INSERT OR REPLACE INTO environments VALUES (?1, ?2, ?3)", (self.client(), name, text))
+                .map(drop)
         })
     }
 
     pub fn remove_environment(&self, name: &str) -> Result<()> {
-        self.environment(name).and_then(|_| self.execute("DELETE FROM environments WHERE name = ?1", [name])).map(drop)
+        self.environment(name)
+            .and_then(|_| {
+                self.execute("DELETE FROM environments WHERE name = ?1 AND client = ?2", (name, self.client()))
+            })
+            .map(drop)
     }
 
     /// A connection as it is stored. A password that is text, apart or in the URL, is encrypted under a name like `stem`.

@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Document, Repository, user_name};
+use super::{Document, Repository, host};
 use crate::flow::{Error, Result};
 
 pub struct Lock {
@@ -55,9 +55,9 @@ impl Repository {
                 return Ok(Err(holder));
             }
             _ = fs::remove_file(&path);
-            let (mut file, host) = (File::create_new(&path)?, rustix::system::uname());
+            let mut file = File::create_new(&path)?;
             file.lock()?;
-            write!(file, "{} on {} (process {})", user_name(), host.nodename().to_string_lossy(), std::process::id())?;
+            write!(file, "{} on {} (process {})", self.author(), host(), std::process::id())?;
             Ok(Ok(Lock { file, path: path.clone() }))
         };
         // The repository's write lock keeps two takers apart.

@@ -1,15 +1,22 @@
 //! The repository: one SQLite file with projects, their revisions, the record of runs, environments and secrets.
 
+mod accounts;
+mod backup;
 mod document;
 mod environments;
+mod history;
 mod locks;
+mod log;
 mod marks;
 mod projects;
 mod queries;
+mod records;
 mod runs;
 mod samples;
+mod schedules;
 mod secrets;
 mod site;
+mod steps;
 mod templates;
 
 use std::{
@@ -19,27 +26,40 @@ use std::{
     time::Duration,
 };
 
+pub use accounts::{Rights, User};
 pub use document::{Document, Home};
+pub use history::VIEWS;
 pub use locks::Lock;
+pub use log::{Level, LogEntry, LogFilter};
 pub use projects::{Listed, ProjectId, Revision, Which};
 pub use queries::{Shelf, ShelvedQuery};
-pub use runs::{Counted, Outcome, RunRecord, Status};
+pub use records::{Counted, Outcome, Rows, RunRecord, Status, StepRecord};
+pub use runs::{OpenRun, Start};
 use rusqlite::{Connection, Transaction, TransactionBehavior};
+pub use schedules::{Firing, Scheduled};
 pub use site::Site;
+pub use steps::Resume;
 
-use crate::flow::{Error, Result};
+use crate::{
+    db::REPOSITORY_ID,
+    flow::{Error, Result},
+};
 
-/// "ROWS", so that another program's database is never taken for a repository.
-const APPLICATION_ID: i32 = 0x524f_5753;
 /// Each takes a repository from the format version that is its index to the next.
-const MIGRATIONS: &[&str] =
-    &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql"), include_str!("migrations/3.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/1.sql"),
+    include_str!("migrations/2.sql"),
+    include_str!("migrations/3.sql"),
+    include_str!("migrations/4.sql"),
+];
 
 pub struct Repository {
     connection: Connection,
     /// The file, with links followed.
     path: PathBuf,
     pub site: Site,
+    /// Nothing where there are no accounts.
+    pub user: Option<User>,
 }
 
 fn make_private_folder(path: &Path) -> Result<()> {
@@ -54,6 +74,16 @@ fn path_from(bytes: Vec<u8>) -> PathBuf {
     OsString::from_vec(bytes).into()
 }
 
+pub fn host() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// A name that nothing else has.
+pub fn fresh_name() -> Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map(|()| hex::encode(bytes)).map_err(|error| Error::at("random numbers", error))
+}
+
 fn user_name() -> String {
     std::env::var("USER")
         .or_else(|_| std::env::var("LOGNAME"))
@@ -61,9 +91,35 @@ fn user_name() -> String {
 }
 
 impl Repository {
-    /// Creates or upgrades the repository as needed.
+    /// Creates or upgrades the repository as needed. One with accounts opens only for a site that has logged on.
     pub fn open(site: &Site) -> Result<Repository> {
-        Repository::open_with(site, MIGRATIONS)
+        let repository = Repository::open_with(site, MIGRATIONS)?;
+        Ok(Repository { user: repository.logged_on()?, ..repository })
+    }
+
+    /// Whether it is the same client of the same file.
+    pub fn is_same(&self, other: &Repository) -> bool {
+        (&self.path, self.client()) == (&other.path, other.client())
+    }
+
+    fn client(&self) -> i64 {
+        self.user.as_ref().map_or(0, |user| user.client_id)
+    }
+
+    fn owner(&self) -> Option<i64> {
+        self.user.as_ref().map(|user| user.id)
+    }
+
+    /// The condition that a row with a `client` and an `owner` meets if this user may see it.
+    fn visible(&self) -> String {
+        match self.user.as_ref().filter(|user| user.rights == Rights::Own) {
+            Some(user) => format!("client = {} AND coalesce(owner, {own}) = {own}", user.client_id, own = user.id),
+            None => format!("client = {}", self.client()),
+        }
+    }
+
+    fn author(&self) -> String {
+        self.user.as_ref().map_or_else(user_name, |user| user.name.clone())
     }
 
     fn open_with(site: &Site, migrations: &[&str]) -> Result<Repository> {
@@ -71,7 +127,7 @@ impl Repository {
         make_private_folder(path.parent().unwrap_or(&path))?;
         let path = crate::flow::Store::real_path(&path);
         let connection = Connection::open(&path).map_err(|error| Error::at(path.display(), error))?;
-        let repository = Repository { connection, path, site: site.clone() };
+        let repository = Repository { connection, path, site: site.clone(), user: None };
         repository.with(|connection| connection.busy_timeout(Duration::from_secs(30)))?;
         // A value that is encrypted later must not linger in free pages.
         repository.with(|connection| connection.pragma_update(None, "secure_delete", true))?;
@@ -80,7 +136,7 @@ impl Repository {
             for migration in &migrations[repository.version(migrations.len())?..] {
                 repository.with(|connection| connection.execute_batch(migration))?;
             }
-            let stamp = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {}", migrations.len());
+            let stamp = format!("PRAGMA application_id = {REPOSITORY_ID}; PRAGMA user_version = {}", migrations.len());
             repository.with(|connection| connection.execute_batch(&stamp).and_then(|()| transaction.commit()))?;
         }
         Ok(repository)
@@ -90,8 +146,8 @@ impl Repository {
         let ask = "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
         match self.with(|connection| connection.query_row(ask, [], |row| <(i32, u32, u32)>::try_from(row)))? {
             (0, 0, 0) => Ok(0),
-            (APPLICATION_ID, version, _) if version as usize <= latest => Ok(version as usize),
-            (APPLICATION_ID, version, _) => Err(self.refusal(format!(
+            (REPOSITORY_ID, version, _) if version as usize <= latest => Ok(version as usize),
+            (REPOSITORY_ID, version, _) => Err(self.refusal(format!(
                 "it has format {version} and this Rowstep reads up to {latest}; use a later Rowstep"
             ))),
             _ => Err(self.refusal("this database is not a Rowstep repository")),
@@ -106,7 +162,7 @@ impl Repository {
         work(&self.connection).map_err(|error| self.refusal(error))
     }
 
-    fn atomically<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn atomically<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         if !self.connection.is_autocommit() {
             return work();
         }
@@ -138,26 +194,35 @@ mod tests {
     use super::*;
 
     fn site(path: &Path) -> Site {
-        Site { repository: path.to_owned(), config: path.with_extension("config"), environment: None }
+        Site { repository: path.to_owned(), config: path.with_extension("config"), ..Site::default() }
     }
 
     #[test]
-    fn an_upgrade_keeps_the_projects_and_a_failed_one_changes_nothing() {
+    fn an_upgrade_keeps_all_that_was_stored_and_a_failed_one_changes_nothing() {
         let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("repository.db");
-        let open = |later: &[&str]| Repository::open_with(&site(&path), &[MIGRATIONS, later].concat());
-        Repository::open_with(&site(&path), &MIGRATIONS[..1])
-            .unwrap()
-            .create("sales", folder.path(), "name = \"sales\"", "made")
-            .unwrap();
-        assert!(open(&["DELETE FROM revisions; no such statement"]).is_err());
-        let upgraded = open(&["ALTER TABLE projects ADD COLUMN owner TEXT"]).unwrap();
-        assert_eq!(
-            upgraded.document(upgraded.find("sales").unwrap().id, Which::Latest).unwrap().text,
-            "name = \"sales\""
+        let site = site(&folder.path().join("repository.db"));
+        let stored = r#"INSERT INTO projects VALUES (1, 'sales', x'2f', 1, NULL);
+            INSERT INTO revisions VALUES (1, 1, 'name = "sales"', '2026-01-31', 'ann', 'made');
+            INSERT INTO runs VALUES (1, 'sales', 1, 1, datetime(), 'killed', '{"components": [{"kind": "db-source", "made": 7}]}');
+            INSERT INTO environments VALUES ('prod', 'base = "x"'); INSERT INTO templates VALUES ('shop', x'2f', '');
+            INSERT INTO secrets VALUES ('key', x'00'); INSERT INTO drafts VALUES ('1', 'rules', 'OUT.')"#;
+        Repository::open_with(&site, &MIGRATIONS[..3]).unwrap().connection.execute_batch(stored).unwrap();
+        assert!(
+            Repository::open_with(&site, &[MIGRATIONS, &["DELETE FROM revisions; no such statement"]].concat())
+                .is_err()
         );
-        assert!(upgraded.environment_names().unwrap().is_empty());
-        assert!(open(&[]).err().unwrap().to_string().contains("use a later Rowstep"));
+        let upgraded = Repository::open(&site).unwrap();
+        let (document, run) = (
+            upgraded.document(upgraded.find("sales").unwrap().id, Which::Published).unwrap(),
+            upgraded.run_record(1).unwrap(),
+        );
+        assert_eq!((&*document.text, run.status, run.outcome.rows.read), ("name = \"sales\"", Status::Interrupted, 7));
+        assert_eq!([upgraded.environment_names().unwrap(), upgraded.template_names().unwrap()], [["prod"], ["shop"]]);
+        assert_eq!(upgraded.draft(&document, "rules").unwrap().unwrap(), "OUT.");
+        assert_eq!(upgraded.add_secret("key", "x").unwrap(), "key-2");
+        assert!(
+            Repository::open_with(&site, &MIGRATIONS[..3]).err().unwrap().to_string().contains("use a later Rowstep")
+        );
     }
 
     #[test]

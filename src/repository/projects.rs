@@ -2,7 +2,7 @@
 
 use std::{os::unix::ffi::OsStrExt, path::Path};
 
-use super::{Document, Home, Repository, path_from, user_name};
+use super::{Document, Home, Repository, path_from};
 use crate::{
     flow::{Error, Result},
     model::{Project, suggestion},
@@ -17,6 +17,8 @@ pub struct Listed {
     pub id: ProjectId,
     pub name: String,
     pub description: String,
+    #[serde(rename = "job")]
+    pub is_job: bool,
     pub revision: u32,
     pub published: Option<u32>,
     pub saved_at: String,
@@ -42,24 +44,44 @@ pub enum Which {
 impl Repository {
     /// All projects, the deleted ones too, in the order in which they came.
     pub fn projects(&self) -> Result<Vec<Listed>> {
-        let sql = "SELECT id, name, text, number, published, saved_at, deleted_at IS NOT NULL
-                   FROM projects JOIN revisions ON project = id AND number = (SELECT max(number) FROM revisions WHERE project = id)
-                   ORDER BY id";
-        self.rows(sql, [], |row| {
+        self.listed("true", [])
+    }
+
+    fn listed(&self, filter: &str, params: impl rusqlite::Params) -> Result<Vec<Listed>> {
+        let sql = format!(
+            "SELECT id, name, text, number, published, saved_at, deleted_at IS NOT NULL
+             FROM projects JOIN revisions ON project = id AND number = (SELECT max(number) FROM revisions WHERE project = id)
+             WHERE {} AND {filter} ORDER BY id",
+            self.visible()
+        );
+        self.rows(&sql, params, |row| {
             let (id, name, text, revision, published, saved_at, is_deleted): (_, _, String, _, _, _, _) =
                 row.try_into()?;
-            let description = Project::parse(&text).map(|project| project.description).unwrap_or_default();
-            Ok(Listed { id: ProjectId(id), name, description, revision, published, saved_at, is_deleted })
+            let (is_job, description) =
+                Project::parse(&text).map(|project| (project.is_job(), project.description)).unwrap_or_default();
+            Ok(Listed { id: ProjectId(id), name, description, is_job, revision, published, saved_at, is_deleted })
         })
     }
 
     pub fn find(&self, name: &str) -> Result<Listed> {
-        let mut projects = self.projects()?;
-        projects.retain(|project| !project.is_deleted);
-        projects.iter().find(|project| project.name == name).cloned().ok_or_else(|| {
-            let near = suggestion(name, projects.iter().map(|project| project.name.as_str()));
+        self.listed("deleted_at IS NULL AND name = ?1", [name])?.pop().ok_or_else(|| {
+            let known = self.listed("deleted_at IS NULL", []).unwrap_or_default();
+            let near = suggestion(name, known.iter().map(|project| project.name.as_str()));
             Error::at(name, format!("the repository has no project of this name{near}"))
         })
+    }
+
+    /// A file, from `folder`, if there is one or the name looks like a path. Otherwise a project or job of the repository.
+    pub fn load(&self, name: &str, folder: &Path, which: Which) -> Result<Document> {
+        if Document::is_file(name, folder) {
+            return Document::read(&folder.join(name));
+        }
+        match self.find(name)? {
+            Listed { published: None, .. } if which == Which::Published => {
+                Err(Error::at(name, format!("it has no published revision; `rowstep publish {name}` makes one")))
+            }
+            listed => self.document(listed.id, which),
+        }
     }
 
     pub fn document(&self, project: ProjectId, which: Which) -> Result<Document> {
@@ -73,10 +95,13 @@ impl Repository {
         found.pop().ok_or_else(|| self.refusal("it has no such revision"))
     }
 
-    fn check_free(&self, name: &str) -> Result<()> {
+    pub(super) fn check_free(&self, name: &str) -> Result<()> {
+        let taken = "SELECT 1 FROM projects WHERE client = ?1 AND name = ?2 AND deleted_at IS NULL";
         match name.trim() {
             "" => Err(Error::at("the project", "it needs a name")),
-            _ if self.find(name).is_ok() => Err(Error::at(name, "there is already a project of this name")),
+            _ if !self.rows(taken, (self.client(), name), |_| Ok(()))?.is_empty() => {
+                Err(Error::at(name, "there is already a project of this name"))
+            }
             _ => Ok(()),
         }
     }
@@ -84,7 +109,10 @@ impl Repository {
     pub fn create(&self, name: &str, folder: &Path, text: &str, note: &str) -> Result<ProjectId> {
         self.atomically(|| {
             self.check_free(name)?;
-            self.execute("INSERT INTO projects (name, folder) VALUES (?1, ?2)", (name, folder.as_os_str().as_bytes()))?;
+            self.execute(
+                "INSERT INTO projects (name, folder, client, owner) VALUES (?1, ?2, ?3, ?4)",
+                (name, folder.as_os_str().as_bytes(), self.client(), self.owner()),
+            )?;
             let project = ProjectId(self.connection.last_insert_rowid());
             self.add_revision(project, text, note).map(|_| project)
         })
@@ -93,14 +121,18 @@ impl Repository {
     pub(super) fn add_revision(&self, project: ProjectId, text: &str, note: &str) -> Result<u32> {
         let sql = "INSERT INTO revisions (project, number, text, author, note)
                    SELECT ?1, coalesce(max(number), 0) + 1, ?2, ?3, ?4 FROM revisions WHERE project = ?1 RETURNING number";
-        Ok(self.rows(sql, (project.0, text, user_name(), note), |row| row.get(0))?.pop().unwrap_or_default())
+        Ok(self.rows(sql, (project.0, text, self.author(), note), |row| row.get(0))?.pop().unwrap_or_default())
     }
 
     /// Stores a file's project as a new one, or as the next revision of the one with its name. One that `is_sound` is
     /// published. The folder of a published project changes only together with its published revision.
     pub fn import(&self, file: &Document, is_sound: bool) -> Result<Document> {
+        self.import_from(file, &file.label(), is_sound)
+    }
+
+    pub fn import_from(&self, file: &Document, origin: &str, is_sound: bool) -> Result<Document> {
         self.atomically(|| {
-            let note = format!("import {}", file.label());
+            let note = format!("import {origin}");
             let (project, is_published) = match self.find(&file.name) {
                 Ok(known) => (known.id, known.published.is_some()),
                 Err(_) => (self.create(&file.name, &file.folder, &file.text, &note)?, false),
@@ -154,6 +186,9 @@ impl Repository {
     pub fn rename(&self, project: ProjectId, name: &str, text: &str) -> Result<()> {
         self.atomically(|| {
             self.check_free(name)?;
+            let scheduled = "UPDATE schedules SET fields = json_set(fields, '$.run', ?2)
+                WHERE (client, fields ->> 'run') = (SELECT client, name FROM projects WHERE id = ?1)";
+            self.execute(scheduled, (project.0, name))?;
             self.execute("UPDATE projects SET name = ?2 WHERE id = ?1", (project.0, name))?;
             self.add_revision(project, text, &format!("rename to {name}")).map(drop)
         })

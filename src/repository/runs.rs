@@ -1,183 +1,59 @@
 //! Running a plan on the record, and clearing up after a run that was killed.
 
-use std::os::unix::ffi::OsStrExt;
-
-use serde::{Deserialize, Serialize};
-
-use super::{Document, Home, Lock, Repository, path_from};
-use crate::{
-    db::write::IN_DOUBT,
-    engine::{self, Options, Plan, Progress, Report, Watcher},
-    flow::{Cancel, Error, Mark, MarkKey, Mode, Rejects, Rename, Result},
-    formats::finish_rename,
-    model::{LOADED_PORT, REJECTS_PORT, Value, plural},
+use std::{
+    os::unix::ffi::OsStrExt,
+    sync::{Arc, Mutex},
+    time::Duration,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Status {
-    Running,
-    Done,
-    /// Done, with rejects.
-    Rejects,
-    Failed,
-    Cancelled,
-    Killed,
+use super::{Document, Home, Level, Lock, Outcome, Repository, RunRecord, Status, host, path_from};
+use crate::{
+    db::Ticker,
+    engine::{self, Intent, Options, Plan, Progress, Report, Watcher},
+    flow::{Cancel, Error, Mark, MarkKey, Rename, Result, locked},
+    formats::finish_rename,
+};
+
+/// How often a run puts its counts on record, and looks whether someone has cancelled it there.
+const PULSE: Duration = Duration::from_millis(300);
+
+/// How a run came to start.
+#[derive(Clone, Debug, Default)]
+pub struct Start {
+    pub ticket: Option<String>,
+    /// The run of a job, and its step.
+    pub step: Option<(i64, String)>,
 }
 
-impl Status {
-    pub fn word(self) -> String {
-        format!("{self:?}").to_lowercase()
-    }
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct RunRecord {
+/// A run that is on record as running, for as long as this lives.
+pub struct OpenRun {
     pub id: i64,
-    pub project: String,
-    pub revision: Option<u32>,
-    pub started_at: String,
-    pub status: Status,
-    #[serde(flatten)]
-    pub outcome: Outcome,
+    /// Its counts, until they are on record.
+    news: Arc<Mutex<Option<Outcome>>>,
+    _pulse: Ticker,
+    _lock: Lock,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Outcome {
-    pub seconds: f64,
-    pub error: Option<String>,
-    pub components: Vec<Counted>,
-    /// The files that rules wrote.
-    pub files: Vec<String>,
-    /// The first rejects, with the columns of a rejects port.
-    pub rejects: Vec<serde_json::Map<String, serde_json::Value>>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Counted {
-    pub name: String,
-    pub kind: String,
-    #[serde(rename = "in")]
-    pub input: u64,
-    pub made: u64,
-    pub out: u64,
-    pub filtered: u64,
-    pub rejected: u64,
-    /// Ports that gave rows which nothing reads.
-    pub unlinked: Vec<String>,
-    pub target: Option<String>,
-    pub landed: bool,
-    /// Whether some of its work has stayed, though it did not land.
-    pub partial: bool,
-    pub notes: Vec<String>,
-}
-
-impl Counted {
-    /// In, made, out, filtered and rejected.
-    pub fn counts(&self) -> [u64; 5] {
-        [self.input, self.made, self.out, self.filtered, self.rejected]
+impl OpenRun {
+    pub fn tell(&self, outcome: Outcome) {
+        *locked(&self.news) = Some(outcome);
     }
 }
 
-impl Outcome {
-    fn of(plan: &Plan, report: &Report) -> Outcome {
-        let counted = plan.nodes.iter().zip(&report.progress.tallies).enumerate().map(|(at, (node, tally))| {
-            let unread =
-                node.ports.iter().zip(&tally.ports).filter(|(port, rows)| port.readers.is_empty() && **rows > 0);
-            Counted {
-                name: node.name.clone(),
-                kind: node.kind.to_owned(),
-                input: tally.input,
-                made: tally.made,
-                out: tally.output,
-                filtered: tally.filtered,
-                rejected: tally.rejected,
-                unlinked: unread
-                    .map(|(port, _)| port.name.clone())
-                    .filter(|name| ![REJECTS_PORT, LOADED_PORT].contains(&&**name))
-                    .collect(),
-                target: node.checked.destination().map(|destination| plan.secrets.hide(&destination.label())),
-                landed: report.landed.contains(&at),
-                partial: report.partial.contains(&at),
-                notes: (node.checked.notes(Mode::Run).iter())
-                    .chain(report.messages.iter().filter(|(own, _)| *own == at).map(|(_, text)| text))
-                    .map(|note| plan.secrets.hide(note))
-                    .collect(),
-            }
-        });
-        let json = |value: Value| match value {
-            Value::Null => serde_json::Value::Null,
-            Value::Integer(number) => number.into(),
-            other => other.to_string().into(),
-        };
-        let rejects = report.rejects.iter().map(|(at, reject)| {
-            let mut values = Rejects::values(&plan.nodes[*at].name, reject);
-            values[1] = Value::text(plan.secrets.hide(&values[1].to_string()));
-            Rejects::columns().names().map(str::to_owned).zip(values.map(json)).collect()
-        });
-        Outcome {
-            seconds: report.progress.elapsed.as_millis() as f64 / 1000.0,
-            error: report.result.as_ref().err().filter(|error| **error != Error::Cancelled).map(Error::to_string),
-            components: counted.collect(),
-            files: report.files.clone(),
-            rejects: rejects.collect(),
-        }
-    }
+type Intend<'a> = &'a mut dyn FnMut(&Intent, Outcome) -> Result<()>;
 
-    pub fn rejected(&self) -> u64 {
-        self.components.iter().map(|counted| counted.rejected).sum()
-    }
-}
-
-impl RunRecord {
-    /// How it ended and what that means for the targets, in a sentence or two.
-    pub fn verdict(&self) -> String {
-        let targets = |landed: bool| {
-            let named = self.outcome.components.iter().filter(|counted| counted.landed == landed);
-            let files = self.outcome.files.iter().filter(|_| landed).map(String::as_str);
-            named.filter_map(|counted| counted.target.as_deref()).chain(files).collect::<Vec<_>>().join(", ")
-        };
-        let (landed, seconds) = (targets(true), self.outcome.seconds);
-        let effect = match self.status {
-            Status::Running => return "Running.".into(),
-            Status::Killed => return "Killed. Each target is as it was, or complete.".into(),
-            Status::Done | Status::Rejects if landed.is_empty() => {
-                "The project has no sink, so nothing was written.".into()
-            }
-            Status::Done | Status::Rejects => format!("Wrote {landed}."),
-            _ if let Some(Counted { target: Some(target), .. }) =
-                self.outcome.components.iter().find(|counted| counted.partial) =>
-            {
-                format!("Part of the load has stayed in {target}.")
-            }
-            _ if self.outcome.error.as_ref().is_some_and(|error| error.contains(IN_DOUBT)) => {
-                "Each target is as it was, or complete.".into()
-            }
-            _ if landed.is_empty() => "No target was changed.".into(),
-            _ if targets(false).is_empty() => format!("These landed: {landed}."),
-            _ => format!("These landed: {landed}. These did not: {}.", targets(false)),
-        };
-        match self.status {
-            Status::Done => format!("Done in {seconds:.2} s. {effect}"),
-            Status::Rejects => {
-                format!("Done in {seconds:.2} s, with {}. {effect}", plural(self.outcome.rejected(), "reject"))
-            }
-            other => format!("{other:?}. {effect}"),
-        }
-    }
-}
-
-struct Recorder<'a> {
+struct Recorder<'a, 'b> {
     repository: &'a Repository,
-    run: i64,
+    run: &'a OpenRun,
+    plan: &'a Plan,
     progress: &'a mut dyn FnMut(&Progress),
+    intend: Option<Intend<'b>>,
     locks: Vec<Lock>,
 }
 
-impl Watcher for Recorder<'_> {
+impl Watcher for Recorder<'_, '_> {
     fn progress(&mut self, progress: &Progress) {
+        self.run.tell(Outcome::so_far(self.plan, progress));
         (self.progress)(progress);
     }
 
@@ -186,12 +62,17 @@ impl Watcher for Recorder<'_> {
         self.repository.marks(key)
     }
 
+    fn intend(&mut self, intent: &Intent, report: &Report) -> Result<()> {
+        let landed = || Report { landed: self.plan.destinations().map(|(at, _)| at).collect(), ..report.clone() };
+        self.intend.as_mut().map_or(Ok(()), |intend| intend(intent, Outcome::of(self.plan, &landed())))
+    }
+
     /// A repository that cannot be written is no reason to leave the run half landed, unless a mark would be lost.
     fn owe(&mut self, renames: &[Rename], marks: &[(MarkKey, Mark)]) -> Result<()> {
         let owed = self.repository.atomically(|| {
-            marks.iter().try_for_each(|(key, mark)| self.repository.add_mark(key, mark, Some(self.run)))?;
+            marks.iter().try_for_each(|(key, mark)| self.repository.add_mark(key, mark, Some(self.run.id)))?;
             renames.iter().try_for_each(|Rename { from, to }| {
-                let values = (self.run, from.as_os_str().as_bytes(), to.as_os_str().as_bytes());
+                let values = (self.run.id, from.as_os_str().as_bytes(), to.as_os_str().as_bytes());
                 self.repository.execute("INSERT INTO owed_renames VALUES (?1, ?2, ?3)", values).map(drop)
             })
         });
@@ -200,35 +81,103 @@ impl Watcher for Recorder<'_> {
 }
 
 impl Repository {
-    /// Runs a plan and records it. A plan that could not be made, for want of a file or database, is a failed run too.
-    /// The second result says whether the end could be recorded.
-    pub fn run(
+    /// What tells the runs of one project or job, in one environment, from all others.
+    pub(super) fn identity(&self, document: &Document) -> String {
+        format!("{} {}", document.identity(), self.site.environment.as_deref().unwrap_or_default())
+    }
+
+    /// `lineage` is a job's.
+    pub fn begin_run(
         &self,
         document: &Document,
-        plan: std::result::Result<&Plan, String>,
-        options: &Options,
-        progress: &mut dyn FnMut(&Progress),
-    ) -> Result<(RunRecord, Result<()>)> {
+        start: &Start,
+        lineage: Option<&str>,
+        cancel: &Cancel,
+    ) -> Result<OpenRun> {
         let (project, revision) = match document.home {
             Home::Stored { project, revision } => (Some(project.0), Some(revision)),
             Home::File(_) => (None, None),
         };
-        let (run, _lock) = self.atomically(|| {
+        let (id, lock) = self.atomically(|| {
+            let sql =
+                "INSERT INTO runs (name, project, revision, client, owner, engine, job, identity, lineage, ticket)
+                       VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)";
+            let job = start.step.as_ref().map(|(job, _)| job);
             self.execute(
-                "INSERT INTO runs (name, project, revision) VALUES (?1, ?2, ?3)",
-                (&document.name, project, revision),
+                sql,
+                (
+                    &document.name,
+                    project,
+                    revision,
+                    self.client(),
+                    self.owner(),
+                    host(),
+                    job,
+                    self.identity(document),
+                    lineage,
+                    &start.ticket,
+                ),
             )?;
-            let run = self.connection.last_insert_rowid();
-            Ok((self.run_record(run)?, self.lock(&format!("run-{run}"), true)?))
+            let id = self.connection.last_insert_rowid();
+            start
+                .step
+                .as_ref()
+                .map(|(job, path)| {
+                    self.execute("UPDATE steps SET child = ?3 WHERE run = ?1 AND path = ?2", (job, path, id))
+                })
+                .transpose()?;
+            self.log(Some(id), if job.is_some() { Level::Debug } else { Level::Info }, &document.name, "Started.")?;
+            Ok((id, self.lock(&format!("run-{id}"), true)?.map_err(|holder| self.refusal(holder))?))
         })?;
-        let mut recorder = Recorder { repository: self, run: run.id, progress, locks: Vec::new() };
+        let (news, site, cancel, own) =
+            (Arc::new(Mutex::new(None)), self.site.clone(), cancel.clone(), Mutex::new(None));
+        let told = news.clone();
+        let beat = move || {
+            let mut own = locked(&own);
+            *own = own.take().or_else(|| Repository::open(&site).ok());
+            let outcome = locked(&told).take();
+            own.as_ref().filter(|own| own.beat(id, outcome) == Ok(true)).map(|_| cancel.request());
+        };
+        Ok(OpenRun { id, news, _pulse: Ticker::start(PULSE, beat), _lock: lock })
+    }
+
+    /// Says whether the run is to stop.
+    fn beat(&self, run: i64, outcome: Option<Outcome>) -> Result<bool> {
+        if let Some(json) = outcome.and_then(|outcome| serde_json::to_string(&outcome).ok()) {
+            self.execute("UPDATE runs SET outcome = ?2 WHERE id = ?1 AND status = 'running'", (run, json))?;
+        }
+        Ok(!self.rows("SELECT 1 FROM runs WHERE id = ?1 AND is_cancelled", [run], |_| Ok(()))?.is_empty())
+    }
+
+    /// Asks a run to stop, whichever process has it.
+    pub fn cancel_run(&self, id: i64) -> Result<()> {
+        match self.run_record(id)?.status {
+            Status::Running => self.execute("UPDATE runs SET is_cancelled = true WHERE id = ?1", [id]).map(drop),
+            other => Err(Error::at(format!("run {id}"), format!("it is not running; it is {}", other.word()))),
+        }
+    }
+
+    /// Runs a plan and records it. A plan that could not be made, for want of a file or database, is a failed run too.
+    /// The second result says whether the end could be recorded.
+    pub fn run(
+        &self,
+        (document, start): (&Document, &Start),
+        plan: std::result::Result<&Plan, String>,
+        options: &Options,
+        progress: &mut dyn FnMut(&Progress),
+        intend: Option<Intend>,
+    ) -> Result<(RunRecord, Result<()>)> {
+        let run = self.begin_run(document, start, None, &options.cancel)?;
+        let (begun, mut locks) = (self.run_record(run.id)?, Vec::new());
         let (status, outcome) = match plan {
             Err(error) => (Status::Failed, Outcome { error: Some(error), ..Outcome::default() }),
             Ok(plan) => {
+                let mut recorder = Recorder { repository: self, run: &run, plan, progress, intend, locks };
                 let report = engine::run(plan, &Options { number: run.id, ..options.clone() }, &mut recorder);
                 let outcome = Outcome::of(plan, &report);
+                locks = recorder.locks;
                 let status = match report.result {
-                    Ok(()) if outcome.rejected() > 0 => Status::Rejects,
+                    Ok(()) if outcome.rows.rejected > 0 => Status::Rejects,
                     Ok(()) => Status::Done,
                     Err(Error::Cancelled) => Status::Cancelled,
                     Err(_) => Status::Failed,
@@ -236,58 +185,125 @@ impl Repository {
                 (status, outcome)
             }
         };
-        // What follows the commit, such as a mail, may fail too, and the marks then count all the same.
-        let has_landed = outcome.components.iter().all(|counted| counted.landed || counted.target.is_none());
-        let recorded = self.end_run(run.id, status, has_landed, serde_json::to_string(&outcome).ok());
-        Ok((RunRecord { status, outcome, ..run }, recorded))
+        let record =
+            RunRecord { status, outcome, ended_at: Some(chrono::Utc::now().format("%F %T").to_string()), ..begun };
+        let recorded = self.end_run(&record);
+        drop(locks);
+        Ok((record, recorded))
     }
 
-    fn end_run(&self, run: i64, status: Status, has_landed: bool, outcome: Option<String>) -> Result<()> {
+    /// Puts a run's status and outcome on record, and what it has to say in the log.
+    pub fn end_run(&self, record: &RunRecord) -> Result<()> {
+        let (RunRecord { id, project, status, outcome, .. }, is_interrupted) =
+            (record, record.status == Status::Interrupted);
         self.atomically(|| {
-            let sql = "UPDATE runs SET status = ?2, outcome = ?3 WHERE id = ?1 AND status = 'running'";
-            self.execute(sql, (run, status.word(), outcome))?;
-            self.settle_marks(run, has_landed)?;
-            self.execute("DELETE FROM owed_renames WHERE run = ?1", [run]).map(drop)
+            let sql = "UPDATE runs SET status = ?2, outcome = coalesce(?3, outcome), ended_at = iif(?3 IS NULL, NULL, datetime()) WHERE id = ?1 AND status = 'running'";
+            if self.execute(sql, (id, status.word(), serde_json::to_string(outcome).ok().filter(|_| !is_interrupted)))? == 0 {
+                return Ok(());
+            }
+            self.execute("UPDATE steps SET status = 'interrupted' WHERE run = ?1 AND status = 'running'", [id])?;
+            self.settle_marks(*id, is_interrupted || outcome.has_landed())?;
+            self.execute("DELETE FROM owed_renames WHERE run = ?1", [id])?;
+            let sql = "INSERT INTO log (client, owner, run, level, source, text) SELECT client, owner, id, ?2, ?3, ?4 FROM runs WHERE id = ?1";
+            let log = |level: Level, source: &str, text: &str| self.execute(sql, (id, level as u8, source, text)).map(drop);
+            for counted in outcome.components.iter().filter(|_| !is_interrupted) {
+                let (source, [input, made, out, filtered, rejected]) = (format!("{project}.{}", counted.name), counted.counts());
+                log(Level::Debug, &source, &format!("in {input}, made {made}, out {out}, filtered {filtered}, rejected {rejected}, {:.3} s", counted.seconds))?;
+                counted.notes.iter().try_for_each(|note| log(Level::Info, &source, note))?;
+            }
+            outcome.error.iter().filter(|_| record.job_run.is_none()).try_for_each(|error| log(Level::Error, project, error))?;
+            let level = match status {
+                _ if record.job_run.is_some() => Level::Debug,
+                Status::Done => Level::Info,
+                Status::Rejects | Status::Cancelled => Level::Warning,
+                _ => Level::Error,
+            };
+            log(level, project, &record.verdict())?;
+            if record.job_run.is_none() { self.prune() } else { Ok(()) }
         })
     }
 
     /// Marks the runs whose process has died, and does the renames that they owed.
     pub fn settle_killed_runs(&self) -> Result<()> {
-        for run in self.rows("SELECT id FROM runs WHERE status = 'running'", [], |row| row.get::<_, i64>(0))? {
-            let Ok(_lock) = self.lock(&format!("run-{run}"), false)? else { continue };
+        for run in self.read_runs("status = 'running'", [])?.iter().filter(|run| run.status == Status::Interrupted) {
+            let Ok(_lock) = self.lock(&format!("run-{}", run.id), false)? else { continue };
             let rename = |row: &rusqlite::Row| Ok(Rename { from: path_from(row.get(0)?), to: path_from(row.get(1)?) });
-            let owed = self.rows("SELECT source, target FROM owed_renames WHERE run = ?1", [run], rename)?;
+            let owed = self.rows("SELECT source, target FROM owed_renames WHERE run = ?1", [run.id], rename)?;
             // One that this user may not do stays owed, for a user who may.
             if owed.iter().filter(|rename| finish_rename(rename).is_err()).count() == 0 {
-                self.end_run(run, Status::Killed, true, None)?;
+                self.end_run(run)?;
             }
         }
         Ok(())
     }
 
+    /// Of any client.
     fn read_runs(&self, filter: &str, params: impl rusqlite::Params) -> Result<Vec<RunRecord>> {
-        self.rows(
-            &format!("SELECT id, name, revision, started_at, status, outcome FROM runs WHERE {filter}"),
-            params,
-            |row| {
-                let (id, project, revision, started_at, status, outcome): (_, _, _, _, String, Option<String>) =
-                    row.try_into()?;
-                let status = match serde_json::from_value(status.into()).unwrap_or(Status::Failed) {
-                    Status::Running if self.holder(&format!("run-{id}")).is_none() => Status::Killed,
-                    status => status,
-                };
-                let outcome = outcome.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
-                Ok(RunRecord { id, project, revision, started_at, status, outcome })
-            },
-        )
+        let sql = format!(
+            "SELECT id, name, revision, started_at, ended_at, status, engine, lineage IS NOT NULL, job, outcome FROM runs WHERE {filter}"
+        );
+        let mut runs = self.rows(&sql, params, |row| {
+            let (id, project, revision, started_at, ended_at, status, engine, is_job, job_run, outcome): (
+                _,
+                _,
+                _,
+                _,
+                _,
+                _,
+                Option<String>,
+                _,
+                _,
+                Option<String>,
+            ) = row.try_into()?;
+            let (status, engine) = (Status::of_word(status), engine.unwrap_or_default());
+            let outcome = outcome.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
+            Ok(RunRecord {
+                id,
+                project,
+                revision,
+                started_at,
+                ended_at,
+                status,
+                engine,
+                is_job,
+                job_run,
+                outcome,
+                steps: Vec::new(),
+            })
+        })?;
+        for run in runs
+            .iter_mut()
+            .filter(|run| run.status == Status::Running && self.holder(&format!("run-{}", run.id)).is_none())
+        {
+            // It may have ended since it was read.
+            let ended = self.read_runs("id = ?1 AND status <> 'running'", [run.id])?.pop();
+            *run = ended.unwrap_or(RunRecord { status: Status::Interrupted, ..run.clone() });
+        }
+        Ok(runs)
     }
 
-    /// The latest runs, of one project or of all, newest first.
+    pub(super) fn runs_where(&self, filter: &str, params: impl rusqlite::Params) -> Result<Vec<RunRecord>> {
+        self.read_runs(&format!("{} AND {filter}", self.visible()), params)
+    }
+
+    /// The latest runs, newest first: of one project or job, or all that are no step of another.
     pub fn runs(&self, project: Option<&str>, most: u32) -> Result<Vec<RunRecord>> {
-        self.read_runs("name = coalesce(?1, name) ORDER BY id DESC LIMIT ?2", (project, most))
+        match project {
+            Some(name) => self.runs_where("name = ?1 ORDER BY id DESC LIMIT ?2", (name, most)),
+            None => self.runs_where("+job IS NULL ORDER BY id DESC LIMIT ?1", [most]),
+        }
     }
 
     pub fn run_record(&self, id: i64) -> Result<RunRecord> {
-        self.read_runs("id = ?1", [id])?.pop().ok_or_else(|| self.refusal(format!("it has no run {id}")))
+        self.with_steps(self.runs_where("id = ?1", [id])?.pop())?
+            .ok_or_else(|| self.refusal(format!("it has no run {id}")))
+    }
+
+    pub fn run_by_ticket(&self, ticket: &str) -> Result<Option<RunRecord>> {
+        self.with_steps(self.runs_where("ticket = ?1", [ticket])?.pop())
+    }
+
+    pub fn last_run(&self, document: &Document) -> Result<Option<RunRecord>> {
+        self.with_steps(self.runs_where("identity = ?1 ORDER BY id DESC LIMIT 1", [self.identity(document)])?.pop())
     }
 }

@@ -36,16 +36,22 @@ const FILES: &[(&str, &[u8])] = built_in![
     "pivot.toml",
     "unpivot.toml",
     "org-chart.toml",
+    "nightly.toml",
+    "load-orders.toml",
+    "recovery.toml",
 ];
 
 impl Repository {
     /// Puts the samples' files beside the repository and their projects in it, once. Says whether that was now.
     pub fn offer_samples(&self) -> Result<bool> {
         self.atomically(|| {
-            if self.execute("INSERT OR IGNORE INTO milestones VALUES ('samples')", [])? == 0 {
+            let own = Some(self.client())
+                .filter(|client| *client > 0)
+                .map_or("samples".into(), |client| format!("samples-{client}"));
+            if self.execute("INSERT OR IGNORE INTO milestones VALUES (?1)", [&own])? == 0 {
                 return Ok(false);
             }
-            let folder = self.path.with_extension("samples");
+            let folder = self.path.with_extension(own);
             std::fs::create_dir_all(&folder).map_err(|error| Error::io(folder.display(), &error))?;
             for (name, bytes) in FILES {
                 let path = folder.join(name);
@@ -54,8 +60,9 @@ impl Repository {
                     written.map_err(|error| Error::io(path.display(), &error))?;
                 }
                 let project = name.ends_with(".toml").then(|| Document::read(&path)).transpose()?;
-                if let Some(project) = project.filter(|project| self.find(&project.name).is_err()) {
+                if let Some(project) = project.filter(|project| self.check_free(&project.name).is_ok()) {
                     let stored = self.create(&project.name, &folder, &project.text, "sample")?;
+                    self.execute("UPDATE projects SET owner = NULL WHERE id = ?1", [stored.0])?;
                     self.publish(&self.document(stored, super::Which::Latest)?)?;
                 }
             }

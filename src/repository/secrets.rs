@@ -66,14 +66,26 @@ impl Repository {
     /// Stores a value under a name that starts with `stem` and is new, so that earlier revisions keep their own.
     pub fn add_secret(&self, stem: &str, value: &str) -> Result<String> {
         self.atomically(|| {
-            let known: Vec<String> = self.rows("SELECT name FROM secrets", [], |row| row.get(0))?;
+            let known: Vec<String> =
+                self.rows("SELECT name FROM secrets WHERE client = ?1", [self.client()], |row| row.get(0))?;
             let name = crate::model::unused_name(stem, |name| known.iter().any(|known| known == name));
             let nonce = XNonce::generate();
             let sealed =
                 cipher(&self.site, true)?.encrypt(&nonce, Payload { msg: value.as_bytes(), aad: name.as_bytes() });
             let sealed = sealed.map_err(|_| self.refusal("the secret cannot be encrypted"))?;
-            self.execute("INSERT INTO secrets VALUES (?1, ?2)", (&name, [&nonce[..], &sealed].concat())).map(|_| name)
+            self.execute(
+                "INSERT INTO secrets VALUES (?1, ?2, ?3)",
+                (self.client(), &name, [&nonce[..], &sealed].concat()),
+            )
+            .map(|_| name)
         })
+    }
+
+    /// Gives another repository a secret that it lacks. One that it has under this name is its own, and stays.
+    pub fn lend_secret(&self, name: &str, other: &Repository) -> Result<bool> {
+        let has =
+            other.rows("SELECT 1 FROM secrets WHERE name = ?1 AND client = ?2", (name, other.client()), |_| Ok(()))?;
+        if has.is_empty() { other.add_secret(name, &self.secret(name)?).map(|_| true) } else { Ok(false) }
     }
 
     /// Rewrites each revision of a project that `rewrite` gives a new text for, so that a value just encrypted is in none.
@@ -93,9 +105,12 @@ impl Repository {
         })
     }
 
-    fn secret(&self, name: &str) -> Result<String> {
-        let sealed: Option<Vec<u8>> =
-            self.rows("SELECT sealed FROM secrets WHERE name = ?1", [name], |row| row.get(0))?.pop();
+    pub fn secret(&self, name: &str) -> Result<String> {
+        let sealed: Option<Vec<u8>> = self
+            .rows("SELECT sealed FROM secrets WHERE name = ?1 AND client = ?2", (name, self.client()), |row| {
+                row.get(0)
+            })?
+            .pop();
         let (sealed, cipher) =
             (sealed.ok_or_else(|| self.refusal(format!("it has no secret `{name}`")))?, cipher(&self.site, false)?);
         let opened = sealed.split_first_chunk::<NONCE_BYTES>().and_then(|(nonce, msg)| {

@@ -10,19 +10,32 @@ use crate::{
     flow::{Cancel, Error, Result},
 };
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Site {
     pub repository: PathBuf,
     /// The folder of the preferences, the themes and the key to the secrets.
     pub config: PathBuf,
     /// The environment that projects are checked and run in.
     pub environment: Option<String>,
+    /// The number of the user who has logged on.
+    pub logon: Option<i64>,
+    /// Rowstep itself, for the runs that go on in a process of their own.
+    pub program: PathBuf,
 }
 
 impl Site {
+    pub const CONFIG_VARIABLE: &str = "ROWSTEP_CONFIG";
+
     pub fn surroundings(&self, name: &str, folder: &Path, params: &[(String, String)]) -> Surroundings {
         let (name, base, params) = (name.to_owned(), folder.to_owned(), params.to_vec());
-        Surroundings { name, base, params, env: Arc::new(self.clone()), cancel: Cancel::default() }
+        Surroundings {
+            name,
+            base,
+            params,
+            inherited: Default::default(),
+            env: Arc::new(self.clone()),
+            cancel: Cancel::default(),
+        }
     }
 
     /// The user's own folders, with the repository at another path if one is given.
@@ -31,6 +44,8 @@ impl Site {
         let folders = folders.ok_or_else(|| Error::at("the user's folders", "there is no home folder; set HOME"))?;
         let repository = repository.map_or_else(|| folders.data_dir().join("repository.db"), Path::to_owned);
         let repository = std::path::absolute(&repository).map_err(|error| Error::io(repository.display(), &error))?;
-        Ok(Site { repository, config: folders.config_dir().to_owned(), environment: None })
+        let config =
+            std::env::var_os(Site::CONFIG_VARIABLE).map_or_else(|| folders.config_dir().to_owned(), PathBuf::from);
+        Ok(Site { repository, config, program: std::env::current_exe().unwrap_or("rowstep".into()), ..Site::default() })
     }
 }

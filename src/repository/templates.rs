@@ -10,13 +10,13 @@ use crate::{flow::Result, model::suggestion};
 
 impl Repository {
     pub fn template_names(&self) -> Result<Vec<String>> {
-        self.rows("SELECT name FROM templates ORDER BY name", [], |row| row.get(0))
+        self.rows("SELECT name FROM templates WHERE client = ?1 ORDER BY name", [self.client()], |row| row.get(0))
     }
 
     /// Its folder and its text.
     pub fn template(&self, name: &str) -> Result<(PathBuf, String)> {
         let found = self
-            .rows("SELECT folder, text FROM templates WHERE name = ?1", [name], |row| {
+            .rows("SELECT folder, text FROM templates WHERE name = ?1 AND client = ?2", (name, self.client()), |row| {
                 Ok((path_from(row.get(0)?), row.get(1)?))
             })?
             .pop();
@@ -26,14 +26,16 @@ impl Repository {
 
     pub fn save_template(&self, name: &str, folder: &Path, text: &str) -> Result<()> {
         self.execute(
-            "INSERT OR REPLACE INTO templates VALUES (?1, ?2, ?3)",
-            (name, folder.as_os_str().as_bytes(), text),
+            "INSERT OR REPLACE INTO templates VALUES (?1, ?2, ?3, ?4)",
+            (self.client(), name, folder.as_os_str().as_bytes(), text),
         )
         .map(drop)
     }
 
     /// The projects that it has built stay.
     pub fn remove_template(&self, name: &str) -> Result<()> {
-        self.template(name).and_then(|_| self.execute("DELETE FROM templates WHERE name = ?1", [name])).map(drop)
+        self.template(name)
+            .and_then(|_| self.execute("DELETE FROM templates WHERE name = ?1 AND client = ?2", (name, self.client())))
+            .map(drop)
     }
 }

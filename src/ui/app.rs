@@ -16,6 +16,7 @@ use super::{
     edits,
     errands::{Errand, Told},
     explorer::{self, Explorer},
+    operations::{self, Parked},
     panes::{self, Catalog, Navigator, Pane},
     preferences::Preferences,
     running::{self, Running},
@@ -25,20 +26,20 @@ use super::{
     worker::{Answer, Worker},
 };
 use crate::{
-    engine::Progress,
     flow,
-    repository::{Document, Repository, RunRecord},
+    repository::{Document, Repository, Status},
 };
 
-/// How often the clock of work in hand moves on, and how often a project is compared with its home.
+/// How often the clock of work in hand moves on, how often runs are read again, and how often a project is
+/// compared with its home.
 const BUSY_TICK: Duration = Duration::from_millis(250);
+const LIVE_TICK: Duration = Duration::from_millis(500);
 const WATCH_TICK: Duration = Duration::from_secs(2);
 
 /// What other threads have to tell.
 pub(super) enum News {
     Answer(Answer),
-    Progress(Progress),
-    Ran(flow::Result<RunRecord>),
+
     Told(Told),
 }
 
@@ -54,6 +55,8 @@ pub(super) enum Effect {
 
 pub struct App {
     pub(super) repository: Repository,
+    /// The other repositories that are open.
+    pub(super) parked: Vec<Parked>,
     /// Where the workbench was started: the folder of new projects and of exports.
     pub(super) folder: PathBuf,
     pub(super) preferences: Preferences,
@@ -94,6 +97,7 @@ impl App {
             histories: HashMap::new(),
             running: None,
             errands: Vec::new(),
+            parked: Vec::new(),
             explorer: Explorer::default(),
             sketches: Vec::new(),
             breakpoints: HashMap::new(),
@@ -144,7 +148,7 @@ impl App {
     pub(super) fn scopes(&self) -> Vec<Scope> {
         let project: &[Scope] = if self.session.is_some() { &[Scope::Stepping, Scope::Project] } else { &[] };
         let own = self.dialogs.last().map_or_else(
-            || [self.focus.scopes(), project, &[Scope::Workbench]].concat(),
+            || [self.focus.scopes(), project, &[Scope::Workbench, Scope::Operations]].concat(),
             |dialog| dialog.scopes().to_vec(),
         );
         [&own[..], &[Scope::Browsing, Scope::Always]].concat()
@@ -164,6 +168,7 @@ impl App {
             Some(action) => app.perform(action),
             None => Ok(()),
         });
+        self.refresh_live();
     }
 
     /// A paste is text for the field in hand, and never commands.
@@ -197,13 +202,12 @@ impl App {
             (Action::Quit, _) if !self.dialogs.is_empty() => return self.perform(Action::Back),
             _ if !self.dialogs.is_empty() => return self.with_dialog(|dialog, app| dialog.act(action, app)),
             (Action::Quit, _) => return running::quit(self),
+            (_, Scope::Operations) => return operations::act(self, action),
             (Action::Zoom, _) => self.is_zoomed = !self.is_zoomed,
             (Action::Explore, _) => return explorer::open(self),
             (Action::NewTemplate, _) => return templates::create(self),
             (Action::Preferences, _) => return self.show(dialogs::PreferenceList::default()),
-            (Action::Next | Action::Previous, _) => {
-                self.focus = self.focus.neighbour(action == Action::Next, self.session.is_some())
-            }
+            (Action::Next | Action::Previous, _) => self.focus = self.neighbour(action == Action::Next),
             (_, Scope::Stepping) => return stepping::act(self, action),
             (_, Scope::Project) => return edits::act(self, action),
             _ => return panes::act(self, action),
@@ -235,12 +239,7 @@ impl App {
     pub(super) fn hear(&mut self, news: News) {
         self.attempt(|app| match news {
             News::Answer(answer) => app.worker.next_sequel().map_or(Ok(()), |sequel| sequel(app, answer)),
-            News::Progress(progress) => {
-                app.running.iter_mut().for_each(|running| running.progress = progress.clone());
-                Ok(())
-            }
             News::Told(then) => then(app),
-            News::Ran(record) => running::finish(app, record),
         });
     }
 
@@ -270,6 +269,8 @@ impl App {
     pub(super) fn patience(&self) -> Option<Duration> {
         match &self.session {
             _ if self.worker.busy_since.is_some() || !self.errands.is_empty() => Some(BUSY_TICK),
+            _ if self.dialogs.iter().any(|dialog| dialog.is_live()) => Some(LIVE_TICK),
+            Some(Session { last_run: Some(run), .. }) if run.status == Status::Running => Some(LIVE_TICK),
             Some(session) => {
                 Some(session.next_trace.map_or(WATCH_TICK, |due| due.saturating_duration_since(Instant::now())))
             }
@@ -277,8 +278,16 @@ impl App {
         }
     }
 
-    pub(super) fn tick(&mut self) {
-        self.attempt(|app| app.watch().and_then(|_| stepping::trace_on(app)));
+    /// Reads again what other processes may have changed.
+    pub fn tick(&mut self) {
+        self.attempt(|app| app.watch().and_then(|_| app.read_last_run()).and_then(|()| stepping::trace_on(app)));
+        self.refresh_live();
+    }
+
+    pub(super) fn refresh_live(&mut self) {
+        let mut open = std::mem::take(&mut self.dialogs);
+        open.iter_mut().filter(|dialog| dialog.is_live()).for_each(|dialog| dialog.refresh(self));
+        self.dialogs = open;
     }
 
     /// Stores what is typed but not accepted.

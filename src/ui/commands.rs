@@ -5,6 +5,10 @@ pub enum Scope {
     Always,
     Browsing,
     Workbench,
+    Operations,
+    Monitor,
+    Schedules,
+    Log,
     Stepping,
     Project,
     Navigator,
@@ -33,6 +37,10 @@ impl Scope {
             Scope::Always => "At any time",
             Scope::Browsing => "Moving about",
             Scope::Workbench => "The workbench",
+            Scope::Operations => "Running unattended",
+            Scope::Monitor => "In the Execution Monitor",
+            Scope::Schedules => "In the Runtime Manager",
+            Scope::Log => "In the log",
             Scope::Stepping => "Simulating",
             Scope::Project => "Building a project",
             Scope::Navigator => "In the Navigator",
@@ -121,6 +129,7 @@ commands! {
     }
     Navigator {
         NewProject "new-project" "a" "new" "Create a project";
+        NewJob "new-job" "J" "new job" "Create a job";
         RenameProject "rename-project" "n" "rename" "Rename the project";
         CopyProject "copy-project" "Y" "copy" "Copy the project under a new name";
         DeleteProject "delete-project" "d" "delete" "Delete the project; opening it under Deleted recovers it";
@@ -277,6 +286,30 @@ commands! {
         NewTemplate "new-template" "M" "migrate" "Move a database to another, by the migration wizard";
         Zoom "zoom" "z" "zoom" "Give the pane the whole screen, or give it back";
         Preferences "preferences" "," "preferences" "Change the theme, the keys and other preferences";
+    }
+    Operations {
+        Monitor "monitor" "O" "monitor" "Open the Execution Monitor: all runs with their steps, live";
+        Schedules "schedules" "K" "schedules" "Open the Runtime Manager: what runs when";
+        Charts "charts" "B" "charts" "Chart the duration and rows of this project's or job's runs";
+        Log "log" "X" "log" "Inspect the log";
+        Repositories "repositories" "@" "repositories" "Open another repository, transfer to it, back up, or keep accounts";
+    }
+    Monitor {
+        CancelRun "cancel-run" "d" "cancel run" "Cancel this run, whichever process has it";
+        RunLog "run-log" "X" "log" "Inspect its log";
+        RunCharts "run-charts" "B" "charts" "Chart it among the other runs of its project or job";
+    }
+    Schedules {
+        AddSchedule "add-schedule" "a" "add" "Add a schedule";
+        RemoveSchedule "remove-schedule" "d" "remove" "Remove this one";
+        RunNow "run-now" "R" "run now" "Run it now";
+        Terminate "terminate" "T" "terminate" "Cancel its run";
+        Pause "pause" "p" "pause" "Let it rest, or go on";
+        LastRun "last-run" "O" "last run" "Show its last run in the Execution Monitor";
+    }
+    Log {
+        LogLevel "log-level" "v" "level" "Show from the next level up, or from the lowest again";
+        Follow "follow" "f" "follow" "Keep to the newest entry, or stay here";
     }
     Browsing {
         Help "help" "?" "help" "List the keys that work here";

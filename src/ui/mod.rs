@@ -12,6 +12,7 @@ mod errands;
 mod explorer;
 mod graph;
 mod keys;
+mod operations;
 mod panes;
 pub mod preferences;
 mod running;

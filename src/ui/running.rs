@@ -1,31 +1,37 @@
-//! A real run from the workbench: named before it starts, counted while it goes, told when it ends.
+//! A real run from the workbench: named before it starts, counted while it goes, told when it ends. It has a process of
+//! its own, so that it outlives the workbench.
+
+use std::time::Duration;
 
 use super::{
     App, Outcome,
     app::{Effect, News},
-    canvas::line,
     commands::Action,
-    dialogs::{self, Menu, Pager},
-    stepping,
-    theme::Role,
+    dialogs::{self, Menu},
+    operations, stepping,
 };
 use crate::{
-    engine::{Options, Plan, Progress},
+    components::steps::StepKind,
+    engine::{Design, Plan},
     flow::{self, Cancel, Store},
-    model::thousands,
-    repository::{Repository, RunRecord, Status},
+    jobs::Launch,
+    model::{Setting, Shape},
+    repository::{Document, Home, Repository, Resume, RunRecord, Status, fresh_name},
 };
 
+const LOOK: Duration = Duration::from_millis(200);
+
 pub struct Running {
-    pub plan: Plan,
-    pub progress: Progress,
+    /// As far as it is on record.
+    pub record: RunRecord,
+    /// Also what tells this run from an earlier one that is no longer followed.
     pub cancel: Cancel,
     quits_after: bool,
 }
 
 impl Running {
     pub fn rate(&self, rows: u64) -> String {
-        match rows as f64 / self.progress.elapsed.as_secs_f64().max(0.001) {
+        match rows as f64 / self.record.outcome.seconds.max(0.001) {
             rate @ 1e6.. => format!("{:.1}M/s", rate / 1e6),
             rate @ 1e3.. => format!("{:.0}k/s", rate / 1e3),
             rate => format!("{rate:.0}/s"),
@@ -33,16 +39,43 @@ impl Running {
     }
 
     /// The rows that have left by a port.
-    pub fn passed(&self, component: &str, port: usize) -> Option<u64> {
-        self.progress.tallies.get(self.plan.position(component)?)?.ports.get(port).copied()
+    pub fn passed(&self, component: &str, port: &str) -> Option<u64> {
+        self.record.outcome.components.iter().find(|counted| counted.name == component)?.ports.get(port).copied()
     }
+}
+
+fn deeds_of_project(plan: &Plan) -> Vec<String> {
+    let deeds = plan
+        .nodes
+        .iter()
+        .flat_map(|node| node.checked.deeds().into_iter().map(|deed| format!("• lets {} {deed}", node.name)));
+    let asked =
+        plan.effects.iter().filter(|(_, effect)| matches!(effect, flow::Effect::Write { .. } | flow::Effect::Mail(_)));
+    let targets = plan.destinations().map(|(_, target)| format!("• {} {}", target.effect(), target.label()));
+    targets.chain(deeds).chain(asked.map(|(_, effect)| format!("• {effect}"))).collect()
+}
+
+fn deeds_of_job(design: &Design) -> Vec<String> {
+    let deed = |at: &usize| {
+        let (part, kind) = (&design.parts[*at], design.parts[*at].kind?);
+        let shapes = [Shape::Project, Shape::Projects, Shape::Arguments, Shape::Connection];
+        let named = shapes.into_iter().find_map(|shape| kind.with_shape(shape))?;
+        let named = design.project.component(&part.name)?.settings.get(named.name)?;
+        let words = named.items().iter().map(Setting::as_typed).collect::<Vec<_>>();
+        Some(match kind.step()? {
+            StepKind::Script => format!("• runs SQL on {}", super::edits::shown_connection(named)),
+            StepKind::Command => format!("• runs the command {}", words.join(" ")),
+            _ => format!("• runs {}", words.join(", ")),
+        })
+    };
+    design.order.iter().filter_map(deed).collect()
 }
 
 pub fn confirm(app: &mut App) -> Outcome {
     if app.running.is_some() {
         return Err("A run is under way.".into());
     }
-    app.watch()?;
+    app.watch().and_then(|_| app.read_last_run())?;
     stepping::recheck(app, None)?;
     app.afterwards(|app| {
         let session = app.session()?;
@@ -51,76 +84,76 @@ pub fn confirm(app: &mut App) -> Outcome {
         if plan.destinations().any(|(_, destination)| destination.store() == Store::Stdout) {
             return Err("This project prints its rows, so run it with `rowstep run`.".into());
         }
-        let deeds = plan
-            .nodes
-            .iter()
-            .flat_map(|node| node.checked.deeds().into_iter().map(|deed| format!("• lets {} {deed}", node.name)));
-        let asked = plan
-            .effects
-            .iter()
-            .filter(|(_, effect)| matches!(effect, flow::Effect::Write { .. } | flow::Effect::Mail(_)));
-        let targets = plan.destinations().map(|(_, target)| format!("• {} {}", target.effect(), target.label()));
-        let mut effects: Vec<_> = targets.chain(deeds).chain(asked.map(|(_, effect)| format!("• {effect}"))).collect();
-        effects.dedup();
-        let text = match effects.is_empty() {
+        let mut deeds = if session.is_job() { deeds_of_job(&session.design) } else { deeds_of_project(&plan) };
+        deeds.dedup();
+        let text = match deeds.is_empty() {
+            true if session.is_job() => "No step of this job runs a project, a command or SQL.".to_owned(),
             true => "The project has no sink, so this run reads everything and writes nothing.".to_owned(),
-            false => format!("In {} this run\n{}", session.document.folder.display(), effects.join("\n")),
+            false => format!("In {} this run\n{}", session.document.folder.display(), deeds.join("\n")),
         };
-        app.show(Menu::confirm("Run for real", &plan.secrets.hide(&text), "Run", move |app| start(app, plan.clone())))
-    });
-    Ok(())
-}
-
-fn start(app: &mut App, plan: Plan) -> Outcome {
-    let (document, site, news, options) =
-        (app.session()?.document.clone(), app.repository.site.clone(), app.news.0.clone(), Options::default());
-    app.running = Some(Running {
-        plan: plan.clone(),
-        progress: Progress::default(),
-        cancel: options.cancel.clone(),
-        quits_after: false,
-    });
-    std::thread::spawn(move || {
-        let ran = Repository::open(&site).and_then(|repository| {
-            repository.settle_killed_runs()?;
-            repository
-                .run(&document, Ok(&plan), &options, &mut |progress| _ = news.send(News::Progress(progress.clone())))
+        let unfinished =
+            session.last_run.as_ref().filter(|last| !last.status.is_good() && last.status != Status::Running);
+        let resuming = unfinished.map(|last| {
+            let about = format!("run {} is {}; repeat no step that is done", last.id, last.status.word());
+            ("Resume".to_owned(), about, Some(Resume::Yes))
         });
-        _ = news.send(News::Ran(ran.map(|(record, _)| record)));
+        let afresh =
+            (if resuming.is_some() { "Run from the start" } else { "Run" }.into(), String::new(), Some(Resume::No));
+        let (items, document) =
+            (resuming.into_iter().chain([afresh, ("Cancel".into(), String::new(), None)]), session.document.clone());
+        let menu = Menu::new("Run for real", items, move |app, resume| {
+            resume.map_or(Ok(()), |resume| start(app, &document, resume))
+        });
+        app.show(menu.about(&plan.secrets.hide(&text)).fixed())
     });
     Ok(())
 }
 
-pub fn finish(app: &mut App, record: flow::Result<RunRecord>) -> Outcome {
-    if app.running.take().is_some_and(|running| running.quits_after) {
-        app.effects.push(Effect::Quit);
-    }
-    let record = record?;
-    let row = |name: &str, cells: [String; 5]| {
-        cells.iter().fold(super::canvas::padded(name, 16), |row, cell| format!("{row}{cell:>11}"))
+fn start(app: &mut App, document: &Document, resume: Resume) -> Outcome {
+    let (what, revision) = match &document.home {
+        Home::File(path) => (std::path::absolute(path)?.to_string_lossy().into_owned(), None),
+        Home::Stored { revision, .. } => (document.name.clone(), Some(*revision)),
     };
-    let mut lines =
-        vec![line(row("component", ["in", "made", "out", "filtered", "rejected"].map(String::from)), Role::Quiet)];
-    lines.extend(
-        record
-            .outcome
-            .components
-            .iter()
-            .map(|counted| line(row(&counted.name, counted.counts().map(thousands)), Role::Text)),
-    );
-    let notes = record
-        .outcome
-        .components
-        .iter()
-        .flat_map(|counted| counted.notes.iter().map(|note| format!("{}: {note}", counted.name)));
-    lines.extend(notes.map(|note| line(note, Role::Quiet)));
-    let role = match record.status {
-        Status::Done => Role::Good,
-        Status::Rejects | Status::Cancelled => Role::Warning,
-        _ => Role::Error,
-    };
-    let told = record.outcome.error.iter().cloned().chain([record.verdict()]).map(|text| line(text, role));
-    let pager = Pager::new(&format!("Run {}", record.id), told.chain([Vec::new()]).chain(lines).collect());
+    let (site, news, cancel, ticket) =
+        (app.repository.site.clone(), app.news.0.clone(), Cancel::default(), fresh_name()?);
+    let launch = Launch { what, revision, resume, environment: site.environment.clone(), ..Launch::default() };
+    let (repository, child) = (Repository::open(&site)?, launch.start(&ticket, &app.repository)?);
+    app.running = Some(Running { record: RunRecord::default(), cancel: cancel.clone(), quits_after: false });
+    let (ended, end) = crossbeam_channel::bounded(1);
+    std::thread::spawn(move || ended.send(child.wait_with_output()));
+    std::thread::spawn(move || {
+        loop {
+            let output = end.recv_timeout(LOOK).ok();
+            let (record, own) = (repository.run_by_ticket(&ticket), cancel.clone());
+            if let Some(output) = output {
+                let said = output
+                    .map_or_else(|error| error.to_string(), |output| String::from_utf8_lossy(&output.stderr).into());
+                return news
+                    .send(News::Told(Box::new(move |app| {
+                        finish(app, &own, record.map_err(Into::into).and_then(|own| own.ok_or(said.trim().into())))
+                    })))
+                    .is_ok();
+            } else if let Ok(Some(record)) = record {
+                cancel.check().is_err().then(|| repository.cancel_run(record.id));
+                _ = news.send(News::Told(Box::new(move |app| {
+                    app.running
+                        .iter_mut()
+                        .filter(|running| running.cancel == own)
+                        .for_each(|running| running.record = record.clone());
+                    app.refresh_live();
+                    app.read_last_run()
+                })));
+            }
+        }
+    });
+    Ok(())
+}
+
+fn finish(app: &mut App, own: &Cancel, record: Outcome<RunRecord>) -> Outcome {
+    let Some(running) = app.running.take_if(|running| running.cancel == *own) else { return Ok(()) };
+    app.effects.extend(running.quits_after.then_some(Effect::Quit));
+    let record = app.read_last_run().and(record)?;
+    let pager = operations::report(&record);
     // It must not take the keys from someone who is typing.
     match app.dialogs.is_empty() {
         true => app.show(pager),
@@ -136,15 +169,25 @@ pub fn quit(app: &mut App) -> Outcome {
         app.effects.push(Effect::Quit);
         return Ok(());
     }
-    app.show(Menu::confirm(
+    let items = [("Let it run, and quit", Some(false)), ("Cancel it and quit", Some(true)), ("Stay", None)];
+    let menu = Menu::new(
         "A run is under way",
-        "Cancelling it leaves every target as it was.",
-        "Cancel it and quit",
-        |app| {
-            let Some(running) = &mut app.running else { return app.perform(Action::Quit) };
-            running.cancel.request();
-            running.quits_after = true;
+        items.map(|(name, cancels)| (name.to_owned(), String::new(), cancels)),
+        |app, cancels| {
+            match (cancels, &mut app.running) {
+                (None, _) => {}
+                (Some(true), Some(running)) => {
+                    running.cancel.request();
+                    running.quits_after = true;
+                }
+                _ => app.effects.push(Effect::Quit),
+            }
             Ok(())
         },
-    ))
+    );
+    let text = format!(
+        "It needs no workbench. `rowstep runs`, or {} in a later one, shows how it ends.",
+        app.key_for(Action::Monitor)
+    );
+    app.show(menu.about(&text).fixed())
 }

@@ -33,7 +33,8 @@ impl App {
         }
         let (upper, lower) = split_top(stage, if self.is_zoomed { 0 } else { (stage.height / 2).min(22) });
         let (input, output) = split_left(lower, lower.width / 2);
-        let mut places = vec![(Pane::In, input), (Pane::Out, output)];
+        let mut places =
+            if self.is_on_job() { vec![(Pane::Run, lower)] } else { vec![(Pane::In, input), (Pane::Out, output)] };
         if screen.width >= ROOMY.0 && screen.height >= ROOMY.1 {
             let (navigator, rest) = split_left(upper, (upper.width / 6).min(30));
             let (design, right) = split_left(rest, rest.width - (upper.width * 3 / 10).min(60));
@@ -65,7 +66,9 @@ impl App {
             return None;
         }
         let places = self.places(screen);
-        let is_alone = !self.is_zoomed && places.len() == 3;
+        let is_alone = !self.is_zoomed
+            && self.session.is_some()
+            && places.iter().filter(|(pane, _)| (*pane as usize) < Pane::In as usize).count() == 1;
         places.into_iter().for_each(|(pane, area)| panes::draw(self, pane, &mut canvas, area, is_alone));
         self.dialogs.iter().for_each(|dialog| dialog.draw(self, &mut canvas));
         self.draw_status(&mut canvas, top);
@@ -116,6 +119,10 @@ impl App {
         });
         let name =
             self.repository.site.environment.iter().fold(name, |name, environment| format!("[{environment}] {name}"));
+        let name = match self.parked.is_empty() && self.repository.user.is_none() {
+            true => name,
+            false => format!("{}: {name}", super::operations::label(&self.repository)),
+        };
         canvas.clear(area, Role::Bar);
         let start = usize::from(area.width).saturating_sub(width(&state) + 1).max(12);
         canvas.put(split_left(area, start as u16 - 1).0, 1, 0, &name, Role::Bar);
@@ -132,10 +139,16 @@ impl App {
         let own: Vec<String> = errand.into_iter().chain(self.explorer.state()).collect();
         let Some(session) = self.session.as_ref().filter(|_| own.is_empty()) else { return own.join(" · ") };
         match (&self.running, waited, &session.scene, &session.lock) {
+            (Some(running), ..) if session.is_job() => {
+                let ended = running.record.steps.iter().filter(|step| step.ended_at.is_some()).count();
+                format!(
+                    "RUNNING · {ended} of {} · {cancel} cancels",
+                    plural(running.record.steps.len().max(session.design.parts.len()) as u64, "step")
+                )
+            }
             (Some(running), ..) => {
-                let (progress, rows) = (&running.progress, running.progress.rows_read);
-                let share =
-                    progress.bytes.map(|(done, all)| format!(" {}% ·", done * 100 / all.max(1))).unwrap_or_default();
+                let (outcome, rows) = (&running.record.outcome, running.record.outcome.rows.read);
+                let share = outcome.percent.map(|percent| format!(" {percent}% ·")).unwrap_or_default();
                 format!("RUNNING ·{share} {} rows · {} · {cancel} cancels", thousands(rows), running.rate(rows))
             }
             (_, Some(waited), ..) => format!("working for {:.1} s · {cancel} cancels", waited.as_secs_f32()),

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     engine::{Design, Part},
     model::{Problem, Project, Setting},
-    repository::{Document, Lock},
+    repository::{Document, Lock, RunRecord},
 };
 
 /// Earlier and later texts, each with what the edit was.
@@ -47,6 +47,8 @@ pub struct Session {
     pub block_size: Option<usize>,
     pub next_trace: Option<Instant>,
     pub tabs: Vec<Tab>,
+    /// A job's, whichever process has it.
+    pub last_run: Option<RunRecord>,
 }
 
 impl Session {
@@ -60,6 +62,14 @@ impl Session {
 
     pub fn setting(&self, path: &[impl AsRef<str>]) -> Option<&Setting> {
         self.root.as_ref().ok()?.at(path)
+    }
+
+    pub fn part_setting(&self, name: &str) -> Option<&Setting> {
+        self.setting(&[self.root.as_ref().ok()?.parts_key(), name])
+    }
+
+    pub fn is_job(&self) -> bool {
+        self.root.as_ref().is_ok_and(Setting::is_job)
     }
 
     fn adopt(&mut self, document: Document) {
@@ -78,6 +88,10 @@ impl App {
         Ok(self.session.as_mut().ok_or("Open a project first.")?)
     }
 
+    pub(super) fn is_on_job(&self) -> bool {
+        self.session.as_ref().is_some_and(Session::is_job)
+    }
+
     pub(super) fn selected(&self) -> Outcome<Part> {
         Ok(self
             .session()?
@@ -87,8 +101,8 @@ impl App {
     }
 
     pub(super) fn close(&mut self) -> Outcome {
-        if self.running.is_some() {
-            return Err(format!("Wait for the run, or cancel it with {}.", self.key_for(Action::Cancel)).into());
+        if self.running.take().is_some() {
+            self.say(format!("The run goes on. {} shows it.", self.key_for(Action::Monitor)))?;
         }
         if let Some(session) = self.session.take() {
             self.histories.insert(session.document.identity(), session.history);
@@ -119,11 +133,13 @@ impl App {
             block_size: None,
             next_trace: None,
             tabs: Vec::new(),
+            last_run: None,
         };
         session.adopt(document);
         self.navigator.point_at(&session.document);
         (self.session, self.focus) = (Some(session), Pane::Design);
         stepping::stop(self);
+        self.read_last_run()?;
         stepping::recheck(self, None)?;
         self.afterwards(dialogs::reopen_draft);
         Ok(())
@@ -132,6 +148,13 @@ impl App {
     /// Does something once the work in hand, such as the check after an edit, is done.
     pub(super) fn afterwards(&mut self, then: impl FnOnce(&mut App) -> Outcome + 'static) {
         self.worker.give(super::worker::Pace::Awaited, |_| (), |app, ()| then(app));
+    }
+
+    pub(super) fn read_last_run(&mut self) -> Outcome {
+        if let Some(session) = self.session.as_mut().filter(|session| session.is_job()) {
+            session.last_run = self.repository.last_run(&session.document)?;
+        }
+        Ok(())
     }
 
     /// Notices a change made elsewhere, and a lock that was freed or taken. Says whether the text changed.

@@ -14,9 +14,9 @@ use super::{
     worker::{Bench, Pace},
 };
 use crate::{
-    engine::{self, Design, Simulator, Stride, Surroundings},
+    engine::{Design, Simulator, Stride, Surroundings},
     flow::{self, Occasion},
-    model::Project,
+    jobs,
     rules::Program,
 };
 
@@ -34,6 +34,11 @@ struct Stepped {
 pub fn act(app: &mut App, action: Action) -> Outcome {
     let selected = app.session()?.selected.clone();
     match action {
+        Action::Run => running::confirm(app),
+        _ if app.is_on_job() => {
+            let [open, run] = [Action::Open, Action::Run].map(|action| app.key_for(action));
+            Err(format!("A job has no rows to step. {open} opens a step's project, and {run} runs the job.").into())
+        }
         Action::Step => step(app, None, |_| Stride::One),
         Action::StepThrough => step(app, Some(app.selected()?.name), Stride::Through),
         Action::StepOn => step(app, Some(app.selected()?.name), Stride::On),
@@ -70,8 +75,7 @@ pub fn act(app: &mut App, action: Action) -> Outcome {
         Action::StepUntil => ask_until(app),
         Action::Effects => list_effects(app),
         Action::Debug => dialogs::debug(app, false),
-        Action::Preview => dialogs::preview(app),
-        _ => running::confirm(app),
+        _ => dialogs::preview(app),
     }
 }
 
@@ -246,7 +250,7 @@ pub fn recheck(app: &mut App, reread: Option<String>) -> Outcome {
     let (document, site) = (app.session()?.document.clone(), app.repository.site.clone());
     update(app, move |bench| {
         let surroundings = Surroundings { cancel: bench.cancel.clone(), ..document.surroundings(&[], &site) };
-        let design = Project::parse(&document.text).map(|project| engine::check(project, &surroundings));
+        let design = jobs::check(&document, &surroundings, &site);
         let design = bench.design.insert(Arc::new(design.unwrap_or_default()));
         bench
             .simulator
@@ -282,7 +286,7 @@ fn update(app: &mut App, work: impl FnOnce(&mut Bench) -> Outcome<Stepped> + Sen
             sides.go_to(row);
         }
         let shown = session.sides.as_ref().map(|sides| sides.name.clone());
-        let is_gone = session.selected.as_ref().is_none_or(|name| session.setting(&["components", name]).is_none());
+        let is_gone = session.selected.as_ref().is_none_or(|name| session.part_setting(name).is_none());
         if is_gone || stepped.as_ref().is_ok_and(|stepped| stepped.select.is_some()) {
             (session.selected, session.shows_project) = (shown, false);
         }

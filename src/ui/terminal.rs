@@ -74,15 +74,10 @@ fn serve(
     app.keep_drafts();
     leave();
     app.worker.cancel.request();
-    // A query is stopped on its server, and a run is undone, before the process goes.
-    let requests: Vec<_> = app
-        .running
-        .iter()
-        .map(|running| &running.cancel)
-        .chain(app.errands.iter().map(|errand| &errand.cancel))
-        .collect();
-    if !requests.is_empty() {
-        requests.into_iter().for_each(|cancel| cancel.request());
+    // A query is stopped on its server before the process goes. A run goes on.
+    app.running = None;
+    if !app.errands.is_empty() {
+        app.errands.iter().for_each(|errand| errand.cancel.request());
         app.settle();
     }
     served.map_err(|error| Error::io("the terminal", &error))

@@ -3,4 +3,6 @@
 
 mod readers;
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = readers::read(env!("CARGO_BIN_NAME"), bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    _ = readers::read(env!("CARGO_BIN_NAME"), bytes);
+});

@@ -110,14 +110,14 @@ impl Place {
         Site {
             repository: self.home.path().join("rowstep/repository.db"),
             config: self.home.path().join("rowstep"),
-            environment: None,
+            program: BINARY.into(),
+            ..Site::default()
         }
     }
 
     pub fn plan(&self, name: &str) -> Plan {
-        Document::read(&self.path(name))
-            .unwrap()
-            .check(&[], &self.site())
+        let (document, site) = (Document::read(&self.path(name)).unwrap(), self.site());
+        rowstep::jobs::check(&document, &document.surroundings(&[], &site), &site)
             .unwrap()
             .plan()
             .unwrap_or_else(|problems| panic!("{problems}"))

@@ -3,7 +3,8 @@
 use std::fmt::Write;
 
 use rowstep::{
-    components::{FILE_PROPERTIES, Family, KINDS},
+    components::{FILE_PROPERTIES, Family, KINDS, Kind, steps::STEP_KINDS},
+    model::{Project, Property, Shape},
     rules::{WORDS, functions::FAMILIES},
     ui::{commands::COMMANDS, preferences::PREFERENCES},
 };
@@ -26,43 +27,61 @@ fn row(page: &mut String, cells: &[&str]) {
         .unwrap();
 }
 
+fn properties<'a>(page: &mut String, heading: &str, all: impl Iterator<Item = &'a Property>) {
+    writeln!(page, "\n## {heading}\n\n| Property | Default | Meaning |\n|---|---|---|").unwrap();
+    for property in all {
+        let choices = match property.shape {
+            Shape::Choice(choices) => format!(" One of `{}`.", choices.join("`, `")),
+            _ => String::new(),
+        };
+        let default = if property.required { "**required**" } else { property.default };
+        row(page, &[&format!("`{}`", property.name), default, &format!("{}{choices}", property.help)]);
+    }
+}
+
+/// Each kind, without the properties that `is_told` of it already.
+fn kinds(page: &mut String, kinds: &[&'static Kind], is_told: impl Fn(&Kind, &str) -> bool) {
+    for kind in kinds {
+        let ports = match (kind.can_reject, kind.family) {
+            (true, Family::Sink) => " It has the ports `loaded` and `rejects`.",
+            (true, _) => " It has a `rejects` port.",
+            _ => "",
+        };
+        let heading = format!("{}\n\n{}{ports} Also known as: {}.", kind.name, kind.summary, kind.classic.join(", "));
+        match kind.properties().filter(|own| !is_told(kind, own.name)).collect::<Vec<_>>() {
+            own if own.is_empty() => writeln!(page, "\n## {heading}").unwrap(),
+            own => properties(page, &heading, own.into_iter()),
+        }
+    }
+}
+
 #[test]
 fn the_component_page_has_every_property() {
     let mut page =
         "# Components\n\nA component is a `[components.NAME]` table with a `kind` and these properties.\n".to_owned();
     let is_shared = |name: &str| KINDS.iter().all(|kind| kind.property(name).is_some());
-    page += "\n## Every kind\n\n| Property | Meaning |\n|---|---|\n";
-    for property in KINDS[0].properties().filter(|property| is_shared(property.name)) {
-        row(&mut page, &[&format!("`{}`", property.name), property.help]);
-    }
+    properties(&mut page, "Every kind", KINDS[0].properties().filter(|property| is_shared(property.name)));
+    properties(&mut page, "Every source of files", FILE_PROPERTIES.iter());
     let is_of_files = |name: &str| FILE_PROPERTIES.iter().any(|property| property.name == name);
-    page += "\n## Every source of files\n\n| Property | Default | Meaning |\n|---|---|---|\n";
-    FILE_PROPERTIES.iter().for_each(|own| row(&mut page, &[&format!("`{}`", own.name), own.default, own.help]));
-    for kind in KINDS {
-        let rejects = if kind.can_reject {
-            if kind.family == Family::Sink {
-                " It has the ports `loaded` and `rejects`."
-            } else {
-                " It has a `rejects` port."
-            }
-        } else {
-            ""
-        };
-        writeln!(page, "\n## {}\n\n{}{rejects} Also known as: {}.\n", kind.name, kind.summary, kind.classic.join(", "))
-            .unwrap();
-        page += "| Property | Default | Meaning |\n|---|---|---|\n";
-        for property in
-            kind.properties().filter(|own| !(is_shared(own.name) || kind.reads_files() && is_of_files(own.name)))
-        {
-            let choices = match property.shape {
-                rowstep::model::Shape::Choice(choices) => format!(" One of `{}`.", choices.join("`, `")),
-                _ => String::new(),
-            };
-            let default = if property.required { "**required**" } else { property.default };
-            row(&mut page, &[&format!("`{}`", property.name), default, &format!("{}{choices}", property.help)]);
-        }
-    }
+    kinds(&mut page, KINDS, |kind, name| is_shared(name) || kind.reads_files() && is_of_files(name));
     hold("docs/components.md", &page);
+}
+
+#[test]
+fn the_step_page_has_every_property() {
+    let mut page =
+        "# Steps\n\nA step of a [job](jobs.md) is a `[steps.NAME]` table with a `kind` and these properties.\n"
+            .to_owned();
+    let job = Project::parse("[steps]").unwrap().root;
+    properties(&mut page, "At the top of a job", Project::properties(&job));
+    let common: Vec<_> = STEP_KINDS[0].properties().filter(|own| !own.required).collect();
+    properties(&mut page, "Of several kinds", common.iter().copied());
+    for kind in STEP_KINDS {
+        kinds(&mut page, &[kind], |_, name| common.iter().any(|own| own.name == name));
+        let shared: Vec<_> = common.iter().map(|own| own.name).filter(|name| kind.property(name).is_some()).collect();
+        writeln!(page, "\nIt also has `{}`.", shared.join("`, `")).unwrap();
+    }
+    hold("docs/steps.md", &page);
 }
 
 #[test]

@@ -1,13 +1,11 @@
 //! The `script` and `character-mapper` components, modules, and what rules ask a run for.
 
-use std::{net::TcpListener, process::Command};
-
 use rowstep::{
     engine::{Simulator, Stride},
     flow::Cancel,
 };
 
-use crate::place::{Place, Ran, files_in, in_checkout};
+use crate::place::{Place, Ran, in_checkout};
 
 const ROWS: &str = "id,who,n\n1,a,2\n2,b,0\n3,a,5\n";
 
@@ -260,28 +258,16 @@ fn a_rejected_row_writes_nothing_and_runs_that_append_at_once_lose_nothing() {
 
 #[test]
 fn mail_goes_only_after_the_run_has_landed() {
-    const PYTHON: &str = "/usr/bin/python3";
-    if !Command::new(PYTHON).args(["-c", "import aiosmtpd"]).output().is_ok_and(|found| found.status.success()) {
-        return crate::databases::lacking("aiosmtpd").unwrap_or_default();
-    }
-    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    let Some(mut mailbox) = crate::mailbox::Mailbox::new() else { return };
+    let address = &mailbox.address;
     let lua = format!(
         "if IN.id == 1 then uSMTP('{address}', 'etl@example.com', 'a@example.com; b@example.com', 'Row\\r\\nBcc: x', 'Hello') end OUT.n = 1 // (IN.n + REF.more)"
     );
     let place = place(ROWS, &rules(&lua));
     let run = |more: &str| place.rowstep(&["run", "p.toml", "--param", more]);
     run("more=1").is(1, "1 of 1 mail did not go");
-    let arguments = ["-m", "aiosmtpd", "-n", "-l", &address, "-c", "aiosmtpd.handlers.Mailbox", "box"];
-    let mut server = Command::new(PYTHON).args(arguments).current_dir(place.path("")).spawn().unwrap();
-    (0..400).find(|_| {
-        std::net::TcpStream::connect(&address)
-            .inspect_err(|_| std::thread::sleep(std::time::Duration::from_millis(50)))
-            .is_ok()
-    });
-    let codes = ["more=0", "more=1"].map(|more| run(more).code);
-    server.kill().and_then(|()| server.wait()).unwrap();
-    let mails: Vec<_> =
-        files_in(&place.path("box/new")).into_values().map(|bytes| String::from_utf8(bytes).unwrap()).collect();
+    mailbox.start();
+    let (codes, mails) = (["more=0", "more=1"].map(|more| run(more).code), mailbox.mails());
     assert_eq!((codes, mails.len()), ([1, 0], 1));
     assert!(
         mails[0].contains("X-RcptTo: a@example.com, b@example.com") && mails[0].contains("Subject: Row  Bcc: x"),

@@ -78,7 +78,7 @@ fn kill_9_leaves_the_targets_as_they_were_and_the_next_run_clears_up() {
     assert_eq!(place.rowstep(&["runs", "--json"]).json()[0]["status"], "running");
     child.kill().and_then(|()| child.wait()).unwrap();
     assert_eq!(targets(&place), ["old\n", "7"]);
-    assert_eq!(place.rowstep(&["runs", "--json"]).json()[0]["status"], "killed");
+    assert_eq!(place.rowstep(&["runs", "--json"]).json()[0]["status"], "interrupted");
     place.rowstep(&["run", "p.toml", "--param", "rows=2"]).is(0, "Wrote");
     assert_eq!(targets(&place), ["n\n1\n2\n", "1,2"]);
     assert!(unfinished(&place).is_empty());

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     components::Settings,
-    flow::{self, Checked, Destination, Emit, Output, Run, Step, Store, Target, describe_io, each_block},
+    flow::{self, Checked, Destination, Emit, Run, Step, Store, Target, describe_io, each_block},
     formats::{Landing, Writer},
     model::{Columns, Problem, Problems, Property, Shape},
 };
@@ -64,12 +64,7 @@ impl Checked for Writable {
     }
 
     fn open(self: Arc<Self>, run: &Run) -> flow::Result<Box<dyn Step>> {
-        Ok(each_block(run, move |block, _| {
-            let (stored, misfits) = self.writer.stored(block)?;
-            let written = Emit::sifted(block, &stored, misfits.clone())?.outputs.pop();
-            let write: Option<Output> = written.map(|(_, output)| output);
-            Ok(Emit { write, ..Emit::sifted(block, block, misfits)? })
-        }))
+        Ok(each_block(run, move |block, _| Emit::stored(block, self.writer.stored(block)?)))
     }
 }
 

@@ -5,5 +5,6 @@ pub mod excel;
 mod file;
 pub mod json;
 pub mod parquet;
+pub mod salesforce;
 pub mod text;
 pub mod xml;

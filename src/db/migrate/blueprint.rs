@@ -16,6 +16,8 @@ pub struct Planned {
     pub source: Survey,
     pub name: TableName,
     pub primary_key: Vec<String>,
+    /// The source's tables that it refers to.
+    pub parents: Vec<TableName>,
     /// What makes the table, and then its indexes.
     pub statements: Vec<String>,
 }
@@ -165,7 +167,8 @@ impl Drafting<'_> {
         ];
         losses.extend(whole.into_iter().filter(|(has, _)| *has).map(|(_, words)| words.to_owned()));
         self.left_behind.extend(losses.into_iter().map(|loss| format!("{short}: {loss}")));
-        Ok(Planned { name, primary_key: table.primary_key.clone(), statements, source })
+        let parents = own_keys(&source).map(|key| key.parent.clone()).collect();
+        Ok(Planned { name, parents, primary_key: table.primary_key.clone(), statements, source })
     }
 }
 

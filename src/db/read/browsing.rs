@@ -61,7 +61,11 @@ impl Gathered {
 }
 
 /// Gives how many rows the statement changed, if it has no result.
-fn perform(connection: &mut dyn Connection, statement: &Statement, take: &mut Take) -> Answer<Option<u64>> {
+pub(in crate::db) fn perform(
+    connection: &mut dyn Connection,
+    statement: &Statement,
+    take: &mut Take,
+) -> Answer<Option<u64>> {
     let columns = connection.describe(statement)?;
     if columns.is_empty() {
         return connection.execute(statement).map(Some);

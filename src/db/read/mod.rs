@@ -9,6 +9,7 @@ mod window;
 
 pub use asker::Asker;
 pub use browsing::Take;
+pub(super) use browsing::perform;
 pub use query::{Query, Typing};
 pub use rows::Rows;
 pub use staging::Staging;

@@ -37,6 +37,9 @@ pub fn address(path: &str, base: &Path) -> Result<Address, String> {
     Ok(Address { name: path.to_owned(), locator: real.display().to_string(), driver: Arc::new(File(real)) })
 }
 
+/// "ROWS", the application id of a repository, so that no other program's database is taken for one.
+pub const REPOSITORY_ID: i32 = 0x524f_5753;
+
 impl From<rusqlite::Error> for Fault {
     fn from(error: rusqlite::Error) -> Fault {
         let blame = match (&error, error.sqlite_error_code()) {
@@ -79,6 +82,12 @@ impl Driver for File {
             PAUSE * tries.unsigned_abs() < LOCK_WAIT && !waiting.is_requested()
         }))?;
         connection.progress_handler(10_000, Some(move || working.is_requested()))?;
+        let ask = "SELECT count(*) FROM users";
+        let is_repository =
+            connection.pragma_query_value(None, "application_id", |row| row.get(0)) == Ok(REPOSITORY_ID);
+        if is_repository && connection.query_row(ask, [], |row| row.get(0)).is_ok_and(|users: i64| users > 0) {
+            return Err(Fault::other("this is a repository with accounts; `rowstep history` queries your part of it"));
+        }
         let (path, is_new) = (self.0.clone(), is_new && access == Access::Write);
         Ok(Box::new(Sqlite { connection, path, is_new, access, orphans: None }))
     }

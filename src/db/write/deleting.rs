@@ -39,6 +39,10 @@ impl Destination for Deletions {
         self.loads.shares()
     }
 
+    fn has_receipt(&self, receipt: &str, cancel: &crate::flow::Cancel) -> Result<bool> {
+        self.loads.has_receipt(receipt, cancel)
+    }
+
     fn label(&self) -> String {
         format!("table {} in {}", self.names.join(", "), self.loads.loads[0].database.name())
     }

@@ -155,6 +155,13 @@ impl Load {
         if self.table.can_roll_back { usize::MAX } else { 1 }
     }
 
+    pub(super) fn receipts(&self) -> super::receipts::Receipts {
+        super::receipts::Receipts::new(
+            &self.database,
+            self.manner.marks_schema.clone().or(self.table.name.schema.clone()),
+        )
+    }
+
     pub(super) fn marks(&self) -> Marks {
         Marks::new(&self.database, self.manner.marks_schema.clone(), &self.table.name)
     }
@@ -199,6 +206,10 @@ impl Destination for Loads {
             stand_in: load.table.stand_in(load.database.dialect).filter(|_| load.creates),
         };
         self.loads.iter().map(share).collect()
+    }
+
+    fn has_receipt(&self, receipt: &str, cancel: &crate::flow::Cancel) -> Result<bool> {
+        self.loads[0].receipts().has(receipt, cancel)
     }
 
     fn ledger(&self) -> Option<&dyn Ledger> {

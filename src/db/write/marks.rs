@@ -35,28 +35,18 @@ impl Marks {
         Marks { database: database.clone(), table, target: target.clone() }
     }
 
-    /// Fills in the table's name, and quotes each column that stands in braces.
     fn sql(&self, sql: &str, values: &[&str]) -> Statement {
-        let quoted = COLUMNS
-            .iter()
-            .fold(sql.to_owned(), |sql, name| sql.replace(&format!("{{{name}}}"), &self.database.dialect.quote(name)));
-        let made = Statement::numbered(&quoted, values);
-        made.with(made.sql.replace("{}", &self.table.sql))
+        self.table.own_sql(self.database.dialect, sql, values)
     }
 
     /// Where no name can be held, each mark gets a row that is only there to be locked.
     pub fn make_table(&self, connection: &mut dyn Connection, keys: &[MarkKey], idle_limit: Duration) -> Answer<()> {
-        if !connection.has(&self.table.name)? {
-            connection.hold(&format!("~ {}", self.table.name), idle_limit)?;
-            let place = |fault: Fault| Fault {
-                message: format!(
-                    "the table for load marks cannot be made: {}; `marks_schema` can name another place",
-                    fault.message
-                ),
-                ..fault
-            };
-            connection.create(&self.table).map_err(place)?;
-        }
+        self.table.make_own(
+            connection,
+            idle_limit,
+            "the table for load marks",
+            "`marks_schema` can name another place",
+        )?;
         for key in keys.iter().filter(|_| !self.database.dialect.is_native()) {
             // It is there already after the first run.
             _ = connection.execute(&self.sql("INSERT INTO {} ({id}, {part}) VALUES (?1, -1)", &[&key.id]));

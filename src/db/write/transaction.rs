@@ -6,6 +6,7 @@ use super::{
     Action, Load,
     emptying::{self, Emptied},
     indexes,
+    receipts::{Found, Receipts},
     stage::Stage,
 };
 use crate::{
@@ -64,13 +65,22 @@ pub(super) struct State {
     made: Vec<String>,
     scratch: Vec<String>,
     pub is_partial: bool,
+    receipt: Option<String>,
 }
 
 impl Transaction {
     pub(super) fn open(database: &Database, run: &Run) -> Result<Transaction> {
         let connection = database.connect(Access::Write, &run.cancel)?;
         let (claims, made, scratch) = Default::default();
-        let state = State { connection, claims, phase: Phase::Claiming, made, scratch, is_partial: false };
+        let state = State {
+            connection,
+            claims,
+            phase: Phase::Claiming,
+            made,
+            scratch,
+            is_partial: false,
+            receipt: run.receipt.clone(),
+        };
         Ok(Transaction {
             pulse: OnceLock::new(),
             state: Arc::new(state.into()),
@@ -120,6 +130,7 @@ impl Transaction {
         if !dialect.rolls_back_ddl() {
             state.connection.begin(Access::Write)?;
         }
+        state.take_receipt()?;
         state.lock_tables()
     }
 }
@@ -142,7 +153,20 @@ impl State {
         names.sort();
         names.dedup();
         let (database, idle_limit) = (self.connection.identity()?, self.idle_limit());
+        self.receipt.iter().try_for_each(|id| Receipts::hold(&mut *self.connection, id, idle_limit))?;
         names.iter().try_for_each(|name| self.connection.hold(&format!("{database} {name}"), idle_limit))
+    }
+
+    fn take_receipt(&mut self) -> Answer<()> {
+        let Some(id) = &self.receipt else { return Ok(()) };
+        let adds = self.claims.iter().any(|claim| matches!(claim.load.action, Action::Insert));
+        match self.claims[0].load.receipts().take(&mut *self.connection, id)? {
+            Found::Whole(_) => Err(Fault::other("another try of this step has landed in the meantime")),
+            Found::Part if adds => Err(Fault::other(
+                "an earlier try has left some rows by `commit_every`, which this would add again; remove them, and run afresh",
+            )),
+            _ => Ok(()),
+        }
     }
 
     /// Keeps out other programs' writes, where they would spoil the result.
@@ -179,7 +203,9 @@ impl State {
                 self.scratch.push(made.table.sql.clone());
             }
         }
-        Ok(())
+        self.receipt
+            .iter()
+            .try_for_each(|_| self.claims[0].load.receipts().make_table(&mut *self.connection, idle_limit))
     }
 
     /// Comes before a sink's first row. It is put off until then so that the run's sources find the tables untouched.
@@ -246,6 +272,9 @@ impl State {
         if self.phase < Phase::Prepared {
             self.phase = Phase::Prepared;
             self.run_own_sql("post_sql", |load| &load.manner.after)?;
+            self.receipt
+                .iter()
+                .try_for_each(|id| self.claims[0].load.receipts().sign(&mut *self.connection, id, "landed"))?;
             self.check()?;
         }
         Ok(())

@@ -107,7 +107,7 @@ fn add(app: &mut App, place: &Place) -> Outcome {
         if name.is_empty() { Err("Give it a name.".into()) } else { ask_value(app, &own, name) }
     };
     match place.property.shape {
-        Shape::Inputs => edits::ask_port(app, place, |_| Ok(())),
+        Shape::Inputs | Shape::After => edits::ask_port(app, place, |_| Ok(())),
         Shape::ColumnPairs => {
             app.show(column_menu("The input's key column", &columns(app, place, Some(0)), move |app, name| {
                 next(app, name)
@@ -186,7 +186,7 @@ impl Entries {
                         .collect(),
                 )
             }
-            Shape::Inputs => value
+            Shape::Inputs | Shape::After => value
                 .iter()
                 .flat_map(Setting::items)
                 .map(|link| (Link::read(link).map_or(link.to_string(), |link| link.source()), String::new()))
@@ -208,7 +208,7 @@ impl Entries {
             }
         }
         let mut value = self.place.get(app).unwrap_or_default();
-        if self.place.property.shape == Shape::Inputs {
+        if self.place.property.shape.is_link() {
             value = Setting::list(value.items().to_vec());
         }
         match &mut value.node {
@@ -244,7 +244,7 @@ impl Dialog for Entries {
 
     fn act(&mut self, action: Action, app: &mut App) -> Outcome<Flow> {
         let (rows, place) = (self.rows(app), self.place.clone());
-        let (at, is_link) = (self.cursor.within(rows.len()), place.property.shape == Shape::Inputs);
+        let (at, is_link) = (self.cursor.within(rows.len()), place.property.shape.is_link());
         stay(match (action, rows.get(at).map(|(name, _)| name.clone())) {
             (Action::Back, _) => return place.get(app).map_or(Ok(()), |_| (self.then)(app)).map(|()| Flow::Close),
             (Action::SavePairs, _) => save_pairs(app, &place),
@@ -287,7 +287,7 @@ impl Dialog for Entries {
         );
         let own: Vec<_> = match shape {
             _ if self.is_ticked() => vec![(Action::Open, "tick")],
-            Shape::Inputs => [&[add][..], &rest].concat(),
+            Shape::Inputs | Shape::After => [&[add][..], &rest].concat(),
             Shape::Replacements => vec![
                 (Action::Open, "change"),
                 add,

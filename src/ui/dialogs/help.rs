@@ -92,7 +92,8 @@ pub fn problems(app: &mut App) -> Outcome {
             .filter(|_| problem.component.is_some())
             .and_then(|part| part.kind)
             .map(|kind| kind.properties().collect::<Vec<_>>());
-        let properties = own.unwrap_or_else(|| crate::model::Project::PROPERTIES.iter().collect());
+        let properties =
+            own.unwrap_or_else(|| crate::model::Project::properties(&session.design.project.root).collect());
         let Some(at) = properties.iter().position(|property| Some(property.name) == problem.property()) else {
             return super::edit_code(app, Vec::new(), problem.line.map(|line| line as usize - 1));
         };

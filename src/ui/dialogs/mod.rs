@@ -81,6 +81,11 @@ pub trait Dialog {
     /// Called when it opens, and whenever the project or the simulation has changed.
     fn refresh(&mut self, _app: &mut App) {}
 
+    /// Whether it shows what other processes change, and so is refreshed after each key and by the clock too.
+    fn is_live(&self) -> bool {
+        false
+    }
+
     fn keep_draft(&mut self, _app: &mut App) -> Outcome {
         Ok(())
     }
@@ -97,7 +102,7 @@ fn types_a_line(key: Key) -> bool {
     !matches!(key.code, Up | Down | PageUp | PageDown | Enter | Esc | Tab | BackTab)
 }
 
-fn stay(done: Outcome) -> Outcome<Flow> {
+pub fn stay(done: Outcome) -> Outcome<Flow> {
     done.map(|()| Flow::Stay)
 }
 

@@ -35,7 +35,7 @@ pub fn publish(app: &mut App, document: Document) -> Outcome {
     let (checked, site) = (document.clone(), app.repository.site.clone());
     app.worker.give(
         Pace::Awaited,
-        move |_| checked.check(&[], &site).map(|design| design.problems.0),
+        move |_| crate::jobs::check(&checked, &checked.surroundings(&[], &site), &site).map(|design| design.problems.0),
         move |app, problems| {
             if let Some(problem) = problems?.first() {
                 return Err(format!("Only a revision without problems can be published. {problem}").into());

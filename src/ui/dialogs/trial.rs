@@ -35,7 +35,8 @@ impl Trial {
             // Fast typing overtakes its own checks.
             (latest.load(Ordering::Relaxed) == number).then(|| {
                 let text = text.map_or_else(|| root.write_over(&document.text), Ok)?;
-                Document { text, ..document }.check(&[], &site)
+                let surroundings = document.surroundings(&[], &site);
+                crate::jobs::check(&Document { text, ..document }, &surroundings, &site)
             })
         };
         app.worker.give(Pace::Background, work, move |_, checked| {

@@ -6,7 +6,10 @@ use super::{
     links::{all_links, ask_port, label, link_items, relink, relink_all, set_links},
 };
 use crate::{
-    components::{self, Family, Kind},
+    components::{
+        self, Family, Kind,
+        steps::{ERROR_PORT, RESULTS, StepKind, result_name},
+    },
     engine::Part,
     model::{Entry, Link, MAIN_PORT, Node, REJECTS_PORT, Setting, Shape, check_name, unused_name},
     sql::rename_table,
@@ -20,7 +23,7 @@ use crate::{
 
 fn free_name(app: &App, stem: &str) -> Outcome<String> {
     let session = app.session()?;
-    Ok(unused_name(stem, |name| session.setting(&["components", name]).is_some()))
+    Ok(unused_name(stem, |name| session.part_setting(name).is_some()))
 }
 
 fn first_input(name: &str, kind: &'static Kind) -> Option<Place> {
@@ -29,9 +32,11 @@ fn first_input(name: &str, kind: &'static Kind) -> Option<Place> {
 
 /// Puts a new component into the tree with what it needs to have ports, and gives its first port.
 fn put_new(root: &mut Setting, name: &str, kind: &'static Kind, feed: Option<Link>) -> Outcome<Link> {
-    root.put(&["components", name, "kind"], Some(Setting::of_text(kind.name)));
+    root.put(&[root.parts_key(), name, "kind"], Some(Setting::of_text(kind.name)));
     first_input(name, kind).map(|place| set_links(root, &place, feed.as_slice())).transpose()?;
-    let Some(ports) = kind.with_shape(Shape::Ports) else { return Ok(Link::new(name, MAIN_PORT)) };
+    let Some(ports) = kind.with_shape(Shape::Ports) else {
+        return Ok(Link::new(name, kind.step().and_then(|step| step.ports().first()).unwrap_or(&MAIN_PORT)));
+    };
     let conditions = [("chosen", "true"), ("rest", "")].map(|(port, condition)| (port, Setting::of_text(condition)));
     root.put(&["components", name, ports.name], Some(Setting::table(conditions)));
     Ok(Link::new(name, "chosen"))
@@ -49,6 +54,9 @@ fn free_port(app: &App, part: &Part) -> Option<Link> {
     let taken = all_links(session.root.as_ref().ok()?);
     let mut ports =
         from.ports.iter().filter(|(port, _)| port != REJECTS_PORT).map(|(port, _)| Link::new(&from.name, port));
+    if session.is_job() && ports.clone().any(|port| port.port == MAIN_PORT) {
+        return ports.next();
+    }
     ports.clone().find(|port| taken.iter().all(|(.., link)| link.source() != port.source())).or_else(|| ports.next())
 }
 
@@ -60,7 +68,11 @@ fn introduce(app: &mut App, name: String) -> Outcome {
 
 pub fn add(app: &mut App, kind: &'static Kind) -> Outcome {
     let name = free_name(app, kind.name)?;
-    let feed = app.selected().ok().filter(|_| app.preferences.flag("auto_link")).and_then(|part| free_port(app, &part));
+    let before = app.selected().ok().filter(|_| app.preferences.flag("auto_link"));
+    let feed = before.and_then(|part| match part.ports.iter().any(|(port, _)| port == ERROR_PORT) {
+        true if kind.step() == Some(StepKind::Error) => Some(Link::new(&part.name, ERROR_PORT)),
+        _ => free_port(app, &part),
+    });
     app.edit(&format!("add {name}"), |root| put_new(root, &name, kind, feed).map(drop))?;
     introduce(app, name)
 }
@@ -69,7 +81,7 @@ pub fn add(app: &mut App, kind: &'static Kind) -> Outcome {
 pub fn add_feeder(app: &mut App, place: Place) -> Outcome {
     app.show(Menu::new(
         "A new source",
-        kind_items().filter(|(.., kind)| kind.family == Family::Source),
+        kind_items(app).filter(|(.., kind)| kind.family == Family::Source),
         move |app, kind| {
             let name = free_name(app, kind.name)?;
             app.edit(&format!("add {name}"), |root| {
@@ -83,7 +95,8 @@ pub fn add_feeder(app: &mut App, place: Place) -> Outcome {
 
 pub fn choose_and_add(app: &mut App) -> Outcome {
     app.require_lock()?;
-    app.show(Menu::new("Add a component", kind_items(), |app, kind| add(app, kind)))
+    let title = if app.session()?.is_job() { "Add a step" } else { "Add a component" };
+    app.show(Menu::new(title, kind_items(app), |app, kind| add(app, kind)))
 }
 
 pub fn insert(app: &mut App) -> Outcome {
@@ -93,7 +106,8 @@ pub fn insert(app: &mut App) -> Outcome {
         link_items(app, &app.selected()?.name, true)?,
         |app, (place, at, link)| {
             let (place, at, link) = (place.clone(), *at, link.clone());
-            let transforms = kind_items().filter(|(.., kind)| kind.family == Family::Transform);
+            let leads_on = |kind: &Kind| kind.step().is_some_and(|step| step.ports().len() > 1);
+            let transforms = kind_items(app).filter(|(.., kind)| kind.family == Family::Transform || leads_on(kind));
             app.show(Menu::new(&format!("Insert into {}", label(&place, &link)), transforms, move |app, kind| {
                 let name = free_name(app, kind.name)?;
                 app.edit(&format!("insert {name}"), |root| {
@@ -118,7 +132,7 @@ fn retest(root: &mut Setting, change: impl Fn(Link) -> Option<Link>) {
 
 /// An input that a component knows as a table gets another name in its query, its `tables` and its `uLookup` calls.
 fn retable(component: &mut Setting, old: &str, new: &str) -> Outcome {
-    let kind = component.get("kind").and_then(Setting::text).and_then(components::find);
+    let kind = components::find(component);
     // The query knows an input that stays by its table's name, which does not change.
     if let Some(tables) = component.at_mut(&["tables"]).filter(|tables| tables.get(old).is_some()) {
         return Ok(tables.rename(old, new)?);
@@ -156,7 +170,10 @@ pub fn rename(app: &mut App) -> Outcome {
         move |app, new| {
             check_name(new)?;
             app.edit(&format!("rename {old} to {new}"), |root| {
-                root.at_mut(&["components"]).map(|components| components.rename(&old, new)).transpose()?;
+                root.at_mut(&[root.parts_key()]).map(|parts| parts.rename(&old, new)).transpose()?;
+                for result in if root.is_job() { &RESULTS[..] } else { &[] } {
+                    super::entries::carry(root, "params", None, &result_name(&old, result), &result_name(new, result));
+                }
                 for component in root.at_mut(&["components"]).and_then(Setting::entries_mut).into_iter().flatten() {
                     if let Some(Node::List(sinks)) = component.value.at_mut(&["after"]).map(|after| &mut after.node) {
                         sinks
@@ -181,7 +198,7 @@ pub fn replicate(app: &mut App) -> Outcome {
         old.rsplit_once('-').filter(|(_, number)| number.parse::<u32>().is_ok()).map_or(&old, |(stem, _)| stem),
     )?;
     app.edit(&format!("replicate {old}"), |root| {
-        root.put(&["components", &new], root.at(&["components", &old]).cloned());
+        root.put(&[root.parts_key(), &new], root.at(&[root.parts_key(), &old]).cloned());
         Ok(())
     })?;
     app.select(&new)
@@ -192,7 +209,12 @@ pub fn delete(app: &mut App) -> Outcome {
     let part = app.selected()?;
     let feed = part.inlets.first().map(|inlet| inlet.link.clone());
     app.edit(&format!("delete {}", part.name), |root| {
-        root.put(&["components", &part.name], None);
+        let parts = root.parts_key();
+        root.put(&[parts, &part.name], None);
+        // A job is known by its steps, even when it has none.
+        if parts == "steps" && !root.is_job() {
+            root.put(&[parts], Some(Setting::default()));
+        }
         retest(root, |link| Some(link).filter(|link| link.component != part.name));
         let main = part.ports.first().filter(|(port, _)| port != REJECTS_PORT);
         relink_all(root, |link| match link.component == part.name {

@@ -11,7 +11,8 @@ use crate::{
 fn reword(tree: &mut Setting, change: &dyn Fn(&str) -> String) {
     match &mut tree.node {
         Node::Table(entries) => entries.iter_mut().for_each(|entry| reword(&mut entry.value, change)),
-        _ => tree.text().map(change).into_iter().for_each(|text| *tree = Setting::of_text(&text)),
+        Node::List(items) => items.iter_mut().for_each(|item| reword(item, change)),
+        Node::Scalar(_) => tree.text().map(change).into_iter().for_each(|text| *tree = Setting::of_text(&text)),
     }
 }
 
@@ -19,6 +20,18 @@ pub fn rename_entry(app: &mut App, place: &Place, old: &str, new: &str) -> Outco
     if new.is_empty() {
         return Err("Give it a name.".into());
     }
+    app.edit(&format!("rename {old} to {new}"), |root| {
+        root.at_mut(&place.path()).map(|table| table.rename(old, new)).transpose()?;
+        // What a step is given is named by the project that it runs.
+        if !place.property.is_of_step {
+            carry(root, place.property.name, place.owner.as_deref(), old, new);
+        }
+        Ok(())
+    })
+}
+
+/// Changes what uses an entry of the property `list`, which is the project's or an owner's.
+pub fn carry(root: &mut Setting, list: &str, owner: Option<&str>, old: &str, new: &str) {
     let in_lua = |text: &str| rename_field(text, &["REF"], old, new);
     // In brackets, a name is Lua from the [ on, whatever quotes stand before it.
     let in_brackets = |text: &str| {
@@ -26,35 +39,28 @@ pub fn rename_entry(app: &mut App, place: &Place, old: &str, new: &str) -> Outco
             .map(|part| if text.starts_with(part) { part.to_owned() } else { in_lua(part) })
             .collect()
     };
-    app.edit(&format!("rename {old} to {new}"), |root| {
-        root.at_mut(&place.path()).map(|table| table.rename(old, new)).transpose()?;
-        let (name, is_variable) = (place.property.name, place.owner.is_some());
-        if name == "params" {
-            ["params", "connections"]
-                .iter()
-                .for_each(|key| root.at_mut(&[key]).into_iter().for_each(|table| reword(table, &in_brackets)));
-        }
-        for component in root.at_mut(&["components"]).and_then(Setting::entries_mut).into_iter().flatten() {
-            let is_shadowed = component.value.at(&["variables", old]).is_some();
-            let reads_it = place.property.shape == Shape::Values
-                && ["params", "variables"].contains(&name)
-                && if is_variable { place.owner.as_ref() == Some(&component.key) } else { !is_shadowed };
-            let kind = component.value.get("kind").and_then(Setting::text).and_then(components::find);
-            for property in kind.iter().flat_map(|kind| kind.properties()) {
-                let Some(value) = component.value.at_mut(&[property.name]) else { continue };
-                match property.shape {
-                    Shape::Connection if name == "connections" && value.text() == Some(old) => {
-                        *value = Setting::of_text(new)
-                    }
-                    Shape::Lua | Shape::Ports if reads_it => reword(value, &in_lua),
-                    Shape::Values | Shape::ColumnValues(_) | Shape::Clauses | Shape::Queries if reads_it => {
-                        reword(value, &in_brackets)
-                    }
-                    shape if reads_it && shape.is_evaluated() => reword(value, &in_brackets),
-                    _ => {}
+    let (holds_values, kinds) = (["params", "variables"].contains(&list), components::kinds(root));
+    for key in ["params", "variables", "connections"].iter().filter(|_| holds_values && owner.is_none()) {
+        root.at_mut(&[key]).into_iter().for_each(|table| reword(table, &in_brackets));
+    }
+    for part in root.at_mut(&[root.parts_key()]).and_then(Setting::entries_mut).into_iter().flatten() {
+        let is_shadowed = part.value.at(&["variables", old]).is_some();
+        let reads_it = holds_values && owner.map_or(!is_shadowed, |owner| owner == part.key);
+        let kind = kinds.iter().find(|kind| part.value.get("kind").and_then(Setting::text) == Some(kind.name));
+        for property in kind.iter().flat_map(|kind| kind.properties()) {
+            let Some(value) = part.value.at_mut(&[property.name]) else { continue };
+            match property.shape {
+                Shape::Connection if list == "connections" && value.text() == Some(old) => {
+                    *value = Setting::of_text(new)
                 }
+                _ if !reads_it => {}
+                Shape::Lua | Shape::Ports => reword(value, &in_lua),
+                Shape::Values | Shape::ColumnValues(_) | Shape::Clauses | Shape::Queries | Shape::Arguments => {
+                    reword(value, &in_brackets)
+                }
+                shape if shape.is_evaluated() => reword(value, &in_brackets),
+                _ => {}
             }
         }
-        Ok(())
-    })
+    }
 }

@@ -44,6 +44,9 @@ pub fn edit_main(app: &mut App) -> Outcome {
         return ask_missing(app, part.name);
     }
     let shapes = [
+        Shape::Project,
+        Shape::Projects,
+        Shape::Arguments,
         if kind.reads_files() { Shape::Path } else { Shape::Lua },
         Shape::Sql,
         Shape::Ports,
@@ -52,9 +55,12 @@ pub fn edit_main(app: &mut App) -> Outcome {
         Shape::Table,
         Shape::ColumnPairs,
         Shape::Inputs,
+        Shape::Text,
+        Shape::After,
     ];
     shapes
         .into_iter()
+        .filter(|shape| *shape != Shape::Text || kind.step().is_some())
         .find_map(|shape| kind.with_shape(shape))
         .map_or(Ok(()), |property| ask(app, &Place::of(&part.name, property)))
 }
@@ -90,6 +96,9 @@ fn ask_then(app: &mut App, place: &Place, then: Then) -> Outcome {
         | Shape::Value
         | Shape::Column
         | Shape::Names
+        | Shape::Project
+        | Shape::Projects
+        | Shape::Arguments
         | Shape::Note
         | Shape::Path
         | Shape::Table
@@ -102,24 +111,33 @@ fn ask_then(app: &mut App, place: &Place, then: Then) -> Outcome {
 
 /// What typed text means for a property. Nothing when it is empty.
 fn read(shape: Shape, text: &str) -> Option<Setting> {
-    if shape == Shape::Names && !text.is_empty() {
-        return Some(Setting::list(text.split(',').map(|name| Setting::of_text(name.trim()))));
+    match shape {
+        _ if text.is_empty() => return None,
+        Shape::Names | Shape::Projects => {
+            return Some(Setting::list(text.split(',').map(|name| Setting::of_text(name.trim()))));
+        }
+        Shape::Arguments if let Some(words) = shlex::split(text).filter(|_| !text.starts_with("[\"")) => {
+            return Some(Setting::list(words.iter().map(|word| Setting::of_text(word))));
+        }
+        Shape::Arguments => return Some(Setting::typed(text)),
+        _ => {}
     }
     let is_typed = |typed: &Setting| {
         matches!(shape, Shape::Count(_) | Shape::Value) || shape.is_evaluated() && typed.secret().is_some()
     };
-    (!text.is_empty()).then(|| Some(Setting::typed(text)).filter(is_typed).unwrap_or_else(|| Setting::of_text(text)))
+    Some(Some(Setting::typed(text)).filter(is_typed).unwrap_or_else(|| Setting::of_text(text)))
 }
 
 fn ask_text(app: &mut App, place: Place, then: Then) -> Outcome {
     let (property, current) = (place.property, place.get(app));
     let shown = |value: &Setting| value.text().map_or_else(|| value.to_string(), str::to_owned);
-    let listed = |value: &Setting| {
-        if property.shape == Shape::Names {
-            value.items().iter().map(shown).collect::<Vec<_>>().join(", ")
-        } else {
-            shown(value)
+    let listed = |value: &Setting| match property.shape {
+        Shape::Names | Shape::Projects => value.items().iter().map(shown).collect::<Vec<_>>().join(", "),
+        Shape::Arguments => {
+            let words: Option<Vec<&str>> = value.items().iter().map(Setting::text).collect();
+            words.and_then(|words| shlex::try_join(words).ok()).unwrap_or_else(|| shown(value))
         }
+        _ => shown(value),
     };
     let current = current.as_ref().map(listed).unwrap_or_default();
     let help = if property.required {
@@ -147,6 +165,15 @@ fn ask_text(app: &mut App, place: Place, then: Then) -> Outcome {
     let prompt = match property.shape {
         Shape::Path => prompt.completing(|app, typed| {
             app.session.iter().flat_map(|session| complete_path(&session.document.folder, typed)).collect()
+        }),
+        Shape::Project | Shape::Projects => prompt.completing(move |app, typed| {
+            let parted = typed.rfind(',').filter(|_| property.shape == Shape::Projects).map_or(0, |at| at + 1);
+            let (before, last) =
+                (&typed[..typed.len() - typed[parted..].trim_start().len()], typed[parted..].trim_start());
+            let stored = app.navigator.published_names().filter(|name| name.starts_with(last));
+            let files = app.session.iter().flat_map(|session| complete_path(&session.document.folder, last));
+            let files = files.filter(|path| path.ends_with(".toml") || path.ends_with('/'));
+            stored.chain(files).map(|name| format!("{before}{name}")).collect()
         }),
         Shape::Column => prompt.choosing(move |app| {
             let part = place.owner.as_ref().and_then(|name| app.session.as_ref()?.part_named(name));

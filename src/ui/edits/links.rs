@@ -8,8 +8,8 @@ use crate::{
     ui::{App, Outcome, dialogs::Menu},
 };
 
-fn linking(component: &Setting) -> impl Iterator<Item = &'static Property> + use<> {
-    let kind = component.get("kind").and_then(Setting::text).and_then(components::find);
+fn linking(root: &Setting, name: &str) -> impl Iterator<Item = &'static Property> + use<> {
+    let kind = root.at(&[root.parts_key(), name]).and_then(|part| components::find_in(root, part));
     kind.into_iter().flat_map(|kind| kind.properties()).filter(|property| property.shape.is_link())
 }
 
@@ -19,7 +19,9 @@ pub fn links_of(root: &Setting, place: &Place) -> Vec<Link> {
 
 pub fn set_links(root: &mut Setting, place: &Place, links: &[Link]) -> Outcome {
     let value = match place.property.shape {
-        Shape::Inputs if !links.is_empty() => Some(Setting::list(links.iter().map(Setting::from))),
+        Shape::Inputs | Shape::After if links.len() > usize::from(place.property.is_of_step) => {
+            Some(Setting::list(links.iter().map(Setting::from)))
+        }
         _ => links.last().map(Setting::from),
     };
     if links_of(root, place) == links { Ok(()) } else { root.put_within(&place.path(), value) }
@@ -29,9 +31,9 @@ pub fn set_links(root: &mut Setting, place: &Place, links: &[Link]) -> Outcome {
 type Held = (Place, usize, Link);
 
 pub fn all_links(root: &Setting) -> Vec<Held> {
-    let components = root.get("components").map_or(&[][..], Setting::entries);
+    let components = root.get(root.parts_key()).map_or(&[][..], Setting::entries);
     let places =
-        components.iter().flat_map(|entry| linking(&entry.value).map(|property| Place::of(&entry.key, property)));
+        components.iter().flat_map(|entry| linking(root, &entry.key).map(|property| Place::of(&entry.key, property)));
     places
         .flat_map(|place| {
             links_of(root, &place).into_iter().enumerate().map(move |(at, link)| (place.clone(), at, link))
@@ -52,8 +54,7 @@ pub fn relink_all(root: &mut Setting, change: impl Fn(Link) -> Option<Link>) -> 
 }
 
 pub fn label(place: &Place, link: &Link) -> String {
-    let target =
-        if place.property.name.starts_with("input") { place.owner.clone().unwrap_or_default() } else { place.title() };
+    let target = if place.property.is_main_link() { place.owner.clone().unwrap_or_default() } else { place.title() };
     format!("{} → {target}", link.source())
 }
 
@@ -101,11 +102,12 @@ pub fn ask_port(app: &mut App, place: &Place, then: impl Fn(&mut App) -> Outcome
                 })
         })
     };
-    items.push(fresh);
+    items.extend((!place.property.is_of_step).then_some(fresh));
     items.sort_by_key(|(.., link)| {
         link.as_ref().is_some_and(|link| is_feeding(link) || link.port == crate::model::REJECTS_PORT)
     });
-    app.show(Menu::new(&format!("Rows for {}", place.title()), items, move |app, link| match link {
+    let title = format!("{} {}", if place.property.is_of_step { "Path to" } else { "Rows for" }, place.title());
+    app.show(Menu::new(&title, items, move |app, link| match link {
         Some(link) => link_to(app, &place, link).and_then(|()| then(app)),
         None => super::components::add_feeder(app, place.clone()),
     }))
@@ -121,12 +123,7 @@ pub fn connect(app: &mut App) -> Outcome {
         .flat_map(|other| [(&part, other), (other, &part)])
         .filter(|(from, to)| !feeds(design, &to.name, &from.name))
     {
-        for place in root
-            .at(&["components", &to.name])
-            .into_iter()
-            .flat_map(linking)
-            .map(|property| Place::of(&to.name, property))
-        {
+        for place in linking(&root, &to.name).map(|property| Place::of(&to.name, property)) {
             let present = links_of(&root, &place);
             let replaced = present
                 .first()

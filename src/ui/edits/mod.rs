@@ -28,6 +28,9 @@ pub fn act(app: &mut App, action: Action) -> Outcome {
         app.require_lock()?;
     }
     match action {
+        Action::Mapping | Action::Structure if app.session()?.is_job() => {
+            Err("No rows pass between a job's steps.".into())
+        }
         Action::Edit => forms::edit_main(app),
         Action::Add => components::choose_and_add(app),
         Action::Insert => components::insert(app),

@@ -19,7 +19,8 @@ impl Place {
 
     /// The path of a property of the same owner.
     pub fn beside(&self, name: &str) -> Vec<String> {
-        self.owner.iter().flat_map(|owner| ["components", owner]).chain([name]).map(str::to_owned).collect()
+        let parts = if self.property.is_of_step { "steps" } else { "components" };
+        self.owner.iter().flat_map(|owner| [parts, owner]).chain([name]).map(str::to_owned).collect()
     }
 
     pub fn path(&self) -> Vec<String> {
@@ -86,7 +87,7 @@ impl Setting {
     /// As `put`, but a component that is gone is not made again by a dialog that was still open on it.
     pub(in crate::ui) fn put_within(&mut self, path: &[String], value: Option<Setting>) -> Outcome {
         if let [first, name, _, ..] = path
-            && first == "components"
+            && first == self.parts_key()
             && self.at(&path[..2]).is_none()
         {
             return Err(format!("There is no longer a component {name}.").into());

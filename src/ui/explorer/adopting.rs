@@ -94,7 +94,7 @@ pub fn adopt(app: &mut App) -> Outcome {
         Kind::Files => {
             let mut input = |file: engine::File| {
                 let (component, settings) = (file.component.clone().filter(|_| !file.is_text), asking.settings(&file)?);
-                let kind = settings.get("kind").and_then(Setting::text).and_then(components::find);
+                let kind = components::find(&settings);
                 let port = kind.and_then(|kind| kind.ports(&settings).into_iter().nth(file.port)).unwrap_or_default();
                 let component = component.unwrap_or_else(|| add(&mut root, &file.table, settings));
                 Ok((file.table, Link::new(&component, &port)))

@@ -3,7 +3,7 @@
 use ratatui::layout::Rect;
 
 use crate::{
-    components::{KINDS, Kind},
+    components::{self, Kind},
     ui::{
         App, Outcome,
         canvas::{Canvas, padded},
@@ -17,27 +17,35 @@ use crate::{
 #[derive(Default)]
 pub struct Catalog(Cursor);
 
+fn kinds(app: &App) -> &'static [&'static Kind] {
+    app.session.as_ref().and_then(|session| session.root.as_ref().ok()).map_or(components::KINDS, components::kinds)
+}
+
 /// The kinds for a menu, which finds them by their classic names too.
-pub fn kind_items() -> impl Iterator<Item = (String, String, &'static Kind)> {
-    KINDS.iter().map(|kind| (kind.name.to_owned(), format!("{} ({})", kind.summary, kind.classic.join(", ")), *kind))
+pub fn kind_items(app: &App) -> impl Iterator<Item = (String, String, &'static Kind)> + use<> {
+    kinds(app)
+        .iter()
+        .map(|kind| (kind.name.to_owned(), format!("{} ({})", kind.summary, kind.classic.join(", ")), *kind))
 }
 
 pub fn act(app: &mut App, action: Action) -> Outcome {
-    match (action, app.catalog.0.pick(KINDS)) {
+    match (action, app.catalog.0.pick(kinds(app))) {
         (Action::Open, Some(kind)) => edits::add(app, kind),
         (Action::Search, _) => app.perform(Action::Add),
         _ => {
-            app.catalog.0.go(action, KINDS.len());
+            app.catalog.0.go(action, kinds(app).len());
             Ok(())
         }
     }
 }
 
 pub fn draw(app: &App, canvas: &mut Canvas, mut area: Rect, is_focused: bool) {
-    if let Some(kind) = app.catalog.0.pick(KINDS).filter(|_| is_focused) {
+    if let Some(kind) = app.catalog.0.pick(kinds(app)).filter(|_| is_focused) {
         area = canvas.footnote(area, kind.summary, Role::Quiet, 2);
     }
-    canvas.list(area, &app.catalog.0, KINDS.len(), is_focused, |at| {
-        vec![(padded(KINDS[at].name, 14), Role::Text), (format!("{:?}", KINDS[at].family).to_lowercase(), Role::Quiet)]
+    canvas.list(area, &app.catalog.0, kinds(app).len(), is_focused, |at| {
+        let kind = kinds(app)[at];
+        let family = if kind.step().is_some() { String::new() } else { format!("{:?}", kind.family).to_lowercase() };
+        vec![(padded(kind.name, 14), Role::Text), (family, Role::Quiet)]
     });
 }

@@ -7,6 +7,7 @@ use crate::{
     components::{Family, SCRIPT},
     engine::{Design, Part},
     model::{MAIN_PORT, Setting, Shape, thousands},
+    repository::{RunRecord, Status, Which},
     ui::{
         App, Outcome,
         canvas::{Canvas, line, wrapped},
@@ -40,6 +41,10 @@ pub fn act(app: &mut App, action: Action) -> Outcome {
                 app.select(name)
             }))
         }
+        (Action::Open, _) if let Some(name) = runs(session, &part) => {
+            app.open(app.repository.load(name, &session.document.folder, Which::Latest)?)
+        }
+        (Action::Open, _) if session.is_job() => app.perform(Action::Edit),
         (Action::Open, _) if part.kind.is_some_and(|kind| kind.name == SCRIPT.name) => dialogs::debug(app, true),
         (Action::Open, _) if part.kind.is_some_and(|kind| kind.with_shape(Shape::Lua).is_some()) => {
             dialogs::calculator(app, &part.name)
@@ -56,6 +61,11 @@ pub fn act(app: &mut App, action: Action) -> Outcome {
     }
 }
 
+/// The project or job that a step runs.
+fn runs<'a>(session: &'a Session, step: &Part) -> Option<&'a str> {
+    session.part_setting(&step.name)?.get(step.kind?.with_shape(Shape::Project)?.name)?.text()
+}
+
 /// The window of a source that has one as it is set now, and its name.
 fn window(app: &App, part: &Part) -> Option<(fn(&mut App, &str) -> Outcome, &'static str)> {
     let stated = |key| app.session.as_ref()?.setting(&["components", &part.name, key]);
@@ -69,6 +79,22 @@ fn window(app: &App, part: &Part) -> Option<(fn(&mut App, &str) -> Outcome, &'st
 pub fn hints(app: &App) -> Vec<(Action, &'static str)> {
     let Some(session) = &app.session else { return Vec::new() };
     let (part, is_free) = (session.part(), session.lock.is_ok());
+    if session.is_job() {
+        let can_run = !session.design.parts.is_empty() && session.design.problems.0.is_empty() && app.running.is_none();
+        let all = [
+            (Action::Cancel, "", app.running.is_some()),
+            (Action::Unlock, "", !is_free),
+            (Action::Run, "", can_run),
+            (Action::Open, "open it", part.is_some_and(|part| runs(session, part).is_some())),
+            (Action::Edit, "", part.is_some() && is_free),
+            (Action::Add, "", is_free),
+            (Action::Connect, "", session.design.parts.len() > 1 && is_free),
+            (Action::Monitor, "", true),
+            (Action::Undo, "", !session.history.undo.is_empty() && is_free),
+            (Action::Schedules, "", true),
+        ];
+        return all.into_iter().filter(|hint| hint.2).map(|(action, word, _)| (action, word)).collect();
+    }
     let can_step = session.design.parts.iter().any(|part| part.checked.is_some());
     let has = |shape| part.and_then(|part| part.kind).is_some_and(|kind| kind.with_shape(shape).is_some());
     let is_script = part.and_then(|part| part.kind).is_some_and(|kind| kind.name == SCRIPT.name);
@@ -106,7 +132,7 @@ pub fn hints(app: &App) -> Vec<(Action, &'static str)> {
 /// Red has no structure to work on, yellow has one but is not ready, and green is ready.
 fn readiness(design: &Design, part: &Part) -> (&'static str, Role, Option<String>) {
     let problem = design.problems_of(&part.name).next().map(ToString::to_string);
-    let lacking = part.inlets.iter().find(|inlet| inlet.columns.is_none());
+    let lacking = part.inlets.iter().find(|inlet| inlet.columns.is_none() && !design.project.is_job());
     match (problem, lacking) {
         (None, None) => ("✓", Role::Good, None),
         (None, Some(inlet)) => {
@@ -165,8 +191,12 @@ pub fn draw(app: &App, canvas: &mut Canvas, area: Rect) {
         );
         return canvas.advice(area, &text);
     } else if design.parts.is_empty() {
-        let text =
-            format!("A flow starts with a source, such as a file or a query. {} adds one.", app.key_for(Action::Add));
+        let start = if session.is_job() {
+            "A job starts with a step, such as a project"
+        } else {
+            "A flow starts with a source, such as a file or a query"
+        };
+        let text = format!("{start}. {} adds one.", app.key_for(Action::Add));
         return canvas.advice(area, if app.worker.is_awaited() { "Checking…" } else { &text });
     }
     let mut area = area.inner(Margin::new(1, 0));
@@ -178,7 +208,14 @@ pub fn draw(app: &App, canvas: &mut Canvas, area: Rect) {
     let looks = |part| {
         let (sign, role, _) = readiness(design, part);
         let is_sink = part.kind.is_some_and(|kind| kind.family == Family::Sink);
+        let is_going = |run: &&RunRecord| run.status == Status::Running;
+        let step = session
+            .last_run
+            .as_ref()
+            .filter(is_going)
+            .and_then(|run| run.steps.iter().find(|step| step.path == part.name));
         match scene {
+            _ if let Some(step) = step => crate::ui::operations::looks(step.status),
             Some(scene) if scene.current.as_ref() == Some(&part.name) => ("▶", Role::Key),
             Some(scene) if scene.failure(&part.name).is_some() => ("✗", Role::Error),
             Some(scene) if is_sink && scene.has_moved(&part.name) => ("●", Role::Good),
@@ -189,13 +226,13 @@ pub fn draw(app: &App, canvas: &mut Canvas, area: Rect) {
         let (part, name) = (&design.parts[at], &design.parts[at].ports[port].0);
         let count = match &app.running {
             Some(running) => {
-                running.passed(&part.name, port).map(|rows| format!("{} {}", thousands(rows), running.rate(rows)))
+                running.passed(&part.name, name).map(|rows| format!("{} {}", thousands(rows), running.rate(rows)))
             }
             None => scene.and_then(|scene| scene.passed(&part.name, port)).map(thousands),
         };
         let words: Vec<&str> = [name, property]
             .into_iter()
-            .filter(|word| *word != MAIN_PORT && !word.starts_with("input"))
+            .filter(|word| *word != MAIN_PORT && !word.starts_with("input") && *word != "after")
             .chain(count.as_deref())
             .collect();
         if words.is_empty() { "─".into() } else { format!("{:─^3}", words.join(" ")) }

@@ -1,4 +1,4 @@
-//! The six panes. Each file draws one and answers its keys.
+//! The panes. Each file draws one and answers its keys.
 
 mod catalog;
 mod design;
@@ -25,26 +25,27 @@ pub enum Pane {
     Components,
     In,
     Out,
+    /// A job has it in place of IN and OUT. It never has the keys.
+    Run,
 }
 
 /// In the order of Tab.
 const PANES: [Pane; 6] = [Pane::Navigator, Pane::Design, Pane::Properties, Pane::Components, Pane::In, Pane::Out];
 
-impl Pane {
-    pub fn neighbour(self, is_next: bool, has_project: bool) -> Pane {
-        if has_project {
-            PANES[(self as usize + if is_next { 1 } else { PANES.len() - 1 }) % PANES.len()]
-        } else {
-            Pane::Navigator
-        }
+impl App {
+    pub(super) fn neighbour(&self, is_next: bool) -> Pane {
+        let count = self.session.as_ref().map_or(1, |session| if session.is_job() { 4 } else { PANES.len() });
+        PANES[(self.focus as usize + if is_next { 1 } else { count - 1 }) % count]
     }
+}
 
+impl Pane {
     pub fn scopes(self) -> &'static [Scope] {
         match self {
             Pane::Navigator => &[Scope::Navigator],
             Pane::Properties => &[Scope::Properties],
             Pane::In | Pane::Out => &[Scope::Table],
-            Pane::Design | Pane::Components => &[],
+            Pane::Design | Pane::Components | Pane::Run => &[],
         }
     }
 }
@@ -58,7 +59,7 @@ pub fn act(app: &mut App, action: Action) -> Outcome {
         (Pane::Design, _) => return design::act(app, action),
         (Pane::Properties, _) => return properties::act(app, action),
         (Pane::Components, _) => return catalog::act(app, action),
-        (Pane::In | Pane::Out, _) => return rows::act(app, action),
+        (Pane::In | Pane::Out | Pane::Run, _) => return rows::act(app, action),
     }
     Ok(())
 }
@@ -68,12 +69,15 @@ pub fn draw(app: &App, pane: Pane, canvas: &mut Canvas, area: Rect, is_alone: bo
     let is_focused = app.focus == pane && app.dialogs.is_empty();
     let own = match pane {
         Pane::In | Pane::Out => return rows::draw(app, pane, canvas, area, is_focused),
+        Pane::Run => return super::operations::draw_last_run(app, canvas, area),
+        Pane::Components if app.is_on_job() => "Steps".into(),
         Pane::Design if app.session.is_none() => "Welcome".into(),
         Pane::Properties => properties::title(app),
         _ => format!("{pane:?}"),
     };
     let tab = |other: &Pane| match *other == pane {
         true => line(&own, if is_focused { Role::Focus } else { Role::Strong }),
+        false if *other == Pane::Components && app.is_on_job() => line("steps", Role::Quiet),
         false => line(format!("{other:?}").to_lowercase(), Role::Quiet),
     };
     let tabs: Vec<Line> = PANES[..4].iter().filter(|other| is_alone || **other == pane).map(tab).collect();
@@ -92,12 +96,15 @@ pub fn hints(app: &App) -> Vec<(Action, &'static str)> {
         Pane::Design => design::hints(app),
         Pane::Properties => properties::hints(app),
         Pane::Components => vec![(Action::Open, "add"), (Action::Search, ""), (Action::Next, ""), (Action::Back, "")],
-        Pane::In | Pane::Out => rows::hints(app),
+        Pane::In | Pane::Out | Pane::Run => rows::hints(app),
     }
 }
 
 pub fn click(app: &mut App, screen: Rect, at: Position) -> Outcome {
-    let Some((pane, _)) = app.places(screen).into_iter().find(|(_, area)| area.contains(at) && app.dialogs.is_empty())
+    let Some((pane, _)) = app
+        .places(screen)
+        .into_iter()
+        .find(|(pane, area)| *pane != Pane::Run && area.contains(at) && app.dialogs.is_empty())
     else {
         return Ok(());
     };

@@ -1,4 +1,4 @@
-//! The Navigator: the repository's projects and templates, and the files opened from disk.
+//! The Navigator: the repository's projects, jobs and templates, the files opened from disk, and the other repositories.
 
 use std::path::PathBuf;
 
@@ -25,20 +25,24 @@ enum Item {
     Stored(Listed),
     File(PathBuf),
     Template(String),
+    /// Another that is open, by its number among those.
+    Repository(usize, String),
 }
 
 pub struct Navigator {
     projects: Vec<Listed>,
     files: Vec<PathBuf>,
     templates: Vec<String>,
+    pub repositories: Vec<String>,
     cursor: Cursor,
     shows_deleted: bool,
 }
 
 impl Navigator {
     pub fn new(repository: &Repository) -> flow::Result<Navigator> {
-        let (projects, files, templates) = Default::default();
-        let mut navigator = Navigator { projects, files, templates, cursor: Cursor::on(1), shows_deleted: false };
+        let (projects, files, templates, repositories) = Default::default();
+        let mut navigator =
+            Navigator { projects, files, templates, repositories, cursor: Cursor::on(1), shows_deleted: false };
         navigator.reload(repository).map(|()| navigator)
     }
 
@@ -51,15 +55,24 @@ impl Navigator {
         self.projects.iter().find(|listed| listed.id == project)?.published
     }
 
+    pub fn published_names(&self) -> impl Iterator<Item = String> {
+        self.projects.iter().filter(|own| own.published.is_some() && !own.is_deleted).map(|own| own.name.clone())
+    }
+
     fn items(&self) -> Vec<Item> {
         let stored = |is_deleted| {
             self.projects.iter().filter(move |project| project.is_deleted == is_deleted).cloned().map(Item::Stored)
         };
-        let mut items: Vec<Item> = std::iter::once(Item::Heading("▾ Projects")).chain(stored(false)).collect();
+        let mut items: Vec<Item> =
+            std::iter::once(Item::Heading("▾ Projects")).chain(stored(false).filter(|item| !item.is_job())).collect();
+        items.extend(stored(false).any(|item| item.is_job()).then_some(Item::Heading("▾ Jobs")));
+        items.extend(stored(false).filter(Item::is_job));
         items.extend((!self.files.is_empty()).then_some(Item::Heading("▾ Files")));
         items.extend(self.files.iter().cloned().map(Item::File));
         items.extend((!self.templates.is_empty()).then_some(Item::Heading("▾ Templates")));
         items.extend(self.templates.iter().cloned().map(Item::Template));
+        items.extend((!self.repositories.is_empty()).then_some(Item::Heading("▾ Repositories")));
+        items.extend(self.repositories.iter().enumerate().map(|(at, label)| Item::Repository(at, label.clone())));
         items.extend(
             stored(true).next().map(|_| Item::Heading(if self.shows_deleted { "▾ Deleted" } else { "› Deleted" })),
         );
@@ -81,7 +94,21 @@ impl Navigator {
     }
 }
 
+impl App {
+    /// The name of the project or job that is under the cursor, or else open.
+    pub(in crate::ui) fn subject(&self) -> Option<String> {
+        match self.navigator.item() {
+            Item::Stored(listed) if self.focus == Pane::Navigator => Some(listed.name),
+            _ => Some(self.session.as_ref()?.document.name.clone()),
+        }
+    }
+}
+
 impl Item {
+    fn is_job(&self) -> bool {
+        matches!(self, Item::Stored(listed) if listed.is_job)
+    }
+
     fn is(&self, document: &Document) -> bool {
         match (self, &document.home) {
             (Item::Stored(listed), Home::Stored { project, .. }) => listed.id == *project,
@@ -94,14 +121,14 @@ impl Item {
         match self {
             Item::Heading(title) => title.to_string(),
             Item::Stored(listed) => listed.name.clone(),
-            Item::Template(name) => name.clone(),
+            Item::Template(name) | Item::Repository(_, name) => name.clone(),
             Item::File(path) => path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
         }
     }
 
     fn load(&self, app: &App) -> Outcome<Document> {
         match self {
-            Item::Heading(_) | Item::Template(_) => Err("Move to a project first.".into()),
+            Item::Heading(_) | Item::Template(_) | Item::Repository(..) => Err("Move to a project first.".into()),
             Item::Stored(listed) => Ok(app.repository.document(listed.id, Which::Latest)?),
             Item::File(path) => Ok(Document::read(path)?),
         }
@@ -122,6 +149,7 @@ impl Item {
 fn open(app: &mut App, item: &Item) -> Outcome {
     match item {
         Item::Heading(title) => app.navigator.shows_deleted ^= title.ends_with("Deleted"),
+        Item::Repository(at, _) => return crate::ui::operations::switch(app, *at),
         Item::Template(name) => return crate::ui::templates::open(app, name),
         _ if app.session.as_ref().is_some_and(|session| item.is(&session.document)) => app.focus = Pane::Design,
         Item::Stored(listed) if listed.is_deleted => {
@@ -154,7 +182,10 @@ fn ask_for_file(app: &mut App, title: &str, then: fn(&mut App, Document) -> Outc
 
 fn import(app: &mut App, file: Document) -> Outcome {
     let (site, checked) = (app.repository.site.clone(), file.clone());
-    let work = move |_: &mut _| checked.check(&[], &site).map(|design| design.problems.0.is_empty());
+    let work = move |_: &mut _| {
+        crate::jobs::check(&checked, &checked.surroundings(&[], &site), &site)
+            .map(|design| design.problems.0.is_empty())
+    };
     app.worker.give(crate::ui::worker::Pace::Awaited, work, move |app, is_sound| {
         let is_sound = is_sound?;
         let stored = app.repository.import(&file, is_sound)?;
@@ -189,11 +220,12 @@ pub fn act(app: &mut App, action: Action) -> Outcome {
                 |item: &Item| if let Item::Stored(listed) = item { listed.description.clone() } else { String::new() };
             app.show(Menu::new("Open a project", found.into_iter().map(|item| (item.name(), about(&item), item)), open))
         }
-        Action::NewProject => {
-            let folder = app.folder.clone();
+        Action::NewProject | Action::NewJob => {
+            let (folder, (kind, text)) =
+                (app.folder.clone(), if action == Action::NewJob { ("job", "[steps]\n") } else { ("project", "") });
             let help = format!("Its relative paths start at {}.", folder.display());
-            app.show(Prompt::new("Name of the new project", "", &help, move |app, name| {
-                open_stored(app, app.repository.create(name.trim(), &folder, &named("", name.trim())?, "create")?)
+            app.show(Prompt::new(&format!("Name of the new {kind}"), "", &help, move |app, name| {
+                open_stored(app, app.repository.create(name.trim(), &folder, &named(text, name.trim())?, "create")?)
             }))
         }
         Action::RenameProject => app.show(Prompt::new(
@@ -254,11 +286,20 @@ pub fn hints(app: &App) -> Vec<(Action, &'static str)> {
         Item::Stored(_) => {
             &[(Action::Open, ""), (Action::RenameProject, ""), (Action::CopyProject, ""), (Action::DeleteProject, "")]
         }
-        Item::File(_) | Item::Template(_) => &[(Action::Open, "")],
+        Item::File(_) | Item::Template(_) | Item::Repository(..) => &[(Action::Open, "")],
         Item::Heading(_) => &[],
     };
-    let rest = [Action::NewProject, Action::Explore, Action::Quit, Action::OpenFile, Action::Import, Action::Search]
-        .map(|action| (action, ""));
+    let rest = [
+        Action::NewProject,
+        Action::Explore,
+        Action::Quit,
+        Action::NewJob,
+        Action::Monitor,
+        Action::OpenFile,
+        Action::Import,
+        Action::Search,
+    ]
+    .map(|action| (action, ""));
     [&own[..own.len().min(1)], &rest[..3], own.get(1..).unwrap_or(&[]), &rest[3..]].concat()
 }
 

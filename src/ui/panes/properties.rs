@@ -23,7 +23,9 @@ fn places(session: &Session) -> Vec<Place> {
             .flat_map(|kind| kind.properties())
             .map(|property| Place::of(&part.name, property))
             .collect(),
-        None => Project::PROPERTIES.iter().map(|property| Place { owner: None, property }).collect(),
+        None => {
+            Project::properties(&session.design.project.root).map(|property| Place { owner: None, property }).collect()
+        }
     }
 }
 
@@ -33,7 +35,9 @@ fn place(app: &App) -> Option<Place> {
 
 pub fn title(app: &App) -> String {
     let part = app.session.as_ref().and_then(|session| session.part().filter(|_| !session.shows_project));
-    part.map_or("Properties of the project".into(), |part| format!("Properties: {}", part.name))
+    part.map_or(format!("Properties of the {}", if app.is_on_job() { "job" } else { "project" }), |part| {
+        format!("Properties: {}", part.name)
+    })
 }
 
 pub fn act(app: &mut App, action: Action) -> Outcome {
@@ -69,7 +73,7 @@ pub fn hints(app: &App) -> Vec<(Action, &'static str)> {
         (Action::Encrypt, "", is_text),
         (Action::Settings, if place.owner.is_some() { "project" } else { "component" }, true),
         (Action::Back, "", true),
-        (Action::Step, "", true),
+        (Action::Step, "", !app.is_on_job()),
     ];
     all.into_iter().filter(|hint| hint.2).map(|(action, word, _)| (action, word)).collect()
 }

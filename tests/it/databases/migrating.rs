@@ -37,6 +37,11 @@ fn a_template_moves_a_database_with_its_keys_and_verifies_it(db: &Db) {
             && stored(&db.place, "shop-line").contains("mode = \"upsert\"")
     );
     assert!(!stored(&db.place, "shop-line").contains("7731"));
+    assert!(
+        stored(&db.place, "shop_job").contains("project = \"shop-line\"\nafter = [\"invoice\"]"),
+        "{}",
+        stored(&db.place, "shop_job")
+    );
 
     db.ask("UPDATE line SET amount = 5.51 WHERE n = 2; DELETE FROM log");
     template(&["verify", "shop"]).is(1, "line: DIFFERS in amount");
@@ -52,7 +57,7 @@ fn a_server_is_a_source_too_and_a_cycle_is_listed(db: &Db) {
     for (name, to) in [("same", Db::on(db.server)), ("lite", Db::on(None))] {
         let ran = db.place.rowstep(&["template", "new", name, &db.url, &to.url, "--lowercase", "--insert", "--run"]);
         ran.is(0, "it closes a cycle");
-        assert_eq!(to.tables(), "customer invoice line");
+        assert_eq!(to.tables(), "customer invoice line rowstep_receipts");
     }
 }
 

@@ -40,6 +40,7 @@ mod modes;
 mod options;
 mod reading;
 mod rejects;
+mod resuming;
 mod scripts;
 pub mod servers;
 mod transactions;

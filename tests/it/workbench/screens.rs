@@ -58,6 +58,9 @@ const SCREENS: &[(&str, &str, &str)] = &[
     ("run", BAD_ROWS, "R"),
     ("ran", BAD_ROWS, "R enter"),
     ("preferences", FIRST, ","),
+    ("job", "/ `nightly` enter", "l"),
+    ("run-job", "/ `nightly` enter", "R"),
+    ("schedule", "/ `nightly` enter", "K a enter `startup` enter"),
     ("ascii", SPLITTING, ", enter `ascii` enter esc s s"),
 ];
 

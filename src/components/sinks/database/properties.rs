@@ -164,7 +164,7 @@ pub const KIND: Kind = Kind {
             "marks_schema",
             Shape::Text,
             "the table's",
-            "The schema of `rowstep_marks`, which keeps the marks of incremental sources.",
+            "The schema of `rowstep_marks` and `rowstep_receipts`, for incremental sources and for jobs.",
         ),
         Property::optional(
             "idle_limit",

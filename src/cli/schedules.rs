@@ -1,0 +1,202 @@
+//! `schedule`, `scheduler` and `queue`: what runs by the clock, and in turn.
+
+use std::{path::PathBuf, process::Command as Process, time::Duration};
+
+use clap::{Arg, ArgMatches, Args, FromArgMatches, Subcommand, builder::PossibleValuesParser};
+
+use super::{Exit, Stop, print, running};
+use crate::{
+    flow::Error,
+    jobs::{self, FIELDS, Queued, Schedule, Scheduler},
+    model::{Shape, plural},
+    repository::{Level, Repository, Scheduled},
+};
+
+/// An option for each of a schedule's fields.
+pub struct Fields(Vec<(&'static str, String)>);
+
+impl FromArgMatches for Fields {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Fields, clap::Error> {
+        Ok(Fields(
+            FIELDS
+                .iter()
+                .filter_map(|field| Some((field.name, matches.get_one::<String>(field.name)?.clone())))
+                .collect(),
+        ))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Fields::from_arg_matches(matches).map(|fields| *self = fields)
+    }
+}
+
+impl Args for Fields {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        command.args(FIELDS.iter().map(|field| {
+            let help =
+                if field.required { field.help.into() } else { format!("{} [default: {}]", field.help, field.default) };
+            let option = Arg::new(field.name).long(field.name).help(help).value_name("TEXT");
+            if let Shape::Choice(choices) = field.shape {
+                option.value_parser(PossibleValuesParser::new(choices)).value_name("CHOICE")
+            } else {
+                option
+            }
+        }))
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        Fields::augment_args(command)
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Add a schedule. Without --run, it runs the project or job of its own name
+    Add {
+        name: String,
+        #[command(flatten)]
+        fields: Fields,
+    },
+    /// Change some of its fields. Empty text puts one back to its default
+    Edit {
+        name: String,
+        #[command(flatten)]
+        fields: Fields,
+    },
+    /// List the schedules, with their next and last run
+    List {
+        /// Print them as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show all of one's fields
+    Show { name: String },
+    /// Run one now, and wait for it
+    Run { name: String },
+    /// Cancel its run
+    Terminate { name: String },
+    /// Remove one. Its runs stay on record
+    Remove { name: String },
+}
+
+fn save(mut schedule: Schedule, fields: Fields, repository: &Repository) -> Result<Exit, Stop> {
+    fields.0.iter().for_each(|(field, text)| schedule.set(field, text));
+    repository.atomically(|| schedule.save(repository, chrono::Utc::now().timestamp())).map_err(Stop::invalid)?;
+    let jobs::Summary { name, next, zone, .. } =
+        Schedule(repository.schedule(&schedule.0.name)?).summary(repository)?;
+    let next = next
+        .filter(|_| schedule.0.due.is_some())
+        .map(|next| format!(" It runs next at {next} {zone}, if `rowstep scheduler` is running."));
+    Ok(print::done(&format!("Saved {name}.{}", next.unwrap_or_default())))
+}
+
+pub fn schedule(command: Command, repository: &Repository) -> Result<Exit, Stop> {
+    let find = |name: &str| repository.schedule(name).map(Schedule).map_err(Stop::invalid);
+    match command {
+        Command::Add { name, fields } => {
+            let mut schedule = Schedule(Scheduled::named(&name));
+            schedule.set("run", &name);
+            save(schedule, fields, repository)
+        }
+        Command::Edit { name, fields } => save(find(&name)?, fields, repository),
+        Command::List { json } => {
+            let all = repository
+                .schedules()?
+                .into_iter()
+                .map(|own| Schedule(own).summary(repository))
+                .collect::<Result<Vec<_>, _>>()?;
+            let row = |own: jobs::Summary| {
+                [own.name, own.run, own.when, own.zone]
+                    .into_iter()
+                    .chain([own.next, own.last, own.result].map(|own| own.unwrap_or("-".into())))
+                    .collect()
+            };
+            match (json, all.is_empty()) {
+                (true, _) => print::data(&print::json(&all)),
+                (_, true) => Ok(print::done(
+                    "There are no schedules. `rowstep schedule add NAME --when 'daily 02:30'` adds one.",
+                )),
+                _ => print::data(&print::table(
+                    &["schedule", "runs", "when", "zone", "next", "last", "result"],
+                    all.into_iter().map(row),
+                )),
+            }
+        }
+        Command::Show { name } => {
+            let schedule = find(&name)?;
+            print::data(&print::table(
+                &["field", "value"],
+                FIELDS.iter().map(|own| vec![own.name.into(), schedule.get(own.name).unwrap_or(own.default).into()]),
+            ))
+        }
+        Command::Run { name } => {
+            let (child, ticket) = find(&name)?.run_now(repository)?;
+            let said = child.wait_with_output().map_err(|error| Error::io(&name, &error))?.stderr;
+            print::note(String::from_utf8_lossy(&said).trim_end());
+            Ok(repository.run_by_ticket(&ticket)?.map_or(Exit::Failed, |run| running::exit(run.status)))
+        }
+        Command::Terminate { name } => {
+            Ok(print::done(&format!("Asked {} to stop.", plural(find(&name)?.terminate(repository)? as u64, "run"))))
+        }
+        Command::Remove { name } => {
+            repository.remove_schedule(&name).map_err(Stop::invalid).map(|()| print::done(&format!("Removed {name}.")))
+        }
+    }
+}
+
+pub fn scheduler(is_once: bool, repository: &Repository) -> Result<Exit, Stop> {
+    let (cancel, began) = (super::stop_on_signals(Default::default())?, chrono::Utc::now().timestamp());
+    let mut tell = |level: Level, text: &str| {
+        print::note(&format!("{} {} {text}", chrono::Utc::now().format("%F %T"), level.word()))
+    };
+    tell(Level::Info, &format!("The scheduler has {}.", plural(repository.schedules()?.len() as u64, "schedule")));
+    let mut scheduler = Scheduler::new(repository, &mut tell);
+    loop {
+        match scheduler.turn(if is_once { began } else { chrono::Utc::now().timestamp() }) {
+            Ok(false) if is_once => return Ok(Exit::Done),
+            Err(error) if is_once => return Err(error.into()),
+            Err(error) => print::note(&format!("error: {error}")),
+            Ok(_) => {}
+        }
+        if cancel.sleep(Duration::from_millis(if is_once { 50 } else { 500 })).is_err() {
+            return Ok(Exit::Done);
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(
+    after_help = "It exits as the command did, or with 75 if its turn did not come, 124 if it took too long, or 127 if it could not start."
+)]
+pub struct Queue {
+    /// Commands with the same lock take turns
+    #[arg(long, default_value = "default", value_name = "NAME")]
+    lock: String,
+    /// Give up if the turn has not come after so long, such as 90s or 10m
+    #[arg(long, value_parser = humantime::parse_duration, value_name = "TIME")]
+    wait: Option<Duration>,
+    /// Stop the command after so long
+    #[arg(long, value_parser = humantime::parse_duration, value_name = "TIME")]
+    limit: Option<Duration>,
+    /// Where the locks are kept
+    #[arg(long, default_value = "/tmp")]
+    folder: PathBuf,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+    command: Vec<std::ffi::OsString>,
+}
+
+pub fn queue(Queue { lock, wait, limit, folder, command }: Queue) -> Result<Exit, Stop> {
+    let (queue, cancel) = (
+        jobs::Queue { name: lock.clone(), folder, patience: wait, limit },
+        super::stop_on_signals(Default::default())?,
+    );
+    match queue.run(Process::new(&command[0]).args(&command[1..]), &cancel)? {
+        Queued::Ended(code) => Ok(Exit::Other(code as u8)),
+        Queued::NoTurn => Err(Stop(Exit::Other(75), format!("the lock {lock} did not come free in time"))),
+        Queued::TooLong => {
+            Err(Stop(Exit::Other(124), "the command took longer than its limit, and was stopped".into()))
+        }
+        Queued::Unstarted(error) => Err(Stop(Exit::Other(127), error.to_string())),
+    }
+}

@@ -1,0 +1,126 @@
+//! Receipts in the target's own `rowstep_receipts` table. One commits with the work of a job's step, so that the step is
+//! never done twice.
+
+use std::time::Duration;
+
+use super::Manner;
+use crate::{
+    db::{
+        Database, Statement, Table, TableName,
+        connection::{Access, Answer, Connection, Fault},
+    },
+    flow::{Cancel, Result},
+    model::{Column, Type},
+};
+
+/// How long a receipt is kept, and so how old a run can be resumed.
+pub const RECEIPT_DAYS: i64 = 90;
+
+pub struct Receipts {
+    database: Database,
+    table: Table,
+}
+
+pub enum Found {
+    Nothing,
+    /// A load has committed some of its rows early.
+    Part,
+    /// With what the step left for its resume.
+    Whole(String),
+}
+
+fn day(days_ago: i64) -> String {
+    (chrono::Utc::now() - chrono::Duration::days(days_ago)).date_naive().to_string()
+}
+
+impl Receipts {
+    pub fn new(database: &Database, schema: Option<String>) -> Receipts {
+        let columns = ["id", "made", "state"].into_iter().map(|name| Column::new(name, Type::Text)).collect();
+        let name = TableName { schema, name: TableName::RECEIPTS.into() };
+        Receipts {
+            database: database.clone(),
+            table: Table::for_columns(name, database.dialect, &columns, &["id".into()]),
+        }
+    }
+
+    fn sql(&self, sql: &str, values: &[&str]) -> Statement {
+        self.table.own_sql(self.database.dialect, sql, values)
+    }
+
+    pub fn hold(connection: &mut dyn Connection, id: &str, idle_limit: Duration) -> Answer<()> {
+        connection.hold(&format!("receipt {id}"), idle_limit)
+    }
+
+    pub fn make_table(&self, connection: &mut dyn Connection, idle_limit: Duration) -> Answer<()> {
+        self.table.make_own(
+            connection,
+            idle_limit,
+            "the table for receipts",
+            "`receipt = false` on the step does without",
+        )
+    }
+
+    /// Adds the receipt, unless it is there. Its key waits out another transaction that has added it.
+    pub fn take(&self, connection: &mut dyn Connection, id: &str) -> Answer<Found> {
+        let added = connection
+            .attempt(|own| own.execute(&self.sql("INSERT INTO {} ({id}, {made}) VALUES (?1, ?2)", &[id, &day(0)])))?;
+        let Err(refusal) = added else { return Ok(Found::Nothing) };
+        match connection.rows(&self.sql("SELECT {state} FROM {} WHERE {id} = ?1", &[id]))?.concat().pop() {
+            Some(state) if state.is_null() => Ok(Found::Part),
+            Some(state) => Ok(Found::Whole(state.to_string())),
+            None => Err(Fault::other(refusal)),
+        }
+    }
+
+    /// Comes last before the commit. Old receipts are deleted by their ids, since a scan would lock those of other runs.
+    pub fn sign(&self, connection: &mut dyn Connection, id: &str, state: &str) -> Answer<()> {
+        connection.execute(&self.sql("UPDATE {} SET {state} = ?2 WHERE {id} = ?1", &[id, state]))?;
+        for old in connection
+            .rows(&self.sql("SELECT {id} FROM {} WHERE {made} < ?1 ORDER BY {id}", &[&day(RECEIPT_DAYS + 1)]))?
+            .iter()
+            .take(1000)
+        {
+            connection.execute(&self.sql("DELETE FROM {} WHERE {id} = ?1", &[&old[0].to_string()]))?;
+        }
+        Ok(())
+    }
+
+    pub fn has(&self, id: &str, cancel: &Cancel) -> Result<bool> {
+        let look = |connection: &mut dyn Connection| {
+            connection.begin(Access::Write)?;
+            Receipts::hold(connection, id, Manner::default().idle_limit)?;
+            let found = connection.has(&self.table.name)?.then(|| self.take(connection, id)).transpose()?;
+            connection.rollback().map(|()| matches!(found, Some(Found::Whole(_))))
+        };
+        look(&mut *self.database.connect(Access::Write, cancel)?).map_err(|fault| fault.at(self.database.name()))
+    }
+}
+
+impl Table {
+    /// SQL on one of Rowstep's own tables, which stands as `{}`. Each column stands in braces.
+    pub(super) fn own_sql(&self, dialect: crate::db::Dialect, sql: &str, values: &[&str]) -> Statement {
+        let names = self.columns.iter().map(|column| &column.name);
+        let made = Statement::numbered(
+            &names.fold(sql.to_owned(), |sql, name| sql.replace(&format!("{{{name}}}"), &dialect.quote(name))),
+            values,
+        );
+        made.with(made.sql.replace("{}", &self.sql))
+    }
+
+    /// Makes such a table if it is not there. A failure says what it is for, and how to do without.
+    pub(super) fn make_own(
+        &self,
+        connection: &mut dyn Connection,
+        idle_limit: Duration,
+        what: &str,
+        way: &str,
+    ) -> Answer<()> {
+        if !connection.has(&self.name)? {
+            connection.hold(&format!("~ {}", self.name), idle_limit)?;
+            let place =
+                |fault: Fault| Fault { message: format!("{what} cannot be made: {}; {way}", fault.message), ..fault };
+            connection.create(self).map_err(place)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,349 @@
+//! The course of a job as a pure state machine: it gives orders and hears replies, with no clock and no I/O.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Bundle,
+    paths::{Ending, Step, Turn, is_borne, together, turn, verdict},
+};
+use crate::{
+    components::steps::{RESULTS, StepKind, result_name},
+    model::{Variable, Variables},
+    repository::Status,
+};
+
+/// One turn of a loop, or one project of a multi-project.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Round {
+    pub label: String,
+    /// As the step names it.
+    pub target: String,
+    pub variables: Variables,
+    pub is_critical: bool,
+}
+
+/// Where something stands in the job.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Spot {
+    /// The names of the steps and rounds that lead to it, with `/` between them. The job itself has none.
+    pub path: String,
+    address: Vec<usize>,
+    /// The numbers of its job in the bundle and of its step in that.
+    pub step: Option<(usize, usize)>,
+    pub round: Option<Round>,
+    /// Whether the job has a way past its failure.
+    pub is_borne: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Order {
+    pub spot: Spot,
+    /// The number in the bundle of the project or job to run.
+    pub target: Option<usize>,
+    pub globals: Variables,
+    pub locals: Variables,
+    /// It counts from 1.
+    pub attempt: u32,
+    pub pause_seconds: u64,
+    pub limit_seconds: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Reply {
+    Ended(Ending),
+    Rounds(Vec<Round>),
+    /// A job begins, with these variables.
+    Opened {
+        globals: Variables,
+        locals: Variables,
+    },
+}
+
+#[derive(Debug)]
+pub enum News {
+    /// It is known now, and waits.
+    Planned(Spot),
+    Order(Box<Order>),
+    /// A try has failed, and another follows.
+    Retried(Spot, Ending),
+    Ended(Spot, Ending),
+}
+
+enum State {
+    Waiting,
+    Ordered,
+    /// Those before the number have ended.
+    Rounds(Vec<Node>, usize),
+    Job {
+        unit: usize,
+        steps: Vec<Node>,
+        locals: Variables,
+    },
+    Ended(Ending),
+}
+
+struct Node {
+    spot: Spot,
+    state: State,
+    tries: u32,
+    /// What it comes to, since it was cancelled or has run out of time.
+    stop: Option<Ending>,
+    /// Whether its job has taken over its variables.
+    is_counted: bool,
+}
+
+struct Shared {
+    bundle: Arc<Bundle>,
+    globals: Variables,
+    /// The globals that were given at the start, which no step changes.
+    given: BTreeSet<String>,
+    news: Vec<News>,
+}
+
+pub struct Course {
+    root: Node,
+    shared: Shared,
+}
+
+impl Bundle {
+    pub(super) fn step(&self, spot: &Spot) -> Option<&Step> {
+        spot.step.map(|(unit, at)| &self.units[unit].steps[at])
+    }
+
+    fn target(&self, spot: &Spot) -> Option<usize> {
+        let Some(step) = self.step(spot) else { return Some(0) };
+        match &spot.round {
+            Some(round) => step.targets.iter().find(|(name, _)| *name == round.target),
+            None => step.targets.first().filter(|_| matches!(step.kind, StepKind::Project | StepKind::Job)),
+        }
+        .map(|(_, unit)| *unit)
+    }
+}
+
+impl Node {
+    fn new(spot: Spot) -> Node {
+        Node { spot, state: State::Waiting, tries: 0, stop: None, is_counted: false }
+    }
+
+    fn inner(&self, number: usize, name: &str, shared: &mut Shared, own: Spot) -> Node {
+        let path = if self.spot.path.is_empty() { name.to_owned() } else { format!("{}/{name}", self.spot.path) };
+        let spot = Spot {
+            path,
+            address: [&self.spot.address[..], &[number]].concat(),
+            is_borne: own.is_borne || self.spot.is_borne,
+            ..own
+        };
+        shared.news.push(News::Planned(spot.clone()));
+        Node::new(spot)
+    }
+
+    fn ending(&self) -> Option<&Ending> {
+        if let State::Ended(ending) = &self.state { Some(ending) } else { None }
+    }
+
+    fn end(&mut self, ending: Ending, shared: &mut Shared) {
+        shared.news.push(News::Ended(self.spot.clone(), ending.clone()));
+        self.state = State::Ended(ending);
+    }
+
+    fn order(&mut self, locals: &Variables, shared: &mut Shared) {
+        let (step, target) = (shared.bundle.step(&self.spot), shared.bundle.target(&self.spot));
+        let has_rounds = self.spot.round.is_none()
+            && step.is_some_and(|step| matches!(step.kind, StepKind::Loop | StepKind::MultiProject));
+        let pause = step
+            .zip(self.tries.checked_sub(1))
+            .map(|(step, failed)| step.retry_seconds.saturating_mul(1 << failed.min(5)));
+        (self.state, self.tries) = (State::Ordered, self.tries + 1);
+        shared.news.push(News::Order(Box::new(Order {
+            spot: self.spot.clone(),
+            target,
+            globals: shared.globals.clone(),
+            locals: locals.clone(),
+            attempt: self.tries,
+            pause_seconds: pause.unwrap_or(0),
+            limit_seconds: step.map_or(shared.bundle.limit_seconds, |step| step.limit_seconds).filter(|_| !has_rounds),
+        })));
+    }
+
+    /// Starts what can start inside it, and ends it when all there have ended.
+    fn advance(&mut self, outer: &Variables, is_stopped: bool, shared: &mut Shared) {
+        let (is_stopped, bundle) = (is_stopped || self.stop.is_some(), shared.bundle.clone());
+        let ending = match &mut self.state {
+            State::Job { unit, steps, locals } => {
+                advance_job(&bundle.units[*unit].steps, steps, locals, is_stopped, shared)
+            }
+            State::Rounds(rounds, ended) => bundle
+                .step(&self.spot)
+                .and_then(|step| advance_rounds(step, (rounds, ended), outer, is_stopped, shared)),
+            _ => None,
+        };
+        if let Some(ending) = ending {
+            let stop = self.stop.clone().or_else(|| is_stopped.then(|| Ending::of(Status::Cancelled, "")));
+            self.end(stop.map_or(ending.clone(), |stop| Ending { rows: ending.rows, ..stop }), shared);
+        }
+    }
+}
+
+fn advance_job(
+    steps: &[Step],
+    nodes: &mut [Node],
+    locals: &mut Variables,
+    is_stopped: bool,
+    shared: &mut Shared,
+) -> Option<Ending> {
+    for (at, step) in steps.iter().enumerate() {
+        let is_waiting = matches!(nodes[at].state, State::Waiting);
+        let (turn, node) = (is_waiting.then(|| turn(steps, at, |from| nodes[from].ending())).flatten(), &mut nodes[at]);
+        match (turn, step.kind) {
+            _ if is_waiting && is_stopped => node.end(Ending::of(Status::Cancelled, ""), shared),
+            (None, _) => node.advance(locals, is_stopped, shared),
+            (Some(Turn::Skip), _) => node.end(Ending::of(Status::Skipped, ""), shared),
+            (Some(Turn::Block(from)), kind) => {
+                let status = if kind == StepKind::Synchronizer { Status::Failed } else { Status::Blocked };
+                node.end(Ending::of(status, format!("{} did not succeed", steps[from].name)), shared);
+            }
+            (_, StepKind::Start | StepKind::Finish | StepKind::Synchronizer) => {
+                node.end(Ending::of(Status::Done, ""), shared)
+            }
+            _ => node.order(locals, shared),
+        }
+        if let (State::Ended(ending), false) = (&node.state, node.is_counted) {
+            node.is_counted = true;
+            let error = if ending.status == Status::Failed { Variable::text(&ending.message) } else { Variable::Null };
+            let [read, written, rejected] =
+                [ending.rows.read, ending.rows.written, ending.rows.rejected].map(Variable::count);
+            let results = [Variable::text(&ending.status.word()), error, read, written, rejected];
+            locals.extend(RESULTS.map(|result| result_name(&step.name, result)).into_iter().zip(results));
+            for (name, value) in ending.variables.clone() {
+                match shared.globals.contains_key(&name) && !locals.contains_key(&name) {
+                    true if shared.given.contains(&name) => None,
+                    true => shared.globals.insert(name, value),
+                    false => locals.insert(name, value),
+                };
+            }
+        }
+    }
+    Some(verdict(steps, &nodes.iter().map(Node::ending).collect::<Option<Vec<_>>>()?))
+}
+
+fn advance_rounds(
+    step: &Step,
+    (rounds, ended): (&mut [Node], &mut usize),
+    locals: &Variables,
+    is_stopped: bool,
+    shared: &mut Shared,
+) -> Option<Ending> {
+    let failure = |node: &Node| {
+        let (round, ending) = node.spot.round.as_ref().zip(node.ending())?;
+        (round.is_critical && ending.status == Status::Failed).then(|| format!("{}: {}", round.label, ending.message))
+    };
+    let (mut open, mut has_failed) = (0, false);
+    for at in *ended..rounds.len() {
+        let node = &mut rounds[at];
+        match node.state {
+            State::Waiting if is_stopped => node.end(Ending::of(Status::Cancelled, ""), shared),
+            State::Waiting if node.tries == 0 && has_failed => {
+                node.end(Ending::of(Status::Blocked, "an earlier round has failed"), shared)
+            }
+            State::Waiting if node.tries == 0 && open >= step.parallel => break,
+            State::Waiting => node.order(locals, shared),
+            _ => node.advance(locals, is_stopped, shared),
+        }
+        has_failed |= !step.keeps_going && failure(node).is_some();
+        open += usize::from(node.ending().is_none());
+        *ended = if open == 0 { at + 1 } else { *ended };
+    }
+    (*ended == rounds.len())
+        .then(|| together(rounds.iter().filter_map(Node::ending), rounds.iter().filter_map(failure).collect()))
+}
+
+impl Course {
+    pub fn new(bundle: Arc<Bundle>, given: Variables) -> Course {
+        let mut shared = Shared { bundle, given: given.keys().cloned().collect(), globals: given, news: Vec::new() };
+        let mut root = Node::new(Spot::default());
+        root.order(&Variables::new(), &mut shared);
+        Course { root, shared }
+    }
+
+    /// What is to be done and noted now.
+    pub fn advance(&mut self) -> Vec<News> {
+        self.root.advance(&Variables::new(), false, &mut self.shared);
+        std::mem::take(&mut self.shared.news)
+    }
+
+    pub fn ending(&self) -> Option<&Ending> {
+        self.root.ending()
+    }
+
+    fn find<'a>(root: &'a mut Node, spot: &Spot) -> Option<&'a mut Node> {
+        spot.address.iter().try_fold(root, |node, at| match &mut node.state {
+            State::Rounds(inner, _) | State::Job { steps: inner, .. } => inner.get_mut(*at),
+            _ => None,
+        })
+    }
+
+    /// Nothing more starts there. Whoever performs the orders is to cancel those under way.
+    pub fn stop(&mut self, spot: &Spot, ending: Ending) {
+        Course::find(&mut self.root, spot).map(|node| node.stop.get_or_insert(ending));
+    }
+
+    /// A failure that `is_final` is not tried again.
+    pub fn hear(&mut self, spot: &Spot, reply: Reply, is_final: bool) {
+        let (bundle, shared) = (self.shared.bundle.clone(), &mut self.shared);
+        let outer = |length| Spot { address: spot.address[..length].to_vec(), ..Spot::default() };
+        let is_stopped = (0..spot.address.len())
+            .any(|length| Course::find(&mut self.root, &outer(length)).is_some_and(|node| node.stop.is_some()));
+        let Some(node) = Course::find(&mut self.root, spot).filter(|node| matches!(node.state, State::Ordered)) else {
+            return;
+        };
+        match (reply, bundle.target(spot)) {
+            (Reply::Ended(ending), _) => {
+                let stop = node.stop.take().filter(|_| !ending.status.is_good());
+                // Where only the run of its project was cancelled, the job goes on as after a failure.
+                let is_alone = stop.is_none() && !is_stopped && ending.status == Status::Cancelled;
+                let stop = stop.or(is_alone.then(|| Ending::of(Status::Failed, "it was cancelled")));
+                let ending = stop.map_or(ending.clone(), |stop| Ending { run: ending.run, ..stop });
+                match ending.status == Status::Failed
+                    && !(is_final || is_alone)
+                    && bundle.step(spot).is_some_and(|step| node.tries <= step.retries)
+                {
+                    true => {
+                        shared.news.push(News::Retried(spot.clone(), ending));
+                        node.state = State::Waiting;
+                    }
+                    false => node.end(ending, shared),
+                }
+            }
+            (Reply::Rounds(rounds), _) => {
+                let inner = |(at, round): (usize, Round)| {
+                    let (label, is_borne) = (round.label.clone(), !round.is_critical);
+                    node.inner(
+                        at,
+                        &label,
+                        shared,
+                        Spot { step: spot.step, round: Some(round), is_borne, ..Spot::default() },
+                    )
+                };
+                node.state = State::Rounds(rounds.into_iter().enumerate().map(inner).collect(), 0);
+            }
+            (Reply::Opened { globals, locals }, Some(unit)) => {
+                globals.into_iter().for_each(|(name, value)| _ = shared.globals.entry(name).or_insert(value));
+                let steps = &bundle.units[unit].steps;
+                let inner = |at: usize| {
+                    node.inner(
+                        at,
+                        &steps[at].name,
+                        shared,
+                        Spot { step: Some((unit, at)), is_borne: is_borne(steps, at), ..Spot::default() },
+                    )
+                };
+                node.state = State::Job { unit, steps: (0..steps.len()).map(inner).collect(), locals };
+            }
+            (Reply::Opened { .. }, None) => {
+                node.end(Ending::of(Status::Failed, "it no longer runs what it did; run the job afresh"), shared)
+            }
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Starting a run in a process of its own, which outlives whoever started it.
+
+use std::process::{Child, Command, Stdio};
+
+use crate::{
+    flow::{Error, Result},
+    repository::{Repository, Resume, Site},
+};
+
+#[derive(Clone, Default)]
+pub struct Launch {
+    /// A file, or a name in the repository.
+    pub what: String,
+    /// Of a name. Without one, it is the published.
+    pub revision: Option<u32>,
+    pub params: Vec<String>,
+    pub environment: Option<String>,
+    pub resume: Resume,
+    /// The number of the user that it runs as, where that is not the one who starts it.
+    pub owner: Option<i64>,
+}
+
+impl Launch {
+    /// Its run goes on record with the ticket. What it prints on standard error is to be read, or else closed.
+    pub fn start(&self, ticket: &str, repository: &Repository) -> Result<Child> {
+        let Site { repository: path, config, program, .. } = &repository.site;
+        let mut command = Command::new(program);
+        command
+            .args(["run", "--ticket", ticket, "--repository"])
+            .arg(path)
+            .env(Site::CONFIG_VARIABLE, config)
+            .env_remove("ROWSTEP_ENV");
+        command
+            .args(self.environment.iter().flat_map(|name| ["--env", name]))
+            .args(self.params.iter().map(|pair| format!("--param={pair}")));
+        command.args(self.revision.map(|number| format!("--revision={number}")));
+        command
+            .args([None, Some("--resume"), Some("--resume-if-needed")][self.resume as usize])
+            .args(["--", &self.what]);
+        command.envs(repository.pass(self.owner)?.map(|token| (Site::TOKEN_VARIABLE, token)));
+        // A file in the folder of whoever starts it must not be taken for a name.
+        command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
+        command.spawn().map_err(|error| Error::io(program.display(), &error))
+    }
+}

@@ -1,0 +1,358 @@
+//! Doing one order of a job.
+
+use std::{
+    fs::File,
+    os::unix::fs::FileExt,
+    process::{Command, Stdio},
+};
+
+use sha2::{Digest, Sha256};
+
+use super::{
+    Bundle,
+    bundle::Unit,
+    course::{Order, Reply, Round},
+    paths::{Ending, Step},
+    process::{self, Exit},
+};
+use crate::{
+    components::{
+        Settings,
+        steps::{self, StepKind},
+    },
+    db::write::Safety,
+    engine::{self, Entered, Secrets, Surroundings},
+    flow::{Block, Cancel, Effect, Error, Origins, Result, Source},
+    formats::{InputFile, mail},
+    model::{Columns, Problem, Problems, Setting, Variable, Variables, thousands},
+    repository::{Level, Repository, Status},
+};
+
+const MAX_ROUNDS: usize = 100_000;
+/// How much of what a command prints is kept, of each of its two streams.
+const KEPT_BYTES: usize = 64 << 10;
+
+pub struct Performing<'a> {
+    pub bundle: &'a Bundle,
+    pub order: &'a Order,
+    pub repository: &'a Repository,
+    pub run: i64,
+    pub lineage: &'a str,
+    pub cancel: &'a Cancel,
+}
+
+fn failed(cause: impl std::fmt::Display) -> Error {
+    Error::at("", cause)
+}
+
+/// What a command has printed so far to one of its streams.
+struct Printed(File, Vec<u8>);
+
+impl Printed {
+    /// The whole lines that are new, or with `is_all` the rest.
+    fn news(&mut self, is_all: bool) -> String {
+        let mut bytes = vec![0; KEPT_BYTES - self.1.len()];
+        let read = self.0.read_at(&mut bytes, self.1.len() as u64).unwrap_or(0);
+        let whole = if is_all { read } else { memchr::memrchr(b'\n', &bytes[..read]).map_or(0, |at| at + 1) };
+        self.1.extend(&bytes[..whole]);
+        String::from_utf8_lossy(&bytes[..whole]).trim_end().to_owned()
+    }
+}
+
+impl Performing<'_> {
+    pub(super) fn path(&self) -> &str {
+        &self.order.spot.path
+    }
+
+    fn job(&self) -> &Unit {
+        &self.bundle.units[self.order.spot.step.map_or(0, |(unit, _)| unit)]
+    }
+
+    fn stated(&self, key: &str) -> Option<&Setting> {
+        self.job().project.root.at(&["steps", &self.bundle.step(&self.order.spot)?.name, key])
+    }
+
+    fn is_off(&self, key: &str) -> bool {
+        self.stated(key).and_then(Setting::scalar) == Some(&crate::model::Value::Boolean(false))
+    }
+
+    pub(super) fn receipt(&self) -> Option<String> {
+        (!self.is_off("receipt"))
+            .then(|| hex::encode(&Sha256::digest(format!("{} {}", self.lineage, self.path()))[..16]))
+    }
+
+    fn log(&self, level: Level, text: &str) {
+        _ = (!text.is_empty()).then(|| self.repository.log(Some(self.run), level, self.path(), text));
+    }
+
+    /// Does some work with a step's settings, and then what their brackets have asked for.
+    fn within<T>(
+        &self,
+        unit: &Unit,
+        name: &str,
+        inherited: Variables,
+        work: impl FnOnce(&Settings) -> std::result::Result<T, Problems>,
+    ) -> Result<(T, Secrets)> {
+        let surroundings = Surroundings {
+            inherited,
+            cancel: self.cancel.clone(),
+            ..unit.document.surroundings(&[], &self.repository.site)
+        };
+        let Entered { done, secrets, effects } = engine::enter(&unit.project, name, &surroundings, work);
+        let done = done.map_err(failed)?;
+        for effect in effects {
+            match effect {
+                Effect::Log(text) => self.log(Level::Info, &secrets.hide(&text)),
+                Effect::Sleep(span) => self.cancel.sleep(span)?,
+                Effect::Mail(own) => mail::send(&own).map_err(|cause| Error::at("uSMTP", secrets.hide(&cause)))?,
+                Effect::Write { .. } | Effect::Delete(_) => {
+                    return Err(failed("a step's brackets cannot write a file"));
+                }
+            }
+        }
+        Ok((done, secrets))
+    }
+
+    /// All that the step sees.
+    fn variables(&self) -> Variables {
+        let Order { globals, locals, spot, .. } = self.order;
+        globals
+            .clone()
+            .into_iter()
+            .chain(locals.clone())
+            .chain(spot.round.iter().flat_map(|round| round.variables.clone()))
+            .collect()
+    }
+
+    fn with<T>(
+        &self,
+        step: &Step,
+        work: impl FnOnce(&Settings) -> std::result::Result<T, Problems>,
+    ) -> Result<(T, Secrets)> {
+        self.within(self.job(), &step.name, self.variables(), work)
+    }
+
+    /// Values as variables. One that is, or has in it, a secret passes on as that.
+    fn guarded(
+        &self,
+        table: Option<&Setting>,
+        values: impl IntoIterator<Item = (String, Variable)>,
+        secrets: &Secrets,
+    ) -> Variables {
+        let guard = |(name, value): (String, Variable)| {
+            let own = match (table.and_then(|table| table.get(&name)?.secret()), &value) {
+                (Some(secret), _) => secret.into(),
+                (_, Variable::Value(_, text)) if secrets.hide(text) != *text => Variable::Given(Some(text.clone())),
+                _ => value,
+            };
+            (name, own)
+        };
+        values.into_iter().map(guard).collect()
+    }
+
+    fn values(&self, step: &Step, key: &str, variables: Variables) -> Result<Variables> {
+        let (values, secrets) = self.within(self.job(), &step.name, variables, |settings| settings.values(key))?;
+        Ok(self.guarded(self.stated(key), values.iter().map(|(name, value)| (name.clone(), value.into())), &secrets))
+    }
+
+    /// Begins a job, with the values that its step gives it.
+    fn open(&self, unit: &Unit, given: Variables) -> Result<Reply> {
+        let ([params, own], mut inherited) =
+            (["params", "variables"].map(|key| unit.project.root.get(key)), self.order.globals.clone());
+        inherited.retain(|name, _| own.is_none_or(|own| own.get(name).is_none()));
+        inherited.extend(given.clone());
+        let (refs, secrets) = self.within(unit, "", inherited.clone(), |settings| Ok(settings.refs.clone()))?;
+        let declared = |table: Option<&Setting>| {
+            let names = table
+                .into_iter()
+                .flat_map(Setting::entries)
+                .map(|entry| &entry.key)
+                .filter(|name| !inherited.contains_key(*name));
+            self.guarded(table, names.filter_map(|name| Some((name.clone(), refs.get(name)?.into()))), &secrets)
+        };
+        let locals = declared(own).into_iter().chain(given);
+        Ok(match self.order.spot.step {
+            None => Reply::Opened { globals: declared(params), locals: locals.collect() },
+            Some(_) => Reply::Opened {
+                globals: Variables::new(),
+                locals: declared(params).into_iter().chain(locals).collect(),
+            },
+        })
+    }
+
+    fn rounds(&self, step: &Step) -> Result<Vec<Round>> {
+        let round = |label: &str, target: &str, variables| Round {
+            label: label.replace('/', ":"),
+            target: target.to_owned(),
+            variables,
+            is_critical: true,
+        };
+        if step.kind == StepKind::MultiProject {
+            let is_optional = |name: &str| {
+                self.stated("optional").is_some_and(|names| names.items().iter().any(|own| own.text() == Some(name)))
+            };
+            return Ok(step
+                .targets
+                .iter()
+                .map(|(name, _)| Round { is_critical: !is_optional(name), ..round(name, name, Variables::new()) })
+                .collect());
+        }
+        let list = |settings: &Settings| {
+            Ok((settings.text("files")?, settings.base().to_owned(), steps::statements(settings, "query")?))
+        };
+        let ((pattern, base, query), secrets) = self.with(step, list)?;
+        let of_file = |file: InputFile| {
+            let path = file.path.unwrap_or_default();
+            let name = Variable::text(&path.file_name().unwrap_or_default().to_string_lossy());
+            (
+                Some(file.name),
+                Variables::from([("file".into(), Variable::text(&path.to_string_lossy())), ("file_name".into(), name)]),
+            )
+        };
+        let all: Vec<_> = match query {
+            Some((database, query)) => database
+                .listing(&query[0], MAX_ROUNDS, self.cancel)
+                .map_err(|error| secrets.hide_in(error))?
+                .into_iter()
+                .map(|row| (None, row))
+                .collect(),
+            None => InputFile::matching(&pattern.unwrap_or_default(), &base)?.into_iter().map(of_file).collect(),
+        };
+        if all.len() > MAX_ROUNDS {
+            return Err(failed(format!("a loop has at most {} rounds", thousands(MAX_ROUNDS as u64))));
+        }
+        let numbered = |((label, mut variables), number): ((Option<String>, Variables), u64)| {
+            variables.entry("round".into()).or_insert(Variable::count(number));
+            round(&label.unwrap_or(number.to_string()), step.targets.first().map_or("", |(name, _)| name), variables)
+        };
+        Ok(all.into_iter().zip(1..).map(numbered).collect())
+    }
+
+    fn condition(&self, step: &Step) -> Result<Ending> {
+        let ask = |settings: &Settings| {
+            let row = Block::new(
+                Columns::default(),
+                Vec::new(),
+                Origins { source: Source::Query(step.name.clone()).into(), numbers: vec![1].into() },
+            );
+            let program = steps::condition(settings)?;
+            let outcome = row.and_then(|row| program.run(&row, &settings.refs.world.occasion)).map_err(Problem::new)?;
+            outcome
+                .misfits
+                .first()
+                .map_or(Ok(outcome.answers().value(0)), |(_, misfit)| Err(Problem::of("condition", misfit).into()))
+        };
+        let (is_met, _) = self.with(step, ask)?;
+        Ok(Ending { branch: Some(is_met), ..Ending::of(Status::Done, steps::BRANCH_PORTS[usize::from(!is_met)]) })
+    }
+
+    fn script(&self, step: &Step) -> Result<Ending> {
+        let ((sql, refs), secrets) =
+            self.with(step, |settings| Ok((steps::statements(settings, "sql")?, settings.refs.clone())))?;
+        let receipt = self.receipt();
+        let safety = if self.is_off("transaction") {
+            Safety::None
+        } else {
+            receipt.as_deref().map_or(Safety::Transaction, Safety::Receipt)
+        };
+        let row = sql
+            .map(|(database, statements)| database.script(&statements, safety, self.cancel))
+            .transpose()
+            .map_err(|error| secrets.hide_in(error))?;
+        // Databases change the letter case of names.
+        let known = |name: String| {
+            refs.keys()
+                .find(|known| !refs.contains_key(&name) && known.eq_ignore_ascii_case(&name))
+                .cloned()
+                .unwrap_or(name)
+        };
+        let mut variables =
+            self.guarded(None, row.into_iter().flatten().map(|(name, value)| (known(name), value)), &secrets);
+        variables.extend(self.values(step, "set", self.variables().into_iter().chain(variables.clone()).collect())?);
+        let shown = variables.iter().map(|(name, own)| match own {
+            Variable::Null | Variable::Value(..) => format!("{name} = {}", own.value().unwrap_or_default().quoted()),
+            _ => format!("{name} = ******"),
+        });
+        Ok(Ending { message: shown.collect::<Vec<_>>().join(", "), variables, ..Ending::of(Status::Done, "") })
+    }
+
+    fn command(&self, step: &Step) -> Result<Ending> {
+        let read = |settings: &Settings| {
+            Ok((settings.texts("command")?, settings.values("environment")?, settings.base().to_owned()))
+        };
+        let ((words, environment, base), secrets) = self.with(step, read)?;
+        let (program, unstarted) = (&words[0], |error| Error::io(secrets.hide(&words[0]), &error));
+        let mut command = Command::new(if program.contains('/') { base.join(program) } else { program.into() });
+        let stream = || {
+            tempfile::tempfile().and_then(|file| Ok((file.try_clone()?, Printed(file, Vec::new())))).map_err(unstarted)
+        };
+        let ((out, printed), (err, warned)) = (stream()?, stream()?);
+        command.args(&words[1..]).current_dir(&base).stdin(Stdio::null()).stdout(out).stderr(err);
+        command.envs(environment.into_iter().map(|(name, value)| (name, value.into_text().into_owned())));
+        let mut streams = [(Level::Info, printed), (Level::Warning, warned)];
+        let mut pass_on =
+            |is_all| streams.iter_mut().for_each(|(level, own)| self.log(*level, &secrets.hide(&own.news(is_all))));
+        let exit = process::run(&mut command, true, None, self.cancel, &mut || pass_on(false)).map_err(unstarted)?;
+        pass_on(true);
+        let [printed, warned] =
+            streams.map(|(_, own)| (String::from_utf8_lossy(&own.1).trim_end().to_owned(), own.1.len() == KEPT_BYTES));
+        match (exit, self.stated("output").and_then(Setting::text)) {
+            (Exit::Cancelled, _) => Err(Error::Cancelled),
+            (Exit::Code(0), Some(name)) if printed.1 => {
+                Err(Error::at(name, format!("a variable takes less than {} KiB", KEPT_BYTES >> 10)))
+            }
+            (Exit::Code(0), name) => {
+                let variables =
+                    self.guarded(None, name.map(|name| (name.to_owned(), Variable::text(&printed.0))), &secrets);
+                Ok(Ending { variables, ..Ending::of(Status::Done, "") })
+            }
+            (exit, _) => Err(secrets.hide_in(Error::at(
+                program,
+                warned.0.lines().last().map_or(exit.to_string(), |last| format!("{exit}: {last}")),
+            ))),
+        }
+    }
+
+    fn perform(&self) -> Result<Reply> {
+        let Order { spot, target, pause_seconds, .. } = self.order;
+        self.cancel.sleep(std::time::Duration::from_secs(*pause_seconds))?;
+        let Some(step) = self.bundle.step(spot) else { return self.open(&self.bundle.units[0], Variables::new()) };
+        Ok(Reply::Ended(match (target.map(|unit| &self.bundle.units[unit]), step.kind) {
+            (Some(unit), _) => {
+                let given = spot.round.iter().flat_map(|round| round.variables.clone()).chain(self.values(
+                    step,
+                    "params",
+                    self.variables(),
+                )?);
+                match unit.project.is_job() {
+                    true => return self.open(unit, given.collect()),
+                    false => self.load(
+                        unit,
+                        self.variables().into_iter().chain(given).collect(),
+                        self.stated("continue_on_write_errors").is_some() && !self.is_off("continue_on_write_errors"),
+                    )?,
+                }
+            }
+            (None, _) if spot.round.is_some() => {
+                return Err(failed("its step no longer runs this; run the job afresh"));
+            }
+            (_, StepKind::Loop | StepKind::MultiProject) => return self.rounds(step).map(Reply::Rounds),
+            (_, StepKind::Conditional) => self.condition(step)?,
+            (_, StepKind::Script) => self.script(step)?,
+            (_, StepKind::Command) => self.command(step)?,
+            _ => {
+                let (message, secrets) = self.with(step, |settings| settings.text("message"))?;
+                Ending::of(Status::Failed, secrets.hide(&message.unwrap_or(format!("the job came to {}", step.name))))
+            }
+        }))
+    }
+
+    pub fn reply(&self) -> Reply {
+        self.perform().unwrap_or_else(|error| {
+            Reply::Ended(match error {
+                _ if self.cancel.is_requested() => Ending::of(Status::Cancelled, ""),
+                error => Ending::of(Status::Failed, error.to_string().trim_start_matches(": ")),
+            })
+        })
+    }
+}

@@ -1,0 +1,71 @@
+//! Running another program until it ends, is cancelled or has had its time.
+
+use std::{
+    io,
+    os::unix::process::{CommandExt, ExitStatusExt},
+    process::{Command, ExitStatus},
+    time::{Duration, Instant},
+};
+
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+
+use crate::flow::Cancel;
+
+/// How long a program has to end by itself, once it is asked to.
+const GRACE: Duration = Duration::from_secs(5);
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    Cancelled,
+    TooLong,
+}
+
+impl From<ExitStatus> for Exit {
+    fn from(status: ExitStatus) -> Exit {
+        status.code().map_or(Exit::Signal(status.signal().unwrap_or(0)), Exit::Code)
+    }
+}
+
+impl std::fmt::Display for Exit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Exit::Code(code) => write!(f, "it exited with {code}"),
+            Exit::Signal(signal) => write!(f, "it was ended by signal {signal}"),
+            Exit::Cancelled => f.write_str("it was cancelled"),
+            Exit::TooLong => f.write_str("it took longer than its limit"),
+        }
+    }
+}
+
+/// In a group of its own, all that it has started stops with it, but it cannot read the terminal.
+pub fn run(
+    command: &mut Command,
+    has_group: bool,
+    limit: Option<Duration>,
+    cancel: &Cancel,
+    meanwhile: &mut dyn FnMut(),
+) -> io::Result<Exit> {
+    let (mut child, began) = (if has_group { command.process_group(0) } else { command }.spawn()?, Instant::now());
+    let (pid, mut stop) = (Pid::from_child(&child), None::<(Exit, Instant)>);
+    let signal = |signal| _ = if has_group { kill_process_group(pid, signal) } else { kill_process(pid, signal) };
+    loop {
+        let (ended, is_late) = (child.try_wait()?, limit.is_some_and(|limit| began.elapsed() > limit));
+        meanwhile();
+        match (ended, &stop) {
+            (Some(status), None) => return Ok(status.into()),
+            (Some(status), Some(_)) => {
+                has_group.then(|| signal(Signal::KILL));
+                return Ok(stop.map_or(status.into(), |(exit, _)| exit));
+            }
+            (None, None) if is_late || cancel.is_requested() => {
+                stop = Some((if is_late { Exit::TooLong } else { Exit::Cancelled }, Instant::now()));
+                signal(Signal::TERM);
+            }
+            (None, Some((_, since))) if since.elapsed() > GRACE => signal(Signal::KILL),
+            _ => {}
+        }
+        std::thread::sleep((began.elapsed() / 10).clamp(Duration::from_millis(1), Duration::from_millis(50)));
+    }
+}

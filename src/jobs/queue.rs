@@ -1,0 +1,72 @@
+//! Commands that take turns on a machine, by the name of a lock.
+
+use std::{
+    fs::{File, TryLockError},
+    io::IsTerminal,
+    path::PathBuf,
+    process::Command,
+    time::{Duration, Instant},
+};
+
+use rustix::{
+    fs::{Mode, OFlags},
+    io::FdFlags,
+};
+
+use super::process::{self, Exit};
+use crate::{
+    flow::{Cancel, Error, Result},
+    model::check_name,
+};
+
+pub struct Queue {
+    pub name: String,
+    pub folder: PathBuf,
+    /// How long to wait for the lock, and how long the command may then take.
+    pub patience: Option<Duration>,
+    pub limit: Option<Duration>,
+}
+
+pub enum Queued {
+    /// As a shell would give it.
+    Ended(i32),
+    NoTurn,
+    TooLong,
+    Unstarted(Error),
+}
+
+impl Queue {
+    fn lock_file(&self) -> Result<File> {
+        check_name(&self.name).map_err(|reason| Error::at("the lock's name", reason))?;
+        let path = self.folder.join(format!("rowstep-queue-{}.lock", self.name));
+        let open = |more| {
+            rustix::fs::open(&path, OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | more, Mode::from(0o444))
+        };
+        // In a folder such as /tmp, a file of another user's may be opened but not with the intent to create it.
+        let opened = open(OFlags::empty())
+            .or_else(|_| open(OFlags::CREATE).inspect(|own| _ = rustix::fs::fchmod(own, Mode::from(0o444))));
+        opened.map(File::from).map_err(|error| Error::io(path.display(), &error.into()))
+    }
+
+    pub fn run(&self, command: &mut Command, cancel: &Cancel) -> Result<Queued> {
+        let (lock, began) = (self.lock_file()?, Instant::now());
+        while let Err(error) = lock.try_lock() {
+            match error {
+                TryLockError::Error(error) => return Err(Error::io("the lock", &error)),
+                _ if self.patience.is_some_and(|patience| began.elapsed() >= patience) => return Ok(Queued::NoTurn),
+                _ => cancel.sleep(Duration::from_millis(20))?,
+            }
+        }
+        // The command holds the lock too, so that it keeps its turn should this process be killed.
+        _ = rustix::io::fcntl_setfd(&lock, FdFlags::empty());
+        let ran = process::run(command, !std::io::stdin().is_terminal(), self.limit, cancel, &mut || {});
+        _ = lock.unlock();
+        Ok(match ran {
+            Ok(Exit::Code(code)) => Queued::Ended(code),
+            Ok(Exit::Signal(signal)) => Queued::Ended(128 + signal),
+            Ok(Exit::Cancelled) => return Err(Error::Cancelled),
+            Ok(Exit::TooLong) => Queued::TooLong,
+            Err(error) => Queued::Unstarted(Error::io(command.get_program().display(), &error)),
+        })
+    }
+}

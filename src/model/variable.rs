@@ -1,0 +1,61 @@
+//! The variables of a job, as they pass from step to step and are kept for a resume.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Secret, Setting, Value, spelling};
+
+pub type Variables = BTreeMap<String, Variable>;
+
+/// A secret passes as the place where it is found, so that it is never stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Variable {
+    Null,
+    /// Its type, and its text as a text sink writes it.
+    Value(String, String),
+    Env(String),
+    Secret(String),
+    /// A secret that was given at the start. A resume has to be given it again.
+    Given(#[serde(skip)] Option<String>),
+}
+
+impl From<&Value<'_>> for Variable {
+    fn from(value: &Value) -> Variable {
+        value.ty().map_or(Variable::Null, |ty| Variable::Value(ty.to_string(), value.to_string()))
+    }
+}
+
+impl From<Secret<'_>> for Variable {
+    fn from(secret: Secret) -> Variable {
+        match secret {
+            Secret::Env(name) => Variable::Env(name.to_owned()),
+            Secret::Stored(name) => Variable::Secret(name.to_owned()),
+        }
+    }
+}
+
+impl Variable {
+    pub fn text(text: &str) -> Variable {
+        (&Value::text(text)).into()
+    }
+
+    pub fn count(count: u64) -> Variable {
+        (&Value::Integer(count as i64)).into()
+    }
+
+    /// Its value, or else the setting that fetches it.
+    pub fn value(&self) -> Result<Value<'static>, Setting> {
+        let secret = |key, name: &str| Err(Setting::table([(key, Setting::of_text(name))]));
+        match self {
+            Variable::Null | Variable::Given(None) => Ok(Value::Null),
+            Variable::Given(Some(text)) => Ok(Value::text(text.clone())),
+            Variable::Value(ty, text) => {
+                Ok(ty.parse().and_then(|ty| spelling::plain(text, ty)).unwrap_or(Value::text(text.clone())))
+            }
+            Variable::Env(name) => secret("env", name),
+            Variable::Secret(name) => secret("secret", name),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! The history of runs as tables to query, and how long it is kept.
+
+use rusqlite::Connection;
+
+use super::Repository;
+use crate::flow::{Error, Result};
+
+pub const VIEWS: [&str; 6] =
+    ["run_history", "job_history", "step_history", "project_history", "component_history", "port_history"];
+const USUAL_DAYS: u32 = 400;
+
+impl Repository {
+    /// A private SQLite file in which each view is a table of the rows that this user may see.
+    pub fn history(&self) -> Result<tempfile::NamedTempFile> {
+        let file = tempfile::NamedTempFile::new().map_err(|error| Error::io("the temporary folder", &error))?;
+        let typed = |view: &str| -> rusqlite::Result<String> {
+            let names = self
+                .connection
+                .prepare(&format!("SELECT * FROM {view}"))?
+                .column_names()
+                .collect::<Vec<_>>()
+                .join(", ");
+            let own = format!("run IN (SELECT id FROM runs WHERE {})", self.visible());
+            Ok(format!("CREATE TABLE {view} ({names}); INSERT INTO {view} SELECT * FROM own.{view} WHERE {own};"))
+        };
+        self.with(|_| {
+            let copy = Connection::open(file.path())?;
+            copy.busy_timeout(std::time::Duration::from_secs(30))?;
+            copy.execute("ATTACH ?1 AS own", [self.path.to_string_lossy()])?;
+            copy.execute_batch(&format!(
+                "BEGIN; {} COMMIT",
+                VIEWS.into_iter().map(typed).collect::<rusqlite::Result<String>>()?
+            ))
+        })?;
+        Ok(file)
+    }
+
+    /// In days. 0 is for ever.
+    pub fn retention(&self) -> Result<u32> {
+        Ok(self
+            .rows("SELECT days FROM retentions WHERE client = ?1", [self.client()], |row| row.get(0))?
+            .pop()
+            .unwrap_or(USUAL_DAYS))
+    }
+
+    pub fn set_retention(&self, days: u32) -> Result<()> {
+        self.require_admin()?;
+        self.execute("INSERT OR REPLACE INTO retentions VALUES (?1, ?2)", (self.client(), days))
+            .and_then(|_| self.prune())
+    }
+
+    /// Forgets the runs that are too old, with their steps and their log.
+    pub(super) fn prune(&self) -> Result<()> {
+        let days @ 1.. = self.retention()? else { return Ok(()) };
+        let (values, old) = ((self.client(), format!("-{days} days")), "datetime('now', ?2)");
+        let runs = format!("runs WHERE job IS NULL AND started_at < {old} AND client = ?1 AND status <> 'running'");
+        self.atomically(|| {
+            self.execute(
+                &format!("DELETE FROM memories WHERE lineage IN (SELECT lineage FROM {runs})"),
+                values.clone(),
+            )?;
+            self.execute(&format!("DELETE FROM {runs}"), values.clone())?;
+            self.execute(&format!("DELETE FROM log WHERE run IS NULL AND at < {old} AND client = ?1"), values.clone())
+                .map(drop)
+        })
+    }
+}

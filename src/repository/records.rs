@@ -1,0 +1,265 @@
+//! What is on record of a run and of a job's steps.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    db::write::IN_DOUBT,
+    engine::{Plan, Progress, Report},
+    flow::{Error, Mode, Rejects},
+    model::{LOADED_PORT, REJECTS_PORT, Value, plural},
+};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    #[default]
+    Running,
+    Done,
+    /// Done, with rejects.
+    Rejects,
+    Failed,
+    Cancelled,
+    /// Its process died.
+    Interrupted,
+    /// A step that has not begun.
+    Waiting,
+    /// A step on a path that the job did not take.
+    Skipped,
+    /// A step after one that failed.
+    Blocked,
+}
+
+impl Status {
+    pub fn is_good(self) -> bool {
+        matches!(self, Status::Done | Status::Rejects)
+    }
+
+    pub(super) fn of_word(word: String) -> Status {
+        serde_json::from_value(word.into()).unwrap_or(Status::Failed)
+    }
+
+    pub fn word(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct RunRecord {
+    pub id: i64,
+    pub project: String,
+    pub revision: Option<u32>,
+    pub started_at: String,
+    pub ended_at: Option<String>,
+    pub status: Status,
+    pub engine: String,
+    #[serde(rename = "job")]
+    pub is_job: bool,
+    /// The run of the job that it is a step of.
+    pub job_run: Option<i64>,
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    /// A list of runs leaves them out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<StepRecord>,
+}
+
+/// What all sources have read, what has landed, and all rejects.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rows {
+    pub read: u64,
+    pub written: u64,
+    pub rejected: u64,
+}
+
+impl std::iter::Sum for Rows {
+    fn sum<I: Iterator<Item = Rows>>(all: I) -> Rows {
+        all.fold(Rows::default(), |a, b| Rows {
+            read: a.read + b.read,
+            written: a.written + b.written,
+            rejected: a.rejected + b.rejected,
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct StepRecord {
+    /// Its name, after those of the steps that it is inside.
+    #[serde(rename = "step")]
+    pub path: String,
+    pub kind: String,
+    pub status: Status,
+    pub started_at: Option<String>,
+    pub ended_at: Option<String>,
+    pub engine: Option<String>,
+    pub tries: u32,
+    pub message: String,
+    #[serde(flatten)]
+    pub rows: Rows,
+    /// The run of its project.
+    pub run: Option<i64>,
+}
+
+impl StepRecord {
+    pub fn seconds(&self) -> Option<f64> {
+        let read = |at: &Option<String>| chrono::NaiveDateTime::parse_from_str(at.as_ref()?, "%F %T%.f").ok();
+        Some((read(&self.ended_at)? - read(&self.started_at)?).as_seconds_f64())
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Outcome {
+    pub seconds: f64,
+    pub error: Option<String>,
+    #[serde(flatten)]
+    pub rows: Rows,
+    /// While it runs, how far its sources are, if they know.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub percent: Option<u64>,
+    pub components: Vec<Counted>,
+    /// The files that rules wrote.
+    pub files: Vec<String>,
+    /// The first rejects, with the columns of a rejects port.
+    pub rejects: Vec<serde_json::Map<String, serde_json::Value>>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counted {
+    pub name: String,
+    pub kind: String,
+    #[serde(rename = "in")]
+    pub input: u64,
+    pub made: u64,
+    pub out: u64,
+    pub filtered: u64,
+    pub rejected: u64,
+    pub ports: BTreeMap<String, u64>,
+    /// The time that all threads have worked for it.
+    pub seconds: f64,
+    /// Ports that gave rows which nothing reads.
+    pub unlinked: Vec<String>,
+    pub target: Option<String>,
+    pub landed: bool,
+    /// Whether some of its work has stayed, though it did not land.
+    pub partial: bool,
+    pub notes: Vec<String>,
+}
+
+impl Counted {
+    /// In, made, out, filtered and rejected.
+    pub fn counts(&self) -> [u64; 5] {
+        [self.input, self.made, self.out, self.filtered, self.rejected]
+    }
+}
+
+impl Outcome {
+    /// Of a run that is under way.
+    pub(super) fn so_far(plan: &Plan, progress: &Progress) -> Outcome {
+        let counted = plan.nodes.iter().zip(&progress.tallies).enumerate().map(|(at, (node, tally))| {
+            let unread =
+                node.ports.iter().zip(&tally.ports).filter(|(port, rows)| port.readers.is_empty() && **rows > 0);
+            Counted {
+                name: node.name.clone(),
+                kind: node.kind.to_owned(),
+                input: tally.input,
+                made: tally.made,
+                out: tally.output,
+                filtered: tally.filtered,
+                rejected: tally.rejected,
+                unlinked: unread
+                    .map(|(port, _)| port.name.clone())
+                    .filter(|name| ![REJECTS_PORT, LOADED_PORT].contains(&&**name))
+                    .collect(),
+                target: node.checked.destination().map(|destination| plan.secrets.hide(&destination.label())),
+                ports: node.ports.iter().map(|port| port.name.clone()).zip(tally.ports.iter().copied()).collect(),
+                seconds: progress.busy[at].as_micros() as f64 / 1e6,
+                ..Counted::default()
+            }
+        });
+        let rejected = progress.tallies.iter().map(|tally| tally.rejected).sum();
+        Outcome {
+            seconds: progress.elapsed.as_millis() as f64 / 1000.0,
+            rows: Rows { read: progress.rows_read, written: 0, rejected },
+            percent: progress.bytes.map(|(done, all)| done * 100 / all.max(1)),
+            components: counted.collect(),
+            ..Outcome::default()
+        }
+    }
+
+    pub(super) fn of(plan: &Plan, report: &Report) -> Outcome {
+        let mut outcome = Outcome::so_far(plan, &report.progress);
+        for (at, (node, counted)) in plan.nodes.iter().zip(&mut outcome.components).enumerate() {
+            (counted.landed, counted.partial) = (report.landed.contains(&at), report.partial.contains(&at));
+            let said = report.messages.iter().filter(|(own, _)| *own == at).map(|(_, text)| text);
+            counted.notes =
+                node.checked.notes(Mode::Run).iter().chain(said).map(|note| plan.secrets.hide(note)).collect();
+            outcome.rows.written += if counted.landed { counted.out } else { 0 };
+        }
+        let json = |value: Value| match value {
+            Value::Null => serde_json::Value::Null,
+            Value::Integer(number) => number.into(),
+            other => other.to_string().into(),
+        };
+        let rejects = report.rejects.iter().map(|(at, reject)| {
+            let mut values = Rejects::values(&plan.nodes[*at].name, reject);
+            values[1] = Value::text(plan.secrets.hide(&values[1].to_string()));
+            Rejects::columns().names().map(str::to_owned).zip(values.map(json)).collect()
+        });
+        Outcome {
+            error: report.result.as_ref().err().filter(|error| **error != Error::Cancelled).map(Error::to_string),
+            percent: None,
+            files: report.files.clone(),
+            rejects: rejects.collect(),
+            ..outcome
+        }
+    }
+
+    /// Whether every target has its rows. What follows the commit, such as a mail, may still have failed.
+    pub fn has_landed(&self) -> bool {
+        self.components.iter().all(|counted| counted.landed || counted.target.is_none())
+    }
+}
+
+impl RunRecord {
+    /// How it ended and what that means for the targets, in a sentence or two.
+    pub fn verdict(&self) -> String {
+        let targets = |landed: bool| {
+            let named = self.outcome.components.iter().filter(|counted| counted.landed == landed);
+            let files = self.outcome.files.iter().filter(|_| landed).map(String::as_str);
+            named.filter_map(|counted| counted.target.as_deref()).chain(files).collect::<Vec<_>>().join(", ")
+        };
+        let (landed, seconds) = (targets(true), self.outcome.seconds);
+        let effect = match self.status {
+            Status::Running => return "Running.".into(),
+            status if self.is_job && status.is_good() => format!("Wrote {}.", plural(self.outcome.rows.written, "row")),
+            _ if self.is_job => "With --resume, it goes on from the steps that are done.".into(),
+            Status::Interrupted => "Each target is as it was, or complete.".into(),
+            Status::Done | Status::Rejects if landed.is_empty() => {
+                "The project has no sink, so nothing was written.".into()
+            }
+            Status::Done | Status::Rejects => format!("Wrote {landed}."),
+            _ if let Some(Counted { target: Some(target), .. }) =
+                self.outcome.components.iter().find(|counted| counted.partial) =>
+            {
+                format!("Part of the load has stayed in {target}.")
+            }
+            _ if self.outcome.error.as_ref().is_some_and(|error| error.contains(IN_DOUBT)) => {
+                "Each target is as it was, or complete.".into()
+            }
+            _ if landed.is_empty() => "No target was changed.".into(),
+            _ if targets(false).is_empty() => format!("These landed: {landed}."),
+            _ => format!("These landed: {landed}. These did not: {}.", targets(false)),
+        };
+        match self.status {
+            Status::Done => format!("Done in {seconds:.2} s. {effect}"),
+            Status::Rejects => {
+                format!("Done in {seconds:.2} s, with {}. {effect}", plural(self.outcome.rows.rejected, "reject"))
+            }
+            other => format!("{other:?}. {effect}"),
+        }
+    }
+}

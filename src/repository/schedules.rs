@@ -1,0 +1,122 @@
+//! Schedules as they are stored, and the times that they were due.
+
+use std::collections::BTreeMap;
+
+use super::{Repository, RunRecord, fresh_name};
+use crate::{
+    flow::{Error, Result},
+    model::{check_name, suggestion},
+};
+
+/// How many of a schedule's firings are kept.
+const FIRINGS: u32 = 100;
+
+#[derive(Clone, Debug, Default)]
+pub struct Scheduled {
+    id: i64,
+    pub owner: Option<i64>,
+    pub name: String,
+    pub fields: BTreeMap<String, String>,
+    /// In seconds since 1970.
+    pub due: Option<i64>,
+    /// The start of the machine that it last ran for.
+    pub boot: Option<String>,
+}
+
+impl Scheduled {
+    pub fn named(name: &str) -> Scheduled {
+        Scheduled { name: name.to_owned(), ..Scheduled::default() }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Firing {
+    id: i64,
+    pub at: i64,
+    pub ticket: String,
+    /// Why it did not run.
+    pub miss: Option<String>,
+    pub run: Option<RunRecord>,
+}
+
+impl Repository {
+    pub fn schedules(&self) -> Result<Vec<Scheduled>> {
+        self.rows(
+            &format!("SELECT id, owner, name, fields, due, boot FROM schedules WHERE {} ORDER BY name", self.visible()),
+            [],
+            |row| {
+                let (id, owner, name, fields, due, boot): (_, _, _, String, _, _) = row.try_into()?;
+                Ok(Scheduled { id, owner, name, fields: serde_json::from_str(&fields).unwrap_or_default(), due, boot })
+            },
+        )
+    }
+
+    pub fn schedule(&self, name: &str) -> Result<Scheduled> {
+        let all = self.schedules()?;
+        let lack = || {
+            Error::at(name, format!("there is no such schedule{}", suggestion(name, all.iter().map(|own| &*own.name))))
+        };
+        all.iter().find(|own| own.name == name).cloned().ok_or_else(lack)
+    }
+
+    /// Adds one that was not read from here, or changes one that was.
+    pub fn save_schedule(&self, Scheduled { id, name, fields, due, boot, .. }: &Scheduled) -> Result<()> {
+        check_name(name).map_err(|reason| Error::at(name, reason))?;
+        let fields = serde_json::to_string(fields).map_err(|error| self.refusal(error))?;
+        let saved = match id {
+            0 => self.execute(
+                "INSERT OR IGNORE INTO schedules VALUES (NULL, ?1, ?2, ?3, ?4, ?5, NULL)",
+                (self.client(), self.owner(), name, fields, due),
+            ),
+            _ => self.execute(
+                "UPDATE OR IGNORE schedules SET name = ?2, fields = ?3, due = ?4, boot = ?5 WHERE id = ?1",
+                (id, name, fields, due, boot),
+            ),
+        };
+        if saved? == 0 { Err(Error::at(name, "there is already a schedule of this name")) } else { Ok(()) }
+    }
+
+    pub fn remove_schedule(&self, name: &str) -> Result<()> {
+        self.execute("DELETE FROM schedules WHERE id = ?1", [self.schedule(name)?.id]).map(drop)
+    }
+
+    /// Gives the ticket for its run.
+    pub fn add_firing(&self, schedule: &Scheduled, at: i64, miss: Option<&str>) -> Result<String> {
+        let (ticket, old) = (
+            fresh_name()?,
+            "SELECT id FROM firings WHERE schedule = ?1 AND is_settled ORDER BY id DESC LIMIT -1 OFFSET ?2",
+        );
+        self.execute(&format!("DELETE FROM firings WHERE id IN ({old})"), (schedule.id, FIRINGS))?;
+        self.execute("INSERT INTO firings VALUES (NULL, ?1, ?2, ?3, ?4, false)", (schedule.id, at, &ticket, miss))
+            .map(|_| ticket)
+    }
+
+    fn firings(&self, schedule: &Scheduled, filter: &str) -> Result<Vec<Firing>> {
+        let rows = self.rows(
+            &format!("SELECT id, at, ticket, miss FROM firings WHERE schedule = ?1 {filter}"),
+            [schedule.id],
+            |row| row.try_into(),
+        )?;
+        let firing = |(id, at, ticket, miss): (_, _, String, _)| {
+            Ok(Firing { id, at, run: self.runs_where("ticket = ?1", [&ticket])?.pop(), ticket, miss })
+        };
+        rows.into_iter().map(firing).collect()
+    }
+
+    /// Those whose result is yet to be told, oldest first.
+    pub fn open_firings(&self, schedule: &Scheduled) -> Result<Vec<Firing>> {
+        self.firings(schedule, "AND NOT is_settled ORDER BY id")
+    }
+
+    pub fn last_firing(&self, schedule: &Scheduled) -> Result<Option<Firing>> {
+        Ok(self.firings(schedule, "ORDER BY id DESC LIMIT 1")?.pop())
+    }
+
+    /// Says whether it was this call that settled it, so that of two schedulers only one tells the result.
+    pub fn settle_firing(&self, firing: &Firing) -> Result<bool> {
+        Ok(self.execute(
+            "UPDATE firings SET is_settled = true, miss = ?2 WHERE id = ?1 AND NOT is_settled",
+            (firing.id, &firing.miss),
+        )? > 0)
+    }
+}

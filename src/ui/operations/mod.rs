@@ -1,0 +1,25 @@
+//! The windows for what runs unattended. They show the repository, and so also what other processes do.
+
+mod accounts;
+mod charts;
+mod log;
+mod monitor;
+mod repositories;
+mod runs;
+mod schedules;
+
+pub use repositories::{Parked, label, switch};
+pub use runs::{draw_last_run, looks, report};
+
+use super::{App, Outcome, commands::Action};
+
+pub fn act(app: &mut App, action: Action) -> Outcome {
+    app.repository.settle_killed_runs()?;
+    match action {
+        Action::Monitor => monitor::open(app, app.session.as_ref().and_then(|own| Some(own.last_run.as_ref()?.id))),
+        Action::Schedules => app.show(schedules::Manager::default()),
+        Action::Charts => charts::open(app, app.subject().ok_or("Move to a project or job first.")?, None),
+        Action::Log => log::open(app, None),
+        _ => repositories::menu(app),
+    }
+}
