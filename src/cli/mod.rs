@@ -22,7 +22,7 @@ use signal_hook::{
 };
 
 use crate::{
-    flow::{Cancel, Env, Error},
+    flow::{Cancel, Env, Error, Means},
     repository::{Repository, Site},
     rules,
 };
@@ -45,6 +45,12 @@ struct Cli {
     /// Who you are, as NAME or NAME.CLIENT, where the repository has accounts. The password is asked, or is ROWSTEP_PASSWORD
     #[arg(long, global = true, env = "ROWSTEP_USER", value_name = "NAME")]
     user: Option<String>,
+    /// How many threads work at once in each project [default: one for each core]
+    #[arg(long, global = true, env = Means::VARIABLES[0], value_name = "COUNT", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    /// The most memory to hold. Sorts and joins spill to disk to stay within it, and a run that cannot fails
+    #[arg(long, global = true, env = Means::VARIABLES[1], value_name = "MB", value_parser = clap::value_parser!(u32).range(64..))]
+    memory: Option<u32>,
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -250,6 +256,7 @@ pub fn main() -> ExitCode {
 }
 
 fn perform(cli: Cli) -> Result<Exit, Stop> {
+    Means { threads: cli.threads.map(usize::from), megabytes: cli.memory.map(|most| most as usize) }.state();
     let site = Site { environment: cli.env.filter(|name| !name.is_empty()), ..Site::find(cli.repository.as_deref())? };
     let user =
         if let Some(Command::Login { name: Some(name) }) = &cli.command { Some(name) } else { cli.user.as_ref() };

@@ -47,10 +47,14 @@ pub fn check(chosen: &Chosen, site: &Site) -> Result<Exit, Stop> {
         .and_then(|design| design.problems.clone().or(design));
     match &checked {
         _ if chosen.json => {
-            _ = print::data(&problems_json(&document, checked.as_ref().err().unwrap_or(&Problems::default())))?
+            let detours: Vec<_> = checked.iter().flat_map(Design::detours).collect();
+            print::data(&problems_json(&document, checked.as_ref().err().unwrap_or(&Problems::default()), &detours))?;
         }
         Ok(design) => {
             let is_job = design.project.is_job();
+            design
+                .detours()
+                .for_each(|detour| print::note(&format!("slow: {}", print::problems(&document, &[detour]))));
             for (project, problems) in
                 is_job.then(|| jobs::doubts(&document, design, site)).transpose()?.unwrap_or_default()
             {
@@ -74,13 +78,14 @@ pub fn check(chosen: &Chosen, site: &Site) -> Result<Exit, Stop> {
     Ok(if checked.is_ok() { Exit::Done } else { Exit::Invalid })
 }
 
-pub fn problems_json(document: &Document, problems: &Problems) -> String {
-    let each = problems.0.iter().map(|problem| {
+pub fn problems_json(document: &Document, problems: &Problems, detours: &[Problem]) -> String {
+    let each = |problem: &Problem| {
         let property = Some(problem.keys.join(".")).filter(|keys| !keys.is_empty());
         json!({ "line": problem.line, "component": problem.component, "property": property, "message": problem.message })
-    });
+    };
     let status = if problems.0.is_empty() { "valid" } else { "invalid" };
-    print::json(&json!({ "project": document.name, "status": status, "problems": each.collect::<Vec<_>>() }))
+    let [problems, slow] = [&problems.0, detours].map(|list| list.iter().map(each).collect::<Vec<_>>());
+    print::json(&json!({ "project": document.name, "status": status, "problems": problems, "slow": slow }))
 }
 
 fn revision(document: &Document) -> String {

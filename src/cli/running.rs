@@ -58,7 +58,7 @@ pub fn exit(status: Status) -> Exit {
 }
 
 fn invalid(document: &Document, problems: &Problems, json: bool) -> Stop {
-    json.then(|| print::data(&projects::problems_json(document, problems)));
+    json.then(|| print::data(&projects::problems_json(document, problems, &[])));
     Stop::invalid(print::problems(document, &problems.0))
 }
 

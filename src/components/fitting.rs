@@ -92,7 +92,8 @@ impl Fitting {
         for ((at, target), column) in self.places.iter().zip(&self.targets).zip(self.columns.iter()) {
             let (cells, own) = (block.cells(*at), &block.columns()[*at]);
             let mut builder = (own.ty != column.ty).then(|| Builder::new(column.ty, block.len()));
-            for row in 0..block.len() {
+            let is_sure = builder.is_none() && target.admits_all(&block.arrays()[*at]);
+            for row in (0..block.len()).take(if is_sure { 0 } else { usize::MAX }) {
                 let converted = if builder.is_some() {
                     self.convert_for(cells.get(row), column.ty, target)
                 } else {

@@ -1,5 +1,8 @@
 //! Whether a value would arrive in a column unchanged. Servers round, cut and pad without a word, even in strict mode.
 
+use arrow_array::{ArrayRef, cast::AsArray};
+use arrow_schema::DataType;
+
 use super::TableColumn;
 use crate::model::{
     Decimal, Type, Value,
@@ -171,6 +174,17 @@ pub fn decimal(precision: i32, scale: i32) -> Type {
 }
 
 impl TableColumn {
+    /// Whether a glance at a whole column of its type shows that each value would pass.
+    pub fn admits_all(&self, array: &ArrayRef) -> bool {
+        let holds = |limit: &Limit| match (limit, array.data_type()) {
+            (Limit::NoNul, DataType::LargeUtf8) => memchr::memchr(0, array.as_string::<i64>().value_data()).is_none(),
+            (Limit::NumberAffinity, DataType::Decimal128(precision, _)) => *precision <= REAL_DIGITS,
+            (Limit::Places(places), DataType::Decimal128(_, scale)) => i32::from(*scale) <= *places,
+            _ => false,
+        };
+        (array.null_count() == 0 || !self.is_numbered && !self.is_required) && self.limits.iter().all(holds)
+    }
+
     /// Checks a value that has the column's type already.
     #[inline]
     pub fn admit(&self, value: &Value) -> Result<(), String> {

@@ -103,6 +103,14 @@ impl Design {
         self.problems.0.iter().filter(move |problem| problem.component.as_deref() == Some(name))
     }
 
+    /// Where rules leave the fast path, and why.
+    pub fn detours(&self) -> impl Iterator<Item = Problem> {
+        self.parts.iter().flat_map(|part| {
+            let own = part.checked.iter().flat_map(|checked| checked.detours());
+            own.map(|detour| self.project.locate(Problem { component: Some(part.name.clone()), ..detour }))
+        })
+    }
+
     pub fn columns(&self, port: PortId) -> Option<&Columns> {
         self.parts[port.part].ports[port.port].1.as_ref()
     }

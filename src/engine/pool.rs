@@ -13,40 +13,38 @@ use crate::flow::{Emit, Error, Later, Result};
 /// Whose work it is: a node, and the work's number among that node's.
 pub type Ticket = (usize, u64);
 
-/// Dropping it lets the threads end.
+type Done = (Ticket, Result<Emit>, Duration);
+
+/// Whoever waits for it is one of its threads. Dropping it lets the others end.
 pub struct Pool {
     jobs: Sender<(Ticket, Later)>,
-    results: Receiver<(Ticket, Result<Emit>, Duration)>,
+    waiting: Receiver<(Ticket, Later)>,
+    results: Receiver<Done>,
+}
+
+fn perform((ticket, job): (Ticket, Later)) -> Done {
+    let (began, result) = (Instant::now(), catch_unwind(AssertUnwindSafe(job)));
+    (ticket, result.unwrap_or_else(|_| Err(Error::at("Rowstep", "a fault of its own"))), began.elapsed())
 }
 
 impl Pool {
     pub fn start<'scope>(scope: &'scope Scope<'scope, '_>, threads: usize) -> Pool {
-        let (jobs, waiting) = crossbeam_channel::unbounded::<(Ticket, Later)>();
-        let (done, results) = crossbeam_channel::unbounded();
-        for _ in 0..threads {
+        let ((jobs, waiting), (done, results)) = (crossbeam_channel::unbounded(), crossbeam_channel::unbounded());
+        for _ in 1..threads {
             let (waiting, done) = (waiting.clone(), done.clone());
-            scope.spawn(move || {
-                waiting.iter().try_for_each(|(ticket, job)| {
-                    let (began, result) = (Instant::now(), catch_unwind(AssertUnwindSafe(job)));
-                    done.send((
-                        ticket,
-                        result.unwrap_or_else(|_| Err(Error::at("Rowstep", "a fault of its own"))),
-                        began.elapsed(),
-                    ))
-                    .ok()
-                })
-            });
+            scope.spawn(move || waiting.iter().try_for_each(|job| done.send(perform(job)).ok()));
         }
-        Pool { jobs, results }
+        Pool { jobs, waiting, results }
     }
 
     pub fn give(&self, ticket: Ticket, job: Later) {
         _ = self.jobs.send((ticket, job));
     }
 
-    /// What has been finished, after waiting at most `patience` for the first.
-    pub fn finished(&self, patience: Duration) -> impl Iterator<Item = (Ticket, Result<Emit>, Duration)> {
-        let first = if patience.is_zero() { None } else { self.results.recv_timeout(patience).ok() };
+    /// What has been finished. With some `patience` and nothing finished, it does a job itself or waits for one.
+    pub fn finished(&self, patience: Duration) -> impl Iterator<Item = Done> {
+        let help = || self.waiting.try_recv().map(perform).or_else(|_| self.results.recv_timeout(patience)).ok();
+        let first = if patience.is_zero() || !self.results.is_empty() { None } else { help() };
         first.into_iter().chain(self.results.try_iter())
     }
 }

@@ -14,11 +14,13 @@ use super::{
     writing::Writing,
 };
 use crate::flow::{
-    Cancel, Effect, Emit, Error, Input, Mark, MarkKey, Next, Reject, Rename, Result, Spool, Step, Store, Work,
+    Cancel, Effect, Emit, Error, Input, Mark, MarkKey, Means, Next, Reject, Rename, Result, Spool, Step, Store, Work,
 };
 
 /// How many rejects a report keeps.
 const KEPT_REJECTS: usize = 1000;
+/// About the most memory that a piece of work takes.
+const PIECE_BYTES: usize = 12 << 20;
 const REPORT_EVERY: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Debug, Default)]
@@ -109,7 +111,7 @@ pub fn run(plan: &Plan, options: &Options, watcher: &mut dyn Watcher) -> Report 
     let progress = Progress { tallies, busy: vec![Duration::ZERO; plan.nodes.len()], ..Progress::default() };
     let (rejects, landed, partial, files, messages) = Default::default();
     let mut report = Report { result: Ok(()), progress, rejects, landed, partial, files, messages };
-    let threads = options.threads.or(std::thread::available_parallelism().ok().map(usize::from)).unwrap_or(1);
+    let threads = options.threads.unwrap_or_else(Means::threads);
     let mut keepers = plan.keepers();
     keepers.retain(|keeper| {
         keeper
@@ -130,7 +132,7 @@ pub fn run(plan: &Plan, options: &Options, watcher: &mut dyn Watcher) -> Report 
             passed: 0,
             writing: target.map(Writing::new),
         });
-        let (cancel, room) = (&options.cancel, threads * 2 + 2);
+        let (cancel, room) = (&options.cancel, Means::share((threads * 2 + 2) * PIECE_BYTES, 2) / PIECE_BYTES);
         let mut runner = Runner {
             plan,
             cancel,
@@ -170,7 +172,7 @@ impl Runner<'_> {
         let (mut reported, mut is_busy) = (started, true);
         self.plan.effects.iter().try_for_each(|(at, effect)| self.ask(*at, effect.clone()))?;
         while is_busy || self.in_hand() > 0 {
-            self.cancel.check()?;
+            self.cancel.check().and_then(|()| Means::check())?;
             for ((at, number), result, busy) in pool.finished(if is_busy { Duration::ZERO } else { REPORT_EVERY }) {
                 self.report.progress.busy[at] += busy;
                 let live = &mut self.nodes[at];

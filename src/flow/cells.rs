@@ -169,6 +169,35 @@ impl Builder {
         }
     }
 
+    /// Adds NULLs, or takes back its last values, until it has so many.
+    pub fn resize(&mut self, rows: usize) {
+        self.nulls.truncate(rows);
+        if rows > self.nulls.len() {
+            self.nulls.append_n_nulls(rows - self.nulls.len());
+        }
+        match &mut self.store {
+            Stored::Boolean(cells) => cells.resize(rows, false),
+            Stored::Days(cells) => cells.resize(rows, 0),
+            Stored::Word(cells) => cells.resize(rows, 0),
+            Stored::Narrow(cells) => cells.resize(rows, 0),
+            Stored::Wide(cells) => cells.resize(rows, i256::ZERO),
+            Stored::Float(cells) => cells.resize(rows, 0.0),
+            Stored::Text(offsets, text) => {
+                offsets.resize(rows + 1, text.len() as i64);
+                text.truncate(offsets[rows] as usize);
+            }
+            Stored::Binary(offsets, bytes) => {
+                offsets.resize(rows + 1, bytes.len() as i64);
+                bytes.truncate(offsets[rows] as usize);
+            }
+        }
+    }
+
+    /// A column of text from its bytes, and from where each value starts and the last one ends.
+    pub fn texts(offsets: Vec<i64>, bytes: Vec<u8>, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+        Ok(Arc::new(LargeStringArray::try_new(OffsetBuffer::new(offsets.into()), bytes.into(), nulls)?))
+    }
+
     pub fn finish(mut self) -> Result<ArrayRef> {
         fn primitive<T: ArrowPrimitiveType>(cells: Vec<T::Native>, nulls: Option<NullBuffer>, ty: Type) -> ArrayRef {
             Arc::new(PrimitiveArray::<T>::new(cells.into(), nulls).with_data_type(data_type(ty)))
@@ -183,9 +212,7 @@ impl Builder {
             Stored::Narrow(cells) => primitive::<Decimal128Type>(cells, nulls, ty),
             Stored::Wide(cells) => primitive::<Decimal256Type>(cells, nulls, ty),
             Stored::Float(cells) => primitive::<Float64Type>(cells, nulls, ty),
-            Stored::Text(offsets, text) => {
-                Arc::new(LargeStringArray::try_new(OffsetBuffer::new(offsets.into()), text.into_bytes().into(), nulls)?)
-            }
+            Stored::Text(offsets, text) => Builder::texts(offsets, text.into_bytes(), nulls)?,
             Stored::Binary(offsets, bytes) => {
                 Arc::new(LargeBinaryArray::try_new(OffsetBuffer::new(offsets.into()), bytes.into(), nulls)?)
             }

@@ -1,7 +1,7 @@
 //! A table in memory whose rows are found by key, as every lookup has one.
 
-use arrow_array::{Array, ArrayRef, UInt32Array};
-use hashbrown::{HashMap, hash_map::Entry};
+use arrow_array::{Array, ArrayRef, UInt32Array, cast::AsArray, types::Int64Type};
+use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::{Block, Builder, Cells, Error, Result};
@@ -9,6 +9,28 @@ use crate::model::{Columns, Value, calendar::midnight};
 
 /// A short key stands in the hash table itself, which saves a trip to memory for each row.
 type Key = SmallVec<[u8; 16]>;
+
+/// A number for each key. Most keys are one whole number or date, and those take half the room.
+#[derive(Debug, Default)]
+struct Index {
+    words: HashMap<i64, u32>,
+    others: HashMap<Key, u32>,
+}
+
+impl Index {
+    #[inline]
+    fn get(&self, key: &[u8]) -> Option<u32> {
+        Value::word_of_key(key).map_or_else(|| self.others.get(key), |word| self.words.get(&word)).copied()
+    }
+
+    /// The key's number, which is `new` unless it had one.
+    fn entry(&mut self, key: &[u8], new: u32) -> &mut u32 {
+        match Value::word_of_key(key) {
+            Some(word) => self.words.entry(word).or_insert(new),
+            None => self.others.entry(Key::from_slice(key)).or_insert(new),
+        }
+    }
+}
 
 /// Which row wins when a key stands twice with different values.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -44,7 +66,7 @@ pub struct Loading {
     columns: Columns,
     /// Each with the number of its first row.
     blocks: Vec<(u32, Block)>,
-    rows: HashMap<Key, u32>,
+    rows: Index,
     versions: Vec<Vec<Version>>,
 }
 
@@ -53,7 +75,7 @@ pub struct Keyed {
     keying: Keying,
     columns: Columns,
     /// Each key's row or, in a table of versions, its place among `versions`.
-    rows: HashMap<Key, u32>,
+    rows: Index,
     /// Each key's in order of time, with none overlapping.
     versions: Vec<Vec<Version>>,
     /// The taken columns, with the values for a miss as their last row.
@@ -87,7 +109,7 @@ pub fn described_key(cells: &[Cells], row: usize) -> String {
 impl Loading {
     pub fn new(table: &Columns, keying: &Keying) -> Loading {
         let columns = keying.taken.iter().map(|at| table[*at].clone()).collect();
-        Loading { keying: keying.clone(), columns, blocks: Vec::new(), rows: HashMap::new(), versions: Vec::new() }
+        Loading { keying: keying.clone(), columns, blocks: Vec::new(), rows: Index::default(), versions: Vec::new() }
     }
 
     fn count(&self) -> u32 {
@@ -116,21 +138,21 @@ impl Loading {
             if !write_key(cells.iter().map(|cells| cells.get(at)), self.keying.finds_null, &mut key) {
                 continue;
             }
-            match (self.rows.entry(Key::from_slice(&key)), self.keying.validity, self.keying.duplicates) {
-                (entry, Some((from, to)), _) => {
-                    let list = *entry.or_insert(self.versions.len() as u32) as usize;
+            match (self.keying.validity, self.keying.duplicates) {
+                (Some((from, to)), _) => {
+                    let list = *self.rows.entry(&key, self.versions.len() as u32) as usize;
                     self.versions.resize_with(self.versions.len().max(list + 1), Vec::new);
                     let (from, to) =
                         (instant(whole.cells(from).get(at)), to.and_then(|to| instant(whole.cells(to).get(at))));
                     let version = Version { from: from.unwrap_or(i64::MIN), to: to.unwrap_or(i64::MAX), row };
                     self.versions[list].extend((version.from < version.to).then_some(version));
                 }
-                (Entry::Occupied(_), _, Duplicates::First) => {}
-                (Entry::Occupied(earlier), _, Duplicates::Error) => {
-                    let earlier = *earlier.get();
-                    self.check_same([earlier, row], || format!("the key {}", described_key(&cells, at)))?;
-                }
-                (entry, ..) => _ = entry.insert(row),
+                (_, Duplicates::First) => _ = self.rows.entry(&key, row),
+                (_, Duplicates::Last) => *self.rows.entry(&key, row) = row,
+                (_, Duplicates::Error) => match *self.rows.entry(&key, row) {
+                    own if own == row => {}
+                    earlier => self.check_same([earlier, row], || format!("the key {}", described_key(&cells, at)))?,
+                },
             }
         }
         Ok(())
@@ -183,13 +205,19 @@ impl Keyed {
     /// The table's row for each of a block's. `as_of` is the block's column with the time, for a table of versions.
     pub fn find_all(&self, block: &Block, keys: &[usize], as_of: Option<usize>) -> Vec<u32> {
         let (cells, mut key) = (block.some_cells(keys), Vec::new());
+        if let (&[only], None) = (keys, as_of)
+            && let Some(words) =
+                block.arrays()[only].as_primitive_opt::<Int64Type>().filter(|own| own.null_count() == 0)
+        {
+            return words.values().iter().map(|word| self.rows.words.get(word).copied().unwrap_or(self.miss)).collect();
+        }
         // The keys are made first, so that the processor can fetch several rows of the table at once.
         let made = |row| {
             write_key(cells.iter().map(|cells| cells.get(row)), self.keying.finds_null, &mut key)
                 .then(|| Key::from_slice(&key))
         };
         let wanted: Vec<_> = (0..block.len()).map(made).collect();
-        let found = wanted.iter().map(|key| key.as_ref().and_then(|key| self.rows.get(key)).copied());
+        let found = wanted.iter().map(|key| key.as_ref().and_then(|key| self.rows.get(key)));
         let Some(times) = as_of.map(|at| block.cells(at)) else {
             return found.map(|row| row.unwrap_or(self.miss)).collect();
         };
@@ -207,8 +235,7 @@ impl Keyed {
     /// One taken column's value for a key of one column.
     pub fn find(&self, key: Value, column: usize) -> Option<Value<'_>> {
         let mut bytes = Vec::new();
-        let row =
-            write_key([key].into_iter(), false, &mut bytes).then(|| self.rows.get(&Key::from_slice(&bytes)))??;
-        Some(Cells::new(&self.arrays[column], self.columns[column].ty).get(*row as usize))
+        let row = write_key([key].into_iter(), false, &mut bytes).then(|| self.rows.get(&bytes))??;
+        Some(Cells::new(&self.arrays[column], self.columns[column].ty).get(row as usize))
     }
 }

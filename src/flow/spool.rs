@@ -5,7 +5,7 @@ use std::{fs::File, os::unix::fs::FileExt, sync::Arc};
 use arrow_array::{ArrayRef, RecordBatch, UInt64Array, cast::AsArray, types::UInt64Type};
 use arrow_ipc::{reader::StreamReader, writer::StreamWriter};
 
-use super::{Block, Error, Origins, Result, Source};
+use super::{Block, Error, Means, Origins, Result, Source};
 use crate::model::Columns;
 
 const BUDGET: usize = 16 << 20;
@@ -26,7 +26,7 @@ pub struct Spool {
 
 impl Default for Spool {
     fn default() -> Spool {
-        Spool::with_budget(BUDGET)
+        Spool::with_budget(Means::share(BUDGET, 16))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Block, Destination, Effect, Incremental, Mark, Misfit, Mode, Occasion, Reject, Result, Run, Store};
-use crate::model::Columns;
+use crate::model::{Columns, Problem};
 
 /// A component whose settings have passed `check` against its inputs.
 pub trait Checked: Send + Sync {
@@ -37,6 +37,11 @@ pub trait Checked: Send + Sync {
 
     /// What a user should know of how it works in this mode.
     fn notes(&self, _mode: Mode) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Where its rules leave the fast path, and why.
+    fn detours(&self) -> Vec<Problem> {
         Vec::new()
     }
 

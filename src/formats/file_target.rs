@@ -25,6 +25,8 @@ pub struct Landing {
     way: Way,
     /// Held from reading the old file until replacing it, so that two runs that append lose nothing.
     turn: Option<Arc<File>>,
+    /// How many bytes are on their way to the disk already.
+    hastened: u64,
 }
 
 enum Way {
@@ -45,7 +47,7 @@ impl Landing {
             _ => (tempfile::tempfile()?, Way::Stdout),
         };
         let (name, store) = (String::new(), store.clone());
-        Ok(Landing { name, store, file: BufWriter::with_capacity(1 << 18, file), way, turn: None })
+        Ok(Landing { name, store, file: BufWriter::with_capacity(1 << 18, file), way, turn: None, hastened: 0 })
     }
 
     pub fn for_sink(name: &str, store: &Store) -> crate::flow::Result<Landing> {
@@ -79,6 +81,16 @@ impl Landing {
 
     pub fn writer(&mut self) -> &mut BufWriter<File> {
         &mut self.file
+    }
+
+    /// Has the system start writing out what it holds, so that the sync at the end has little to wait for.
+    pub(super) fn hasten(&mut self) {
+        let end = self.file.get_ref().stream_position().unwrap_or(0);
+        if matches!(self.way, Way::Rename(..)) && end >= self.hastened + (8 << 20) {
+            #[cfg(target_os = "linux")]
+            let _ = rustix::fs::fadvise(self.file.get_ref(), self.hastened, None, rustix::fs::Advice::DontNeed);
+            self.hastened = end;
+        }
     }
 
     pub fn prepare(&mut self) -> io::Result<Option<Rename>> {

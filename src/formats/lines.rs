@@ -6,6 +6,7 @@ use std::{
     path::Path,
 };
 
+use arrow_array::cast::AsArray;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::{InputFile, Landing, Packing, packing::Packer};
@@ -154,13 +155,18 @@ impl Lines {
 
 impl Target for Lines {
     fn write(&mut self, lines: &Block) -> Result<Option<Fate>> {
-        let (cells, parting) = (lines.cells(0), [self.frame.between, &self.frame.line_end].concat());
+        let parting = [self.frame.between, &self.frame.line_end].concat();
         self.text.clear();
-        for row in 0..lines.len() {
-            let parting = if std::mem::replace(&mut self.has_rows, true) { &parting } else { "" };
-            self.text.extend([parting, &*cells.get(row).into_text()]);
+        for line in lines.arrays()[0].as_string::<i64>() {
+            match &*parting {
+                _ if !std::mem::replace(&mut self.has_rows, true) => {}
+                "\n" => self.text.push('\n'),
+                other => self.text.push_str(other),
+            }
+            self.text.push_str(line.unwrap_or_default());
         }
         self.frame.write(&self.text, &mut self.packer).map_err(|error| self.landing.failure(error))?;
+        self.landing.hasten();
         Ok(Some(Fate::default()))
     }
 

@@ -56,7 +56,7 @@ pub fn each_line(
 #[derive(Clone)]
 pub struct Typing {
     pub columns: Columns,
-    habits: Vec<Habits>,
+    pub(super) habits: Vec<Habits>,
 }
 
 impl Typing {
@@ -117,6 +117,21 @@ impl Filling {
         builders.iter_mut().zip(values).for_each(|(builder, value)| builder.push(value));
         numbers.push(number);
         self.emit.made += 1;
+    }
+
+    /// Adds rows to the first port, a column at a time. `fill` is given a column's number and how many rows are in
+    /// question, and says how many of them it could add. Gives how many rows all columns could.
+    pub(super) fn stretch(
+        &mut self,
+        numbers: impl ExactSizeIterator<Item = u64>,
+        mut fill: impl FnMut(usize, usize, &mut Builder) -> usize,
+    ) -> usize {
+        let ((_, builders, own), all) = (&mut self.blocks[0], numbers.len());
+        let count = builders.iter_mut().enumerate().fold(all, |count, (at, builder)| fill(at, count, builder));
+        own.extend(numbers.take(count));
+        builders.iter_mut().filter(|_| count < all).for_each(|builder| builder.resize(own.len()));
+        self.emit.made += count as u64;
+        count
     }
 
     /// Counts a row that holds nothing.

@@ -3,7 +3,7 @@
 use std::process::{Child, Command, Stdio};
 
 use crate::{
-    flow::{Error, Result},
+    flow::{Error, Means, Result},
     repository::{Repository, Resume, Site},
 };
 
@@ -38,6 +38,13 @@ impl Launch {
             .args([None, Some("--resume"), Some("--resume-if-needed")][self.resume as usize])
             .args(["--", &self.what]);
         command.envs(repository.pass(self.owner)?.map(|token| (Site::TOKEN_VARIABLE, token)));
+        let Means { threads, megabytes } = Means::stated();
+        command.envs(
+            Means::VARIABLES
+                .into_iter()
+                .zip([threads, megabytes])
+                .filter_map(|(name, own)| Some((name, own?.to_string()))),
+        );
         // A file in the folder of whoever starts it must not be taken for a name.
         command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
         command.spawn().map_err(|error| Error::io(program.display(), &error))

@@ -227,6 +227,12 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// The word that such a key consists of, if it is only one. An integer's is the integer.
+    #[inline]
+    pub fn word_of_key(key: &[u8]) -> Option<i64> {
+        key.strip_prefix(&[0])?.try_into().ok().map(i64::from_le_bytes)
+    }
+
     #[inline]
     pub fn into_text(self) -> Cow<'a, str> {
         match self {

@@ -15,30 +15,6 @@ use crate::{
 /// Few enough rows that the columns in hand stay in the processor's cache.
 pub const BATCH: usize = 512;
 
-/// The place of the first thing in these rules that only the VM can run.
-pub fn obstacle(body: &[Statement]) -> Option<Spot> {
-    fn in_expr(expr: &Expr) -> Option<Spot> {
-        match &expr.form {
-            Form::Literal(_) | Form::Parameter(_) | Form::Input(_) | Form::Var(_) => None,
-            Form::Binary(_, a, b) | Form::And(a, b) | Form::Or(a, b) => in_expr(a).or_else(|| in_expr(b)),
-            Form::Unary(_, operand) => in_expr(operand),
-            Form::Apply(function, _) if function.is_in_lua() => Some(expr.spot),
-            Form::Apply(_, arguments) | Form::Find(_, arguments) => arguments.iter().find_map(in_expr),
-            _ => Some(expr.spot),
-        }
-    }
-    body.iter().find_map(|statement| match &statement.action {
-        Action::Local(_, values) => values.iter().find_map(in_expr),
-        Action::Assign(places, values) => places.iter().chain(values).find_map(in_expr),
-        Action::If(branches, otherwise) => branches
-            .iter()
-            .find_map(|(test, body)| in_expr(test).or_else(|| obstacle(body)))
-            .or_else(|| obstacle(otherwise)),
-        Action::Do(body) => obstacle(body),
-        _ => Some(statement.spot),
-    })
-}
-
 /// The values of an expression for some rows. Each is taken once.
 enum Operand<'a> {
     Constant(&'a Value<'static>),

@@ -2,6 +2,7 @@
 
 mod brackets;
 mod columnar;
+mod detour;
 pub mod functions;
 mod infer;
 mod kind;

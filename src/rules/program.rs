@@ -7,6 +7,7 @@ use arrow_buffer::BooleanBuffer;
 
 use super::{
     columnar,
+    detour::{self, Detour},
     infer::infer,
     kind::Kind,
     parse::{Text, parse},
@@ -27,7 +28,7 @@ pub struct Program {
     pub(super) script: Arc<Script>,
     pub(super) results: Vec<VarId>,
     columns: Columns,
-    obstacle: Option<Spot>,
+    detour: Detour,
 }
 
 /// One array for each of the program's columns, row for row beside the input. A row that failed holds NULLs.
@@ -167,7 +168,7 @@ impl Program {
         refs: &Refs,
     ) -> Result<Program, Problems> {
         let script = Arc::new(Script::new(&chunk, &results, input, refs, false)?);
-        Ok(Program { obstacle: columnar::obstacle(&chunk.body), chunk, script, results, columns })
+        Ok(Program { detour: detour::find(&chunk, !script.parts.modules.is_empty()), chunk, script, results, columns })
     }
 
     /// The columns that the rules set, in order of assignment.
@@ -175,10 +176,20 @@ impl Program {
         &self.columns
     }
 
+    /// Why it is off the fast path, if it is.
+    pub fn detour(&self) -> Option<Problem> {
+        let (spot, what) = self.detour.as_ref()?;
+        let cost = match self.chunk.is_script {
+            true => "has each row go into Lua alone and under watch, at about a third of the speed",
+            false => "has all of this run in the Lua VM, a row at a time, which is many times slower",
+        };
+        Some(Problem::new(format!("{what} {cost}")).at(*spot))
+    }
+
     #[cfg(test)]
     pub(super) fn in_vm(self) -> Program {
-        assert_eq!(self.obstacle, None, "these rules would not have run a column at a time");
-        Program { obstacle: Some(Spot::default()), ..self }
+        assert_eq!(self.detour, None, "these rules would not have run a column at a time");
+        Program { detour: Some(Default::default()), ..self }
     }
 
     fn each_row(&self, block: &Block, scratches: &mut Scratches, take: &mut Take) -> flow::Result<()> {
@@ -186,8 +197,7 @@ impl Program {
         for first in (0..block.len()).step_by(columnar::BATCH) {
             scratches.occasion.cancel.check()?;
             let rows = first..block.len().min(first + columnar::BATCH);
-            if self.obstacle.is_some()
-                || !columnar::run(&self.chunk, &self.results, block, rows.clone(), scratches, take)
+            if self.detour.is_some() || !columnar::run(&self.chunk, &self.results, block, rows.clone(), scratches, take)
             {
                 let vm = match &mut vm {
                     Some(vm) => vm,

@@ -9,7 +9,7 @@ use super::{
 use crate::model::{Problem, Spot};
 
 /// The function that a top-level statement defines, with its variable.
-fn defined(statement: &Statement) -> Option<(VarId, &[Statement])> {
+pub fn defined(statement: &Statement) -> Option<(VarId, &[Statement])> {
     match &statement.action {
         Action::Assign(places, values)
             if let (Form::Var(id), Form::Function(closure)) = (&places[0].form, &values[0].form) =>

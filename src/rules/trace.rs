@@ -33,7 +33,7 @@ pub fn rule_spans(text: &str) -> std::result::Result<Vec<Range<usize>>, Problems
 pub(super) struct Touched {
     inputs: BTreeSet<usize>,
     pub read: BTreeSet<VarId>,
-    set: BTreeSet<VarId>,
+    pub set: BTreeSet<VarId>,
 }
 
 impl Touched {

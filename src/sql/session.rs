@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     db::{Statement, read::Take},
-    flow::{Block, Cancel, Error, Origins, Result, Source, Spool},
+    flow::{Block, Cancel, Error, Means, Origins, Result, Source, Spool},
     model::{Column, Columns, Problem, Type, suggestion},
 };
 
@@ -77,7 +77,7 @@ impl Query {
         let mut query = Query {
             tree,
             inputs: inputs.iter().map(input).collect(),
-            memory,
+            memory: Means::share(memory, 3),
             columns: Columns::default(),
             plan: String::new(),
         };
@@ -116,8 +116,7 @@ impl Query {
 
     fn plan(&self, rows: &[Arc<dyn Scan>], way: Way) -> datafusion::error::Result<(SessionContext, LogicalPlan)> {
         // With one partition there would be no join that can spill.
-        let partitions =
-            std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, (self.memory >> 25).max(2)));
+        let partitions = Means::threads().clamp(2, (self.memory >> 25).max(2));
         let mut config = SessionConfig::new().with_target_partitions(partitions).with_batch_size(way.batch);
         let options = config.options_mut();
         (options.sql_parser.parse_float_as_decimal, options.sql_parser.map_string_types_to_utf8view) = (true, false);
@@ -230,6 +229,7 @@ impl Query {
         take: &mut Take,
     ) -> Result<()> {
         let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(Means::threads())
             .enable_time()
             .build()
             .map_err(|error| Error::io("starting threads", &error))?;

@@ -168,7 +168,7 @@ impl DataSource for Table {
         };
         let batches = futures::stream::iter(self.rows.pieces().map_err(failed)?)
             .map(start)
-            .buffered(AHEAD)
+            .buffered(AHEAD.min(2 * flow::Means::threads() - 1))
             .map(|done| done.map_err(failed)?);
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches)))
     }

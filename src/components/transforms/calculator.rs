@@ -72,6 +72,7 @@ impl Component for Calculator {
         }
         Ok(Arc::new(Rules {
             deeds: program.deeds(),
+            detour: program.detour().map(|detour| detour.under("rules")),
             calculator: self,
             input: inputs[0].clone(),
             tables,
@@ -84,6 +85,7 @@ impl Component for Calculator {
 struct Rules {
     calculator: Calculator,
     deeds: Vec<&'static str>,
+    detour: Option<Problem>,
     input: Columns,
     tables: Vec<Table>,
     /// For each column that the rules set, the input column that it replaces.
@@ -98,6 +100,10 @@ impl Checked for Rules {
 
     fn is_reference(&self, input: usize) -> bool {
         input > 0
+    }
+
+    fn detours(&self) -> Vec<Problem> {
+        self.detour.iter().cloned().collect()
     }
 
     fn deeds(&self) -> Vec<&'static str> {

@@ -116,6 +116,10 @@ impl Checked for Scripted {
         self.database.as_ref().map(|database| database.store.clone())
     }
 
+    fn detours(&self) -> Vec<Problem> {
+        self.program.detour().map(|detour| detour.under("script")).into_iter().collect()
+    }
+
     fn deeds(&self) -> Vec<&'static str> {
         self.program.deeds()
     }

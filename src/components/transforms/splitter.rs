@@ -101,6 +101,10 @@ impl Checked for Conditions {
         vec![self.columns.clone(); self.ports.len()]
     }
 
+    fn detours(&self) -> Vec<Problem> {
+        self.ports.iter().filter_map(|(name, own)| Some(own.as_ref()?.detour()?.under(name).under("ports"))).collect()
+    }
+
     fn deeds(&self) -> Vec<&'static str> {
         self.ports.iter().flat_map(|(_, condition)| condition).flat_map(Program::deeds).collect()
     }

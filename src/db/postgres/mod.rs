@@ -1,19 +1,21 @@
 //! PostgreSQL.
 
 mod catalog;
+mod client;
 mod server;
 mod types;
 mod wire;
 
-use std::{error::Error as _, io::Write, sync::Arc, time::Duration};
+use std::{error::Error as _, pin::pin, sync::Arc, time::Duration};
 
-use postgres::{
-    Client, SimpleQueryMessage,
-    error::{ErrorPosition, SqlState},
-    fallible_iterator::FallibleIterator,
-};
+use client::Client;
+use futures::{FutureExt, SinkExt, StreamExt, TryStreamExt};
 pub use server::address;
 use sha2::{Digest, Sha256};
+use tokio_postgres::{
+    SimpleQueryMessage,
+    error::{ErrorPosition, SqlState},
+};
 use tokio_postgres_rustls::MakeRustlsConnect;
 pub use types::{cast, column_for};
 use wire::{Form, Parameter, Raw};
@@ -30,11 +32,13 @@ use crate::{
 /// The classes of SQLSTATE that no single row is to blame for. A trigger may raise any other.
 const NOT_OF_ROWS: [&str; 15] =
     ["08", "0A", "25", "26", "28", "2D", "3B", "3D", "3F", "40", "42", "53", "55", "57", "58"];
+/// The most rows that are taken from the driver at once.
+const AT_ONCE: usize = 256;
 /// The first half of the key of each advisory lock: "ROWS".
 const LOCK_CLASS: i32 = 0x524f_5753;
 
-impl From<postgres::Error> for Fault {
-    fn from(error: postgres::Error) -> Fault {
+impl From<tokio_postgres::Error> for Fault {
+    fn from(error: tokio_postgres::Error) -> Fault {
         let Some(said) = error.as_db_error() else {
             let io = error.source().and_then(|cause| cause.downcast_ref::<std::io::Error>());
             let cause = io.map(describe_io).or(error.source().map(ToString::to_string));
@@ -70,34 +74,41 @@ struct Postgres {
     interrupt: Arc<dyn Fn() + Send + Sync>,
     watcher: Option<Ticker>,
     /// The last query, since a dynamic lookup repeats it for each key.
-    last: Option<(String, postgres::Statement)>,
+    last: Option<(String, tokio_postgres::Statement)>,
+    /// The last COPY, which is repeated for each block.
+    copy: Option<(String, tokio_postgres::Statement)>,
 }
 
 impl Postgres {
     fn new(client: Client, tls: MakeRustlsConnect, cancel: &Cancel) -> Postgres {
-        let token = client.cancel_token();
+        let token = client.inner.cancel_token();
         let interrupt: Arc<dyn Fn() + Send + Sync> = Arc::new(move || {
             let (token, tls) = (token.clone(), tls.clone());
-            _ = within(Duration::from_secs(2), &Cancel::default(), move || Ok(token.cancel_query(tls)?));
+            _ = within(Duration::from_secs(2), &Cancel::default(), move || {
+                Ok(client::runtime()?.block_on(token.cancel_query(tls))?)
+            });
         });
         let watcher = Some(Ticker::watching(cancel, interrupt.clone()));
-        Postgres { client, cancel: cancel.clone(), interrupt, watcher, last: None }
+        Postgres { client, cancel: cancel.clone(), interrupt, watcher, last: None, copy: None }
+    }
+
+    fn prepared(&self, sql: &str) -> Answer<tokio_postgres::Statement> {
+        self.client.wait(self.client.inner.prepare(sql))
     }
 
     /// The driver takes only binary results, so the server is asked for the text of each type that is not decoded here.
-    fn prepare_query(&mut self, sql: String) -> Answer<postgres::Statement> {
+    fn prepare_query(&mut self, sql: String) -> Answer<tokio_postgres::Statement> {
         if let Some((_, prepared)) = self.last.as_ref().filter(|(last, _)| *last == sql) {
             return Ok(prepared.clone());
         }
-        let mut prepared = self.client.prepare(&sql)?;
+        let mut prepared = self.prepared(&sql)?;
         if prepared.columns().iter().any(|column| Form::of(column.type_()).is_none()) {
-            let item = |(at, column): (usize, &postgres::Column)| match Form::of(column.type_()) {
+            let item = |(at, column): (usize, &tokio_postgres::Column)| match Form::of(column.type_()) {
                 Some(_) => (format!("c{at}"), format!("c{at}")),
                 None => (format!("c{at}"), format!("CASE WHEN num_nulls(c{at}) = 0 THEN format('%s', c{at}) END")),
             };
             let (names, items): (Vec<_>, Vec<_>) = prepared.columns().iter().enumerate().map(item).unzip();
-            prepared =
-                self.client.prepare(&format!("SELECT {} FROM ({sql}\n) q({})", items.join(", "), names.join(", ")))?;
+            prepared = self.prepared(&format!("SELECT {} FROM ({sql}\n) q({})", items.join(", "), names.join(", ")))?;
         }
         self.last = Some((sql, prepared.clone()));
         Ok(prepared)
@@ -111,23 +122,25 @@ impl Connection for Postgres {
 
     fn identity(&mut self) -> Answer<String> {
         let sql = "SELECT format('PostgreSQL %s %s %s', pg_postmaster_start_time(), current_setting('port'), current_database())";
-        Ok(self.client.query_one(sql, &[])?.try_get(0)?)
+        Ok(self.client.wait(self.client.inner.query_one(sql, &[]))?.try_get(0)?)
     }
 
     fn execute(&mut self, statement: &Statement) -> Answer<u64> {
         let (sql, values) = statement.render(Dialect::Postgres);
         if values.is_empty() {
             let count = |message| if let SimpleQueryMessage::CommandComplete(rows) = message { rows } else { 0 };
-            return Ok(self.client.simple_query(&sql)?.into_iter().map(count).sum());
+            return Ok(self.client.wait(self.client.inner.simple_query(&sql))?.into_iter().map(count).sum());
         }
-        let mut rows = self.client.query_raw(&sql, values.into_iter().map(Parameter))?;
-        while rows.next()?.is_some() {}
-        Ok(rows.rows_affected().unwrap_or(0))
+        self.client.wait(async {
+            let mut rows = pin!(self.client.inner.query_raw(&sql, values.into_iter().map(Parameter)).await?);
+            while rows.try_next().await?.is_some() {}
+            Ok(rows.rows_affected().unwrap_or(0))
+        })
     }
 
     fn describe(&mut self, statement: &Statement) -> Answer<Columns> {
         let (sql, values) = statement.render(Dialect::Postgres);
-        let prepared = self.client.prepare(&sql).map_err(Fault::from).map_err(|fault| match fault.blame {
+        let prepared = self.prepared(&sql).map_err(|fault| match fault.blame {
             // The server counts characters.
             Blame::Syntax(Some(at)) => {
                 Fault { blame: Blame::Syntax(sql.char_indices().nth(at).map(|found| found.0)), ..fault }
@@ -145,27 +158,51 @@ impl Connection for Postgres {
         let prepared = self.prepare_query(sql)?;
         let forms: Vec<Form> =
             prepared.columns().iter().map(|column| Form::of(column.type_()).unwrap_or(Form::Text)).collect();
-        let mut rows = self.client.query_raw(&prepared, values.into_iter().map(Parameter))?;
-        while let Some(row) = rows.next()? {
+        let rows = self.client.wait(self.client.inner.query_raw(&prepared, values.into_iter().map(Parameter)))?;
+        let (mut rows, mut ready) = (pin!(rows.fuse()), Vec::new());
+        // Each wait takes all the rows that have come. After a fault, those before it are still handed over.
+        let mut fetch = |ready: &mut Vec<_>| {
+            self.client.wait(async {
+                ready.extend(rows.try_next().await?);
+                while let Some(Some(row)) =
+                    (!ready.is_empty() && ready.len() < AT_ONCE).then(|| rows.next().now_or_never()).flatten()
+                {
+                    ready.push(row?);
+                }
+                Ok(ready.is_empty())
+            })
+        };
+        loop {
+            let is_over = fetch(&mut ready);
             let mut values = Row::new();
-            for (at, form) in forms.iter().enumerate() {
-                values.push(match row.try_get::<_, Option<Raw>>(at)? {
-                    Some(Raw(bytes)) => {
-                        form.decode(bytes).ok_or_else(|| Fault::other("the server sent a malformed value"))?
-                    }
-                    None => Value::Null,
-                });
+            for row in &ready {
+                values.clear();
+                for (at, form) in forms.iter().enumerate() {
+                    values.push(match row.try_get::<_, Option<Raw>>(at)? {
+                        Some(Raw(bytes)) => {
+                            form.decode(bytes).ok_or_else(|| Fault::other("the server sent a malformed value"))?
+                        }
+                        None => Value::Null,
+                    });
+                }
+                if !each(&mut values) {
+                    (self.interrupt)();
+                    while let Ok(false) = fetch(&mut Vec::new()) {}
+                    return Ok(());
+                }
             }
-            if !each(&mut values) {
-                (self.interrupt)();
-                while let Ok(Some(_)) = rows.next() {}
-                break;
+            drop(values);
+            ready.clear();
+            if is_over? {
+                return Ok(());
             }
         }
-        Ok(())
     }
 
     fn insert(&mut self, table: &Table, columns: &[TableColumn], rows: &Block) -> Answer<u64> {
+        if rows.is_empty() {
+            return Ok(0);
+        }
         let forms: Option<Vec<Form>> = columns.iter().map(types::form).collect();
         let names = Dialect::Postgres.list(columns.iter().map(|column| &column.name));
         let sql = format!(
@@ -173,10 +210,22 @@ impl Connection for Postgres {
             table.sql,
             if forms.is_some() { "binary" } else { "text" }
         );
-        let mut copy = self.client.copy_in(&sql)?;
-        // When the server has stopped reading, `finish` gives its reason.
-        _ = wire::encode(rows, forms.as_deref(), &mut |bytes| copy.write_all(bytes).and_then(|()| copy.flush()));
-        Ok(copy.finish()?)
+        let statement = match self.copy.take().filter(|(last, _)| *last == sql) {
+            Some((_, statement)) => statement,
+            None => self.prepared(&sql)?,
+        };
+        let statement = &self.copy.insert((sql, statement)).1;
+        self.client.wait(async {
+            let mut copy = pin!(self.client.inner.copy_in(statement).await?);
+            // When the server has stopped reading, `finish` gives its reason.
+            for piece in wire::pieces(rows, forms.as_deref()) {
+                if copy.send(piece).await.is_err() {
+                    break;
+                }
+                tokio::task::yield_now().await;
+            }
+            copy.finish().await
+        })
     }
 
     fn tables(&mut self) -> Answer<Vec<Listed>> {
@@ -189,19 +238,19 @@ impl Connection for Postgres {
 
     fn begin(&mut self, access: Access) -> Answer<()> {
         let wait = LOCK_WAIT.as_millis();
-        Ok(self.client.batch_execute(&match access {
+        self.client.run(&match access {
             Access::Read => {
                 format!("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL lock_timeout = {wait}; SELECT")
             }
             Access::Write => "BEGIN ISOLATION LEVEL READ COMMITTED".into(),
-        })?)
+        })
     }
 
     fn guard(&mut self, is_on: bool) -> Answer<()> {
-        Ok(self.client.batch_execute(match is_on {
+        self.client.run(match is_on {
             true => "SAVEPOINT rowstep_guard; SET LOCAL transaction_read_only = on",
             false => "ROLLBACK TO rowstep_guard; RELEASE rowstep_guard",
-        })?)
+        })
     }
 
     /// The server ends a holder that has been idle too long, but not one that froze in the middle of a COPY. So that is
@@ -215,25 +264,26 @@ impl Connection for Postgres {
                  AND clock_timestamp() - query_start > interval '{} seconds'",
             idle_limit.as_secs()
         );
-        while !self.client.query_one("SELECT pg_try_advisory_xact_lock($1, $2)", &[&LOCK_CLASS, &key])?.try_get(0)? {
+        let take = format!("SELECT pg_try_advisory_xact_lock({LOCK_CLASS}, {key})");
+        while !self.client.wait(self.client.inner.query_one(&take, &[]))?.try_get(0)? {
             self.cancel.check()?;
-            self.client.batch_execute(&evict)?;
+            self.client.run(&evict)?;
             std::thread::sleep(PAUSE * 5);
         }
         Ok(())
     }
 
     fn prepare(&mut self) -> Answer<()> {
-        Ok(self.client.batch_execute("SET CONSTRAINTS ALL IMMEDIATE")?)
+        self.client.run("SET CONSTRAINTS ALL IMMEDIATE")
     }
 
     fn commit(&mut self) -> Answer<()> {
         // In a transaction that has failed, COMMIT alone would roll back and report success.
-        Ok(self.client.batch_execute("SELECT; COMMIT")?)
+        self.client.run("SELECT; COMMIT")
     }
 
     fn rollback(&mut self) -> Answer<()> {
-        Ok(self.client.batch_execute("ROLLBACK")?)
+        self.client.run("ROLLBACK")
     }
 
     fn insist(&mut self) {

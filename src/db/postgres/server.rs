@@ -7,10 +7,10 @@ use std::{
     time::Duration,
 };
 
-use postgres::config::SslMode;
+use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::Postgres;
+use super::{Client, Postgres};
 use crate::{
     db::{
         Address,
@@ -42,7 +42,7 @@ const PINS: &str =
                     SET extra_float_digits = 3; SET standard_conforming_strings = on";
 
 struct Server {
-    config: postgres::Config,
+    config: tokio_postgres::Config,
     tls: Tls,
     patience: Duration,
     /// Why the password file was passed over.
@@ -57,7 +57,7 @@ pub fn address(keywords: Keywords, base: &Path) -> Result<Address, String> {
     let (host, name) =
         (keywords.get("host").or_else(socket).unwrap_or("localhost"), keywords.get("dbname").unwrap_or(&user));
     let (mut tls, mut config, home) =
-        (Tls::of(&keywords, base)?, postgres::Config::new(), std::env::home_dir().unwrap_or_default());
+        (Tls::of(&keywords, base)?, tokio_postgres::Config::new(), std::env::home_dir().unwrap_or_default());
     if keywords.get("sslrootcert").is_none() {
         tls.roots = Some(home.join(".postgresql/root.crt")).filter(|path| path.exists());
     }
@@ -107,8 +107,8 @@ impl Driver for Server {
     fn connect(&self, _: Access, cancel: &Cancel) -> Answer<Box<dyn Connection>> {
         let (config, tls) = (self.config.clone(), MakeRustlsConnect::new(self.tls.config().map_err(Fault::other)?));
         let entered = within(self.patience, cancel, move || {
-            let mut client = config.connect(tls.clone())?;
-            client.batch_execute(PINS)?;
+            let client = Client::connect(&config, tls.clone())?;
+            client.run(PINS)?;
             Ok((client, tls))
         });
         let (client, tls) = entered.map_err(|fault| match &self.remark {

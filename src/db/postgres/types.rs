@@ -1,6 +1,6 @@
 //! Our types as PostgreSQL names them.
 
-use postgres::types::{Kind, Type as Native};
+use tokio_postgres::types::{Kind, Type as Native};
 
 use super::wire::Form;
 use crate::{
@@ -31,7 +31,7 @@ pub fn cast(value: &Value) -> &'static str {
     }
 }
 
-pub fn result_column(found: &postgres::Column) -> Column {
+pub fn result_column(found: &tokio_postgres::Column) -> Column {
     let (native, modifier) = (found.type_(), found.type_modifier() - 4);
     let ty = match Form::of(native) {
         Some(Form::Numeric) if modifier >= 0 => decimal(modifier >> 16, ((modifier & 0x7ff) ^ 1024) - 1024),

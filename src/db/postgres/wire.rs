@@ -1,14 +1,14 @@
 //! Values as PostgreSQL sends and takes them: in binary, and as text.
 
-use std::{borrow::Cow, error::Error, fmt::Write, io};
+use std::{borrow::Cow, error::Error, fmt::Write};
 
 use arrow_buffer::i256;
-use bytes::BytesMut;
-use postgres::types::{Format, FromSql, IsNull, Kind, ToSql, Type as Native, to_sql_checked};
+use bytes::{Bytes, BytesMut};
+use tokio_postgres::types::{Format, FromSql, IsNull, Kind, ToSql, Type as Native, to_sql_checked};
 
 use crate::{
     db::limits::widened,
-    flow::Block,
+    flow::{Block, Cells},
     model::{
         Decimal, Type, Value,
         calendar::{MICROS_PER_DAY, civil},
@@ -18,6 +18,8 @@ use crate::{
 /// PostgreSQL counts from the year 2000.
 const EPOCH_DAYS: i32 = 10_957;
 const EPOCH_MICROS: i64 = EPOCH_DAYS as i64 * MICROS_PER_DAY;
+/// The first piece of a COPY is small, so that the server soon has work.
+const PIECES: [usize; 2] = [8 << 10, 64 << 10];
 const NEGATIVE: u16 = 0x4000;
 /// A numeric's sign, where that is the whole value.
 const SPECIAL: [(u16, &str); 3] = [(0xc000, "NaN"), (0xd000, "Infinity"), (0xf000, "-Infinity")];
@@ -78,7 +80,7 @@ impl Form {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn decode(self, bytes: &[u8]) -> Option<Value<'_>> {
         let (word, half) =
             (|| bytes.try_into().ok().map(i64::from_be_bytes), || bytes.try_into().ok().map(i32::from_be_bytes));
@@ -113,8 +115,13 @@ impl Form {
     }
 
     /// Appends a value that has this form's type and has passed its column's limits.
-    #[inline]
+    #[inline(always)]
     fn encode(self, value: &Value, scratch: &mut String, out: &mut Vec<u8>) {
+        if let Value::Decimal(number) = value
+            && encode_amount(*number, out).is_some()
+        {
+            return;
+        }
         let mut put = |bytes: &[u8]| {
             out.extend_from_slice(&(bytes.len() as i32).to_be_bytes());
             out.extend_from_slice(bytes);
@@ -178,6 +185,23 @@ fn decode_numeric(bytes: &[u8]) -> Option<Value<'static>> {
     Some(Decimal::parse(&text).map_or(Value::Text(Cow::Owned(text)), Value::Decimal))
 }
 
+/// A number that fits a machine word needs no text in between. The server drops groups of zeros at either end.
+#[inline]
+fn encode_amount(Decimal { units, scale }: Decimal, out: &mut Vec<u8>) -> Option<()> {
+    let (units, after) = (i64::try_from(units.to_i128()?).ok()?, u16::from(scale.div_ceil(4)));
+    let mut rest = units.unsigned_abs().checked_mul([1, 1000, 100, 10][usize::from(scale % 4)])?;
+    let count = rest.checked_ilog10().map_or(0, |digits| digits as u16 / 4 + 1);
+    let head =
+        [0, 8 + 2 * count, count, count.wrapping_sub(after + 1), if units < 0 { NEGATIVE } else { 0 }, scale.into()];
+    let mut words = [[0; 2]; 11];
+    words[..6].copy_from_slice(&head.map(u16::to_be_bytes));
+    for word in words[6..6 + usize::from(count)].iter_mut().rev() {
+        (*word, rest) = (((rest % 10_000) as u16).to_be_bytes(), rest / 10_000);
+    }
+    out.extend_from_slice(words[..6 + usize::from(count)].as_flattened());
+    Some(())
+}
+
 fn encode_numeric(text: &str, out: &mut Vec<u8>) {
     let (sign, digits) = match SPECIAL.iter().find(|(_, name)| *name == text) {
         Some((sign, _)) => (*sign, ""),
@@ -213,39 +237,46 @@ fn write_text(value: &Value, out: &mut String) {
     }
 }
 
-/// Sends a block as the data of a COPY: binary when there are `forms`, and otherwise text.
-pub fn encode(rows: &Block, forms: Option<&[Form]>, send: &mut dyn FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
-    let (cells, mut scratch, mut out) = (rows.all_cells(), String::new(), Vec::new());
-    out.extend(forms.iter().flat_map(|_| b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0"));
-    for row in 0..rows.len() {
-        if let Some(forms) = forms {
-            out.extend_from_slice(&(forms.len() as i16).to_be_bytes());
-            forms.iter().zip(&cells).for_each(|(form, cells)| form.encode(&cells.get(row), &mut scratch, &mut out));
-        } else {
-            for (at, value) in cells.iter().map(|cells| cells.get(row)).enumerate() {
-                scratch.clear();
-                write_text(&value, &mut scratch);
-                out.extend_from_slice(if value.is_null() { b"\\N" } else { b"" });
-                for byte in scratch.bytes() {
-                    match byte {
-                        b'\\' => out.extend_from_slice(b"\\\\"),
-                        b'\t' => out.extend_from_slice(b"\\t"),
-                        b'\n' => out.extend_from_slice(b"\\n"),
-                        b'\r' => out.extend_from_slice(b"\\r"),
-                        _ => out.push(byte),
-                    }
-                }
-                out.push(if at + 1 < cells.len() { b'\t' } else { b'\n' });
+fn write_line(cells: &[Cells], row: usize, scratch: &mut String, out: &mut Vec<u8>) {
+    for (at, value) in cells.iter().map(|cells| cells.get(row)).enumerate() {
+        scratch.clear();
+        write_text(&value, scratch);
+        out.extend_from_slice(if value.is_null() { b"\\N" } else { b"" });
+        for byte in scratch.bytes() {
+            match byte {
+                b'\\' => out.extend_from_slice(b"\\\\"),
+                b'\t' => out.extend_from_slice(b"\\t"),
+                b'\n' => out.extend_from_slice(b"\\n"),
+                b'\r' => out.extend_from_slice(b"\\r"),
+                _ => out.push(byte),
             }
         }
-        // In pieces, so that the server works on one while the next is made.
-        if out.len() > 32 << 10 {
-            send(&out)?;
-            out.clear();
-        }
+        out.push(if at + 1 < cells.len() { b'\t' } else { b'\n' });
     }
-    out.extend(forms.iter().flat_map(|_| (-1i16).to_be_bytes()));
-    send(&out)
+}
+
+/// A block as the data of a COPY: binary when there are `forms`, and otherwise text. It comes in pieces, so that the server
+/// works on one while the next is made.
+pub fn pieces<'a>(rows: &'a Block, forms: Option<&'a [Form]>) -> impl Iterator<Item = Bytes> + 'a {
+    let (cells, mut scratch, mut row) = (rows.all_cells(), String::new(), 0);
+    let piece = move || {
+        let size = (row < rows.len()).then_some(PIECES[usize::from(row > 0)])?;
+        let mut out = Vec::with_capacity(size + 1024);
+        out.extend(forms.iter().filter(|_| row == 0).flat_map(|_| b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0"));
+        while row < rows.len() && out.len() < size {
+            match forms {
+                Some(forms) => {
+                    out.extend_from_slice(&(forms.len() as i16).to_be_bytes());
+                    forms.iter().zip(&cells).for_each(|(form, own)| form.encode(&own.get(row), &mut scratch, &mut out));
+                }
+                None => write_line(&cells, row, &mut scratch, &mut out),
+            }
+            row += 1;
+        }
+        out.extend(forms.iter().filter(|_| row == rows.len()).flat_map(|_| (-1i16).to_be_bytes()));
+        Some(out.into())
+    };
+    std::iter::from_fn(piece)
 }
 
 /// A bound value, sent as text so that the server reads it as whatever type its place has.

@@ -146,24 +146,31 @@ impl Filling<'_> {
     }
 
     fn push(&mut self, raw: &[Value]) {
-        let mut values = smallvec::SmallVec::<[Value; 20]>::new();
-        let typed = raw
-            .iter()
-            .enumerate()
-            .try_for_each(|(at, raw)| self.query.typing.value(at, raw).map(|value| values.push(value)));
+        let (own, misfits) = self.builders.split_at_mut(self.query.columns().len());
+        let typed = raw.iter().zip(own.iter_mut()).enumerate().try_for_each(|(at, (raw, builder))| {
+            match (raw, builder.ty()) {
+                _ if self.query.typing.habits[at].format.is_some() => builder.push(&self.query.typing.value(at, raw)?),
+                (Value::Integer(_), Type::Integer) | (Value::Text(_), Type::Text) | (Value::Date(_), Type::Date) => {
+                    builder.push(raw)
+                }
+                _ => builder.push(&self.query.typing.value(at, raw)?),
+            }
+            Ok(())
+        });
         if let Err(Misfit { column, value, reason }) = typed {
-            let misfit = [column, value, Some(reason), Some(Reject::record(raw))];
-            let misfit = misfit.map(|text| text.map_or(Value::Null, Value::text));
-            values = raw.iter().map(|_| Value::Null).chain(misfit).collect();
-        }
-        for (at, builder) in self.builders.iter_mut().enumerate() {
-            builder.push(values.get(at).unwrap_or(&Value::Null));
+            let texts = own.iter().map(|_| None).chain([column, value, Some(reason), Some(Reject::record(raw))]);
+            let texts: Vec<_> = texts.collect();
+            for (builder, text) in own.iter_mut().chain(misfits).zip(texts) {
+                builder.resize(self.rows);
+                builder.push(&text.map_or(Value::Null, Value::text));
+            }
         }
         self.bytes += raw.iter().map(Value::weight).sum::<usize>();
         self.rows += 1;
     }
 
-    fn finish(self, last: u64) -> Result<Block> {
+    fn finish(mut self, last: u64) -> Result<Block> {
+        self.builders.iter_mut().for_each(|builder| builder.resize(self.rows));
         let origins =
             Origins { source: self.query.source.clone(), numbers: (last + 1 - self.rows as u64..=last).collect() };
         Block::build(self.query.fetched.clone(), self.builders, origins)

@@ -27,6 +27,9 @@ use crate::{
     model::{Column, Columns, Type, Value},
 };
 
+/// A statement of many rows opens its table once for them all.
+const VALUES_AT_ONCE: usize = 512;
+
 struct File(PathBuf);
 
 pub fn address(path: &str, base: &Path) -> Result<Address, String> {
@@ -190,16 +193,28 @@ impl Connection for Sqlite {
 
     fn insert(&mut self, table: &Table, columns: &[TableColumn], rows: &Block) -> Answer<u64> {
         self.check_open()?;
-        let (names, marks) =
-            (Dialect::Sqlite.list(columns.iter().map(|column| &column.name)), vec!["?"; columns.len()].join(", "));
-        let sql = format!("{} INTO {} ({names}) VALUES ({marks})", table.verb("INSERT"), table.sql);
-        let (mut insert, mut added) = (self.connection.prepare_cached(&sql)?, 0);
+        let names = Dialect::Sqlite.list(columns.iter().map(|column| &column.name));
+        let marks = format!("({})", vec!["?"; columns.len()].join(","));
         let cells: Vec<_> = rows.all_cells().into_iter().zip(columns.iter().map(keeps_text)).collect();
-        for row in 0..rows.len() {
-            for (at, (cells, keeps_text)) in cells.iter().enumerate() {
-                insert.raw_bind_parameter(at + 1, to_sql(&cells.get(row), *keeps_text))?;
+        let (mut added, mut first) = (0, 0);
+        for count in [(VALUES_AT_ONCE / columns.len()).max(1), 1] {
+            let sql = format!(
+                "{} INTO {} ({names}) VALUES {}",
+                table.verb("INSERT"),
+                table.sql,
+                vec![&*marks; count].join(",")
+            );
+            let mut insert = self.connection.prepare_cached(&sql)?;
+            while first + count <= rows.len() {
+                let mut number = 0;
+                for row in first..first + count {
+                    for (cells, keeps_text) in &cells {
+                        number += 1;
+                        insert.raw_bind_parameter(number, to_sql(&cells.get(row), *keeps_text))?;
+                    }
+                }
+                (added, first) = (added + insert.raw_execute()? as u64, first + count);
             }
-            added += insert.raw_execute()? as u64;
         }
         Ok(added)
     }

@@ -94,6 +94,6 @@ pub fn to_sql<'a>(value: &'a Value, keeps_text: bool) -> ToSqlOutput<'a> {
         Value::Decimal(number) if !keeps_text && survives_as_number(*number) => {
             number.to_integer().map_or(ValueRef::Real(number.to_float()), ValueRef::Integer)
         }
-        other => return other.to_string().into(),
+        other => return other.borrowed().into_text().into_owned().into(),
     })
 }

@@ -219,10 +219,15 @@ impl Syntax {
     }
 
     /// Without its escapes, and in quotes without the second of each pair of quotes.
-    fn unescaped<'a>(&self, text: &'a str, is_quoted: bool) -> Cow<'a, str> {
+    pub(super) fn unescaped<'a>(&self, text: &'a str, is_quoted: bool) -> Cow<'a, str> {
         let is_dropped = |bytes: &[u8]| self.is_escaping(bytes) || is_quoted && bytes.first().copied() == self.quote;
         let (mut made, mut done, mut at) = (String::new(), 0, 0);
-        while let Some(found) = (at..text.len()).find(|at| is_dropped(&text.as_bytes()[*at..])) {
+        let [quote, escape] = [self.quote, self.escape].map(|mark| mark.unwrap_or(b'"'));
+        let next = |from: usize| {
+            let marks = memchr2_iter(quote, escape, text.as_bytes().get(from..)?);
+            marks.map(|at| from + at).find(|at| is_dropped(&text.as_bytes()[*at..]))
+        };
+        while let Some(found) = next(at) {
             made += &text[done..found];
             (done, at) = (found + 1, found + 2);
         }

@@ -6,6 +6,7 @@ mod layout;
 mod read;
 mod scan;
 mod slots;
+mod usual;
 mod write;
 
 pub use fields::{Mark, Syntax};

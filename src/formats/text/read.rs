@@ -4,7 +4,7 @@ use std::{borrow::Cow, sync::Arc};
 
 use encoding_rs::{Encoding, UTF_8};
 
-use super::{Dialect, Layout, RecordType, Records, Scanner};
+use super::{Dialect, Layout, RecordType, Records, Scanner, usual::Stretches};
 use crate::{
     flow::{Emit, Error, Later, Misfit, Origin, Result, Source},
     formats::{Filling, Reader, Typing},
@@ -93,8 +93,12 @@ impl Parser {
     pub fn parse(&self, records: &Records) -> Result<Emit> {
         let text = self.text(records)?;
         let mut filling = Filling::new(&self.source, self.ports.iter().map(|port| &port.columns), records.spans.len());
-        let (mut fields, mut values) = (Vec::new(), Vec::new());
-        for (span, line) in &records.spans {
+        let (mut fields, mut values, mut spans) = (Vec::new(), Vec::new(), &records.spans[..]);
+        let mut usual = Stretches::new(text, &self.layout, &self.ports[0]).filter(|_| self.for_nul.is_none());
+        while let [(span, line), rest @ ..] =
+            &spans[usual.as_mut().map_or(0, |usual| usual.take(spans, &mut filling))..]
+        {
+            spans = rest;
             let record = &text[span.clone()];
             match self.row(record, &mut fields, &mut values) {
                 Ok(Some(port)) => filling.row(port, *line, &values),

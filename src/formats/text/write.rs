@@ -1,6 +1,6 @@
 //! Rows as lines of delimited text.
 
-use super::Syntax;
+use super::{Syntax, usual};
 use crate::{
     flow::{Block, Reject, Result, Target},
     formats::{Frame, Landing, Lines, Sifted, Writer, each_line},
@@ -94,6 +94,11 @@ impl Delimited {
 impl Writer for Delimited {
     fn stored(&self, block: &Block) -> Result<Sifted> {
         let usual = self.usual();
+        if let Some(delimiter) =
+            usual.filter(|_| self.spellings.is_empty() && self.frame.encoding == encoding_rs::UTF_8)
+        {
+            return Ok((block.with(self.lines.clone(), vec![usual::lines(block, delimiter as u8)?])?, Vec::new()));
+        }
         each_line(block, &self.lines, |cells, row, line| {
             let values = cells.iter().map(|cells| cells.get(row));
             match self.spellings.is_empty() {

@@ -24,6 +24,14 @@ pub struct Habits {
     pub is_credit_negative: Option<bool>,
 }
 
+impl Habits {
+    /// Whether a point can only be the decimal mark.
+    #[inline]
+    pub fn has_point(&self) -> bool {
+        self.decimal_mark.map_or(!self.has_commas, |mark| mark == '.')
+    }
+}
+
 /// Whether reading this as a number would drop zeros, as of the code `007`.
 pub fn has_leading_zero(text: &str) -> bool {
     matches!(text.trim_start_matches(['-', '+']).as_bytes(), [b'0', b'0'..=b'9', ..])
@@ -93,16 +101,20 @@ pub fn typed<'a>(text: &'a str, ty: Type, habits: &Habits) -> Result<Value<'a>, 
                 return Ok(Value::Integer(number));
             }
         }
-        Type::Decimal { scale, .. } if habits.decimal_mark.map_or(!habits.has_commas, |mark| mark == '.') => {
+        Type::Decimal { scale, .. } if habits.has_point() => {
             if let Some(number) = Decimal::parse(text).filter(|number| number.scale <= scale) {
                 return fit(number, ty);
             }
         }
-        Type::Date
-            if habits.format.is_none()
-                && let Some(date @ Value::Date(_)) = iso(text) =>
-        {
-            return Ok(date);
+        Type::Float if habits.has_point() => {
+            if let Some(number) = text.parse().ok().filter(|number: &f64| number.is_finite()) {
+                return Ok(Value::Float(number));
+            }
+        }
+        _ if ty.is_temporal() && habits.format.is_none() => {
+            if let Some(moment) = iso(text).filter(|moment| moment.ty() == Some(ty)) {
+                return Ok(moment);
+            }
         }
         _ => {}
     }

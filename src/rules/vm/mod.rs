@@ -50,6 +50,7 @@ pub struct Vm {
     row: Function,
     shared: Rc<Shared>,
     lua: Lua,
+    is_watched: Cell<bool>,
 }
 
 impl Vm {
@@ -101,13 +102,24 @@ impl Vm {
         let modules = script.parts.modules.iter().map(|(name, text)| load(&format!("{MODULE}{name}"), text));
         host.set("modules", modules.collect::<mlua::Result<Vec<_>>>()?)?;
         let entries: Table = kit.get::<Function>("start")?.call(load("rules", &script.text)?)?;
-        let own = shared.clone();
-        lua.set_global_hook(HookTriggers::new().every_nth_instruction(HOOK_EVERY), move |lua, _| {
+        let vm = Vm { row: entries.get("row")?, entries, shared, lua, is_watched: false.into() };
+        vm.watch(true).map(|()| vm)
+    }
+
+    /// Counts instructions, or stops that, which nearly doubles the speed of what needs no limit.
+    fn watch(&self, is_on: bool) -> mlua::Result<()> {
+        if self.is_watched.replace(is_on) == is_on {
+            return Ok(());
+        } else if !is_on {
+            self.lua.remove_hook();
+            return Ok(());
+        }
+        let own = self.shared.clone();
+        self.lua.set_global_hook(HookTriggers::new().every_nth_instruction(HOOK_EVERY), move |lua, _| {
             let spent = own.limits.look_at_clock().and_then(|()| own.limits.spend(HOOK_EVERY.into()));
             own.limits.locate(lua);
             spent.map(|()| VmState::Continue)
-        })?;
-        Ok(Vm { row: entries.get("row")?, entries, shared, lua })
+        })
     }
 
     /// The results of an entry, or the fault that ended it.
@@ -125,8 +137,7 @@ impl Vm {
         let arguments =
             cells.iter().map(|cells| to_lua(&self.lua, &cells.get(row))).collect::<mlua::Result<MultiValue>>();
         let results = self.settle(arguments.and_then(|arguments| self.row.call(arguments)));
-        let what = if self.shared.script.is_script { "script" } else { "rule" };
-        self.shared.limits.verdict(|line| format!("{what} on line {line}, for {}", block.origin(row))).map(|()| results)
+        self.shared.limits.verdict(|line| format!("rule on line {line}, for {}", block.origin(row))).map(|()| results)
     }
 
     pub fn run(&self, block: &Block, rows: Range<usize>, scratches: &mut Scratches, take: &mut Take) -> Result<()> {

@@ -198,19 +198,31 @@ for name, call in pairs(op) do env[name] = call end
 -- Integers, strings and booleans, which most values are, need no call into Rust.
 local number_type, type = math.type, type
 local function are_whole(a, b)
-  return type(a) == "number" and type(b) == "number" and number_type(a) == "integer" and number_type(b) == "integer"
+  return number_type(a) == "integer" and number_type(b) == "integer"
 end
 function env.__Add(a, b, line)
   if are_whole(a, b) and (a ~ (a + b)) & (b ~ (a + b)) >= 0 then return a + b end
   return op.__Add(a, b, line)
 end
+function env.__Subtract(a, b, line)
+  if are_whole(a, b) and (a ~ b) & (a ~ (a - b)) >= 0 then return a - b end
+  return op.__Subtract(a, b, line)
+end
+function env.__Multiply(a, b, line)
+  if are_whole(a, b) and (a | b) >> 31 == 0 then return a * b end
+  return op.__Multiply(a, b, line)
+end
 function env.__Equal(a, b, line)
   if a == nil or b == nil or type(a) == "string" and a == b or are_whole(a, b) then return a == b end
   return op.__Equal(a, b, line)
 end
-for _, name in ipairs { "__Less", "__AtMost", "__Greater", "__AtLeast" } do
+for name, of_whole in pairs {
+  __Less = function(a, b) return a < b end, __AtMost = function(a, b) return a <= b end,
+  __Greater = function(a, b) return a > b end, __AtLeast = function(a, b) return a >= b end,
+} do
   local compare = op[name]
   env[name] = function(a, b, line)
+    if are_whole(a, b) then return of_whole(a, b) end
     if sorts > 0 and (a == nil or b == nil) then error("table.sort has no place for NULL; compare such as (a.n or 0)", 0) end
     return compare(a, b, line)
   end
@@ -280,7 +292,8 @@ function env.pcall(call, ...) return env.xpcall(call, function(reason) return re
 
 local interned = setmetatable({}, { __mode = "v" })
 function env.__key(key)
-  if type(key) ~= "userdata" and math.type(key) ~= "float" then return key end
+  local kind = type(key)
+  if kind ~= "userdata" and (kind ~= "number" or number_type(key) == "integer") then return key end
   key = host.key(key)
   if type(key) ~= "userdata" then return key end
   local kept = interned[text(key)] or key

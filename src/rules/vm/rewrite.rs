@@ -304,6 +304,7 @@ impl<'a> Writer<'a> {
     fn key(&mut self, key: &Expr) {
         match key.form {
             Form::Literal(Value::Text(_) | Value::Integer(_)) => self.around("[", key, "]"),
+            Form::Input(at) if matches!(self.input[at].ty, Type::Text | Type::Integer) => self.around("[", key, "]"),
             _ => self.around("[__key(", key, ")]"),
         }
     }

@@ -5,7 +5,8 @@ local inputs, copied, results = host.inputs, host.copied, host.results
 local I, O, G, T = {}, {}, {}, {}
 kit.rows.IN, kit.rows.OUT, kit.rows.globals, kit.rows.TMP = I, O, G, T
 
-local is_column, cells = {}, {}
+-- `current` is the row in hand, among those that the host gave together.
+local is_column, cells, current, put = {}, {}, 0, host.write
 for _, names in ipairs { inputs, results } do
   for _, name in ipairs(names) do is_column[name] = true end
 end
@@ -29,8 +30,9 @@ function env.write(values, more)
       if not is_column[name] then error(format("OUT has no column `%s`", text(name)), 0) end
     end
   end
-  for at = 1, #results do cells[at] = values[results[at]] end
-  host.write(unpack(cells, 1, #results))
+  local width = #results
+  for at = 1, width do cells[at] = values[results[at]] end
+  put(current, unpack(cells, 1, width))
 end
 
 function env.halt(message) host.halt(text(message or "halted")) end
@@ -189,26 +191,31 @@ function env.hierarchy()
   return tree
 end
 
-local function call(name)
-  if next(T) then env.table.clear(T) end
-  if G[name] == nil and name == "complete" then return true end
-  return xpcall(G[name], host.locate)
+local function each(count, values)
+  local width, next, base = #inputs, next, 0
+  for number = 0, count - 1 do
+    current = number
+    for at = 1, width do I[inputs[at]] = values[base + at] end
+    base = base + width
+    for at = 1, #copied do O[copied[at]] = I[copied[at]] end
+    if next(T) then env.table.clear(T) end
+    G.row()
+  end
 end
 
 function kit.start(rules)
   local entries = {}
   function entries.begin() return xpcall(rules, host.locate, I, O, G, kit.IN, kit.OUT, T) end
 
-  function entries.row(...)
-    local values = { ... }
-    for at = 1, #inputs do I[inputs[at]] = values[at] end
-    for at = 1, #copied do O[copied[at]] = I[copied[at]] end
-    return call("row")
-  end
+  -- Takes the values of some rows, one row after the other, and stops at a row that fails.
+  function entries.row(count, ...) return xpcall(each, host.locate, count, { ... }) end
+  function entries.current() return current end
 
   function entries.complete()
     env.table.clear(I)
-    return call("complete")
+    env.table.clear(T)
+    if G.complete == nil then return true end
+    return xpcall(G.complete, host.locate)
   end
 
   return entries

@@ -9,21 +9,25 @@ use super::{
     bridge::{list, operand},
     from_lua,
     limits::Halt,
+    to_lua,
 };
 use crate::{
     db::read::Asker,
     flow::{
-        Block, Builder, Deletion, Effect, Emit, Error, Misfit, Occasion, Origins, Output, Parents, Reject, Result, Run,
-        Source, Spool,
+        Block, Builder, Cells, Deletion, Effect, Emit, Error, Misfit, Occasion, Origins, Output, Parents, Reject,
+        Result, Run, Source, Spool,
     },
-    model::{Columns, Value},
-    rules::Program,
+    model::{Columns, Type, Value},
+    rules::{Program, syntax::Fault},
 };
 
 /// The steps that `complete()` may take for each row that came, and any function for each row that a query gave it.
 pub const STEPS_PER_ROW: u64 = 2000;
 /// With this many rows written, the rest of a block waits for the next step.
 const FULL: usize = 65_536;
+/// The most rows, and about the most bytes, that go into Lua at once.
+const BATCH: usize = 256;
+const BATCH_BYTES: usize = 32 << 10;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Stage {
@@ -37,9 +41,10 @@ struct Written {
     stage: Stage,
     columns: Columns,
     source: Arc<Source>,
-    /// The values of the rows that are in no block yet, one after the other, with their count and bytes.
+    /// The values of the rows that are in no block yet, one after the other, and the row of its batch that each came from.
     values: Vec<Value<'static>>,
-    rows: usize,
+    parents: Vec<u32>,
+    /// The bytes that the last of those has written.
     weight: usize,
     /// Why the last `write` failed.
     misfit: Option<Misfit>,
@@ -49,31 +54,39 @@ struct Written {
 }
 
 impl Written {
-    fn drain_into(&mut self, builders: &mut [Builder]) -> usize {
-        let columns = (0..builders.len()).cycle();
-        self.values.drain(..).zip(columns).for_each(|(value, at)| builders[at].push(&value));
+    /// Moves the first so many rows, and drops the rest.
+    fn drain_into(&mut self, rows: usize, builders: &mut [Builder]) {
+        for values in self.values.chunks(builders.len().max(1)).take(rows) {
+            builders.iter_mut().zip(values).for_each(|(builder, value)| builder.push(value));
+        }
+        self.values.clear();
+        self.parents.clear();
         self.weight = 0;
-        std::mem::take(&mut self.rows)
     }
 
     fn flush(&mut self) -> Result<()> {
-        let mut builders = Block::builders(&self.columns, self.rows);
-        let rows = self.drain_into(&mut builders);
+        let rows = self.parents.len();
+        let mut builders = Block::builders(&self.columns, rows);
+        self.drain_into(rows, &mut builders);
         let origins = Origins { source: self.source.clone(), numbers: (self.count + 1..).take(rows).collect() };
         self.count += rows as u64;
         let block = Block::build(self.columns.clone(), builders, origins)?;
         if rows == 0 { Ok(()) } else { self.completed.push(block).map(drop) }
     }
 
-    fn write(&mut self, shared: &Shared, cells: MultiValue) -> mlua::Result<()> {
+    fn write(&mut self, shared: &Shared, parent: u32, cells: MultiValue) -> mlua::Result<()> {
         if self.stage == Stage::Beginning {
             return Err(mlua::Error::runtime("write() belongs in row() or complete()"));
         }
         let before = self.values.len();
+        self.weight *= usize::from(self.parents.last() == Some(&parent));
         for (cell, column) in cells.iter().zip(self.columns.iter()) {
             let unfit = |value: &Value, reason| Misfit::of_cell(&column.name, value, reason);
             let value = from_lua(cell).map_err(|what| unfit(&Value::Null, format!("a column cannot hold {what}")));
-            match value.and_then(|value| value.clone().convert(column.ty).map_err(|reason| unfit(&value, reason))) {
+            match value.and_then(|value| match value.ty() {
+                Some(ty @ (Type::Integer | Type::Text)) if ty == column.ty => Ok(value),
+                _ => value.clone().convert(column.ty).map_err(|reason| unfit(&value, reason)),
+            }) {
                 Ok(value) => {
                     self.weight += value.weight() + size_of::<Value>();
                     self.values.push(value);
@@ -84,10 +97,10 @@ impl Written {
                 }
             }
         }
-        self.rows += 1;
+        self.parents.push(parent);
         if self.weight >> 20 >= shared.limits.allowance.megabytes {
             return Err(shared.limits.stop(Halt::Memory));
-        } else if self.stage == Stage::Completing && (self.rows >= Run::RUN_BLOCK || self.weight > 16 << 20) {
+        } else if self.stage == Stage::Completing && (self.parents.len() >= Run::RUN_BLOCK || self.weight > 16 << 20) {
             self.flush().map_err(|error| shared.limits.stop(Halt::Stated(error.to_string())))?;
         }
         Ok(())
@@ -106,7 +119,7 @@ fn add_words(
     asker: &Rc<RefCell<Option<Asker>>>,
 ) -> mlua::Result<()> {
     let (own, written) = (shared.clone(), written.clone());
-    host.set("write", lua.create_function(move |_, cells| written.borrow_mut().write(&own, cells))?)?;
+    host.set("write", lua.create_function(move |_, (row, cells)| written.borrow_mut().write(&own, row, cells))?)?;
     let own = shared.clone();
     host.set("halt", lua.create_function(move |_, message| Err::<(), _>(own.limits.stop(Halt::Stated(message))))?)?;
     let own = shared.clone();
@@ -139,6 +152,8 @@ fn add_words(
 pub struct Scripting {
     vm: Vm,
     written: Rc<RefCell<Written>>,
+    /// Whether `row()` is sure to end soon, and asks nothing of the run, so that it can take many rows unwatched.
+    is_straight: bool,
 }
 
 impl Scripting {
@@ -160,23 +175,34 @@ impl Scripting {
         asker: Option<Asker>,
         extend: Extend,
     ) -> Result<Scripting> {
-        let (stage, values, rows, weight, misfit, completed, count) = Default::default();
+        let (stage, values, parents, weight, misfit, completed, count) = Default::default();
         let (columns, source) =
             (program.columns().clone(), Arc::new(Source::Query(script.refs.component().to_owned())));
-        let written =
-            Rc::new(RefCell::new(Written { stage, columns, source, values, rows, weight, misfit, completed, count }));
+        let written = Rc::new(RefCell::new(Written {
+            stage,
+            columns,
+            source,
+            values,
+            parents,
+            weight,
+            misfit,
+            completed,
+            count,
+        }));
         let asker = Rc::new(RefCell::new(asker));
         let extend = |lua: &Lua, host: &Table, shared: &Rc<Shared>| {
             add_words(lua, host, shared, &written, &asker).and_then(|()| extend(lua, host, shared))
         };
-        Ok(Scripting { vm: Vm::new(script, occasion, allowance, &extend)?, written })
+        let is_straight = !script.is_debugged && program.detour().is_none();
+        Ok(Scripting { vm: Vm::new(script, occasion, allowance, &extend)?, written, is_straight })
     }
 
     /// Calls the chunk or `complete()`, where an error has no row to reject.
     fn call(&self, entry: &str, place: &str, next: Stage) -> Result<Vec<Effect>> {
         let shared = &*self.vm.shared;
         shared.limits.renew(shared.row.get().saturating_mul(STEPS_PER_ROW));
-        let called = self.vm.settle(self.vm.entries.get::<Function>(entry).and_then(|entry| entry.call(())));
+        let called =
+            self.vm.settle(self.vm.watch(true).and_then(|()| self.vm.entries.get::<Function>(entry)?.call(())));
         let place = |line| format!("script on line {line}, {place}");
         shared.limits.verdict(place)?;
         called.map_err(|fault| Error::at(place(fault.line), fault.reason))?;
@@ -188,28 +214,59 @@ impl Scripting {
         self.call("begin", "before the first row", Stage::Rows)
     }
 
+    /// Calls `row()` for up to `most` rows from `first`. Gives how many passed, and the fault of the next if it failed.
+    fn batch(&self, block: &Block, cells: &[Cells], first: usize, most: usize) -> Result<(usize, Option<Fault>)> {
+        let Vm { lua, shared, .. } = &self.vm;
+        let mut count = 0;
+        let mut call = || {
+            // Only a watched VM knows the line at which its memory ran out.
+            self.vm.watch(!self.is_straight || lua.used_memory() >> 18 > shared.limits.allowance.megabytes)?;
+            let (mut arguments, mut bytes) = (MultiValue::with_capacity(most * cells.len().min(16) + 1), 0);
+            while count < most && bytes < BATCH_BYTES {
+                for value in cells.iter().map(|cells| cells.get(first + count)) {
+                    bytes += 8 + value.weight();
+                    arguments.push_back(to_lua(lua, &value)?);
+                }
+                count += 1;
+            }
+            arguments.push_front(mlua::Value::Integer(count as i64));
+            self.vm.row.call(arguments)
+        };
+        shared.row.set(shared.row.get() + 1);
+        shared.limits.renew(shared.limits.allowance.steps.saturating_mul(most as u64 - 1));
+        let fault = self.vm.settle(call()).err();
+        let failed = || self.vm.entries.get::<Function>("current").and_then(|own| own.call(())).unwrap_or(0);
+        let last = if fault.is_some() && count > 1 { failed() } else { count.max(1) - 1 }.min(most - 1);
+        shared.row.set(shared.row.get() + last as u64);
+        shared.limits.verdict(|line| format!("script on line {line}, for {}", block.origin(first + last)))?;
+        Ok((last + usize::from(fault.is_none()), fault))
+    }
+
     /// Takes the rows of a block, or only its first if they make very many. Gives how many it took.
     pub fn rows(&self, block: &Block) -> Result<(Emit, usize)> {
         let (shared, columns) = (&*self.vm.shared, self.written.borrow().columns.clone());
         let (cells, mut builders) = (block.some_cells(&shared.script.passed), Block::builders(&columns, block.len()));
         let (mut emit, mut parents, mut effects, mut row) = (Emit::default(), Vec::new(), Vec::new(), 0);
+        let mut most = BATCH;
         while row < block.len() as u32 && parents.len() < FULL {
-            shared.row.set(shared.row.get() + 1);
-            let (ran, mut written) = (self.vm.run_row(block, &cells, row as usize)?, self.written.borrow_mut());
-            if let Err(fault) = ran {
+            let wanted = if self.is_straight { most.min(block.len() - row as usize) } else { 1 };
+            let ((passed, fault), mut written) =
+                (self.batch(block, &cells, row as usize, wanted)?, self.written.borrow_mut());
+            let own = &written.parents[..written.parents.partition_point(|parent| (*parent as usize) < passed)];
+            let (count, writers) = (own.len(), own.chunk_by(u32::eq).count());
+            parents.extend(own.iter().map(|parent| row + parent));
+            written.drain_into(count, &mut builders);
+            (emit.made, emit.filtered) =
+                (emit.made + (count - writers) as u64, emit.filtered + (passed - writers) as u64);
+            effects.extend(shared.scratch.borrow_mut().take_effects().into_iter().map(|effect| (row, effect)));
+            (row, most) = (row + passed as u32, (2 * passed).clamp(1, BATCH));
+            if let Some(fault) = fault {
                 let own = written.misfit.take().filter(|misfit| misfit.to_string() == fault.reason);
                 let misfit = own.unwrap_or_else(|| Misfit::of_row(&fault.reason));
                 let reason = format!("script on line {}: {}", fault.line, misfit.reason);
                 emit.rejects.push(Reject::of(block, row, Misfit { reason, ..misfit }));
-                written.drain_into(&mut []);
-            } else {
-                let count = written.drain_into(&mut builders);
-                parents.extend(std::iter::repeat_n(row, count));
-                (emit.made, emit.filtered) =
-                    (emit.made + count.saturating_sub(1) as u64, emit.filtered + u64::from(count == 0));
+                row += 1;
             }
-            effects.extend(shared.scratch.borrow_mut().take_effects().into_iter().map(|effect| (row, effect)));
-            row += 1;
         }
         let Origins { source, numbers } = block.origins();
         let origins =

@@ -36,6 +36,7 @@ struct Worked {
     spans: Vec<Range<usize>>,
     results: Vec<RuleResult>,
     problems: Vec<Problem>,
+    detour: Option<Problem>,
     /// OUT's columns and TMP's fields, each with whether the rules set it.
     values: Vec<(String, Value<'static>, bool)>,
     /// Each column that the rules set, with the input columns that feed it.
@@ -72,6 +73,7 @@ fn work(
         };
         worked.feeders =
             program.columns().names().map(str::to_owned).zip(program.feeders().into_iter().map(names)).collect();
+        worked.detour = program.detour();
         worked.results = program.trace(row, occasion).map_err(Problem::new)?;
         let outcome = program.run(row, occasion).map_err(Problem::new)?;
         if let Some((_, misfit)) = outcome.misfits.first() {
@@ -208,6 +210,10 @@ impl Calculator {
                     })
                     .map(indented),
             );
+            let detour = worked.detour.iter().filter(|own| own.spot.is_some_and(|spot| within.contains(&spot)));
+            let slow =
+                |own: &Problem| wrapped(&format!("slow: {}", own.message), room.saturating_sub(6), Role::Warning);
+            lines.extend(detour.flat_map(slow).map(indented));
             let values = worked.results.get(at).into_iter().flatten().flatten();
             lines.extend(values.map(|(name, value)| {
                 indented(vec![(format!("→ {name} = "), Role::Quiet), (shown(value, secrets).0, Role::Changed)])

@@ -77,6 +77,10 @@ impl Place {
             .map(|problem| (Problem { component: None, ..problem.clone() }.to_string(), Role::Error));
         problem.or_else(|| {
             let part = &design.parts[design.position(self.owner.as_ref()?)?];
+            let mut detours = part.checked.iter().flat_map(|checked| checked.detours());
+            if let Some(detour) = detours.find(|detour| detour.property() == Some(self.property.name)) {
+                return Some((detour.to_string(), Role::Warning));
+            }
             let (_, resolved) = part.resolved.iter().find(|(name, _)| *name == self.property.name)?;
             Some((format!("= {}", design.secrets.hide(resolved)), Role::Good))
         })
