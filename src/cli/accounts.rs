@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use clap::Subcommand;
 
 use super::{Exit, Stop, print};
-use crate::{
+use crate::{model::table, 
     flow::Error,
     repository::{Repository, Rights, Site},
 };
@@ -87,7 +87,7 @@ pub fn user(command: User, repository: &Repository) -> Result<Exit, Stop> {
         User::List => {
             let row =
                 |user: crate::repository::User| vec![user.to_string(), format!("{:?}", user.rights).to_lowercase()];
-            return print::data(&print::table(&["user", "rights"], repository.users()?.into_iter().map(row)));
+            return print::data(&table(&["user", "rights"], repository.users()?.into_iter().map(row)));
         }
         User::Add { name, rights } => {
             (repository.add_user(name, &new_password(name)?, *rights), format!("Added {name}."))

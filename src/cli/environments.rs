@@ -9,7 +9,7 @@ use crate::{
     db::{Address, shown_url},
     engine,
     flow::Error,
-    model::{Entry, Project, Secret, Setting, check_name},
+    model::{table, Entry, Project, Secret, Setting, check_name},
     repository::{Repository, Site},
 };
 
@@ -121,7 +121,7 @@ pub fn connection(command: Connection, site: &Site) -> Result<Exit, Stop> {
             }
             match rows.is_empty() {
                 true => print::note("There are no connections in the repository. `rowstep connection add` adds one."),
-                false => _ = print::data(&print::table(&["name", "environment", "url", "password"], rows))?,
+                false => _ = print::data(&table(&["name", "environment", "url", "password"], rows))?,
             }
         }
         Connection::Test { connection } => {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Exit, Stop, print, querying, running::summary};
 use crate::{
-    model::{plural, thousands},
+    model::{table, plural, thousands},
     repository::{Level, LogFilter, Repository, VIEWS},
 };
 
@@ -21,7 +21,7 @@ pub fn show(id: i64, json: bool, repository: &Repository) -> Result<Exit, Stop> 
                 .map_or_else(|| value.as_i64().map(|line| line.to_string()).unwrap_or_default(), str::to_owned)
         };
         let rows = record.outcome.rejects.iter().map(|reject| reject.values().map(cell).collect());
-        text += &format!("\n{}", print::table(&first.keys().map(String::as_str).collect::<Vec<_>>(), rows));
+        text += &format!("\n{}", table(&first.keys().map(String::as_str).collect::<Vec<_>>(), rows));
     }
     print::data(&text)
 }
@@ -49,7 +49,7 @@ pub fn list(name: Option<&str>, last: u32, json: bool, repository: &Repository) 
             thousands(rows.rejected),
         ]
     });
-    print::data(&print::table(
+    print::data(&table(
         &[">run", "project", "started (UTC)", ">seconds", "status", ">written", ">rejected"],
         rows,
     ))

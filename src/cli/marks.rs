@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Chosen, Exit, Stop, print, projects};
-use crate::{
+use crate::{model::table, 
     engine::{Keeper, Kept},
     repository::{Site, Which},
 };
@@ -70,5 +70,5 @@ pub fn marks(Marks { chosen, source, reset, keep }: &Marks, site: &Site) -> Resu
             if is_earlier { "from before the query was edited" } else { "" }.into(),
         ]
     });
-    print::data(&print::table(&["source", "target", "mark", ""], rows))
+    print::data(&table(&["source", "target", "mark", ""], rows))
 }

@@ -4,6 +4,7 @@ mod accounts;
 mod copying;
 mod ends;
 mod environments;
+mod grid;
 mod history;
 mod marks;
 mod print;
@@ -166,6 +167,14 @@ enum Command {
         #[arg(long)]
         once: bool,
     },
+    /// Be an engine of the grid, until it is stopped
+    Worker(grid::Worker),
+    /// List the engines of the grid, with their state and load
+    Engines {
+        /// Print the list as JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Run a command once no other with the same lock is running on this machine
     Queue(schedules::Queue),
     /// Copy a published project, or a job with all that it runs, to another repository
@@ -302,14 +311,15 @@ fn perform(cli: Cli) -> Result<Exit, Stop> {
         Command::List { json } => projects::list(json, &Repository::open(site)?),
         Command::Runs { show: Some(id), json, .. } => history::show(id, json, &Repository::open(site)?),
         Command::Runs { name, last, json, .. } => history::list(name.as_deref(), last, json, &Repository::open(site)?),
-        Command::Cancel { run } => Repository::open(site)?
-            .cancel_run(run)
+        Command::Cancel { run } => crate::jobs::cancel(run, &Repository::open(site)?)
             .map_err(Stop::invalid)
             .map(|()| print::done(&format!("Asked run {run} to stop."))),
         Command::Log(asked) => history::log(asked, &Repository::open(site)?),
         Command::History(asked) => history::history(asked, &Repository::open(site)?),
         Command::Schedule(command) => schedules::schedule(command, &Repository::open(site)?),
         Command::Scheduler { once } => schedules::scheduler(once, &Repository::open(site)?),
+        Command::Worker(worker) => grid::worker(worker, site),
+        Command::Engines { json } => grid::engines(json),
         Command::Queue(queue) => schedules::queue(queue),
         Command::Transfer { name, to, other_user } => {
             let other = accounts::log_on(Site::find(Some(&to))?, other_user.as_deref(), "ROWSTEP_TO_PASSWORD")?;

@@ -2,8 +2,6 @@
 
 use std::io::{IsTerminal, Write};
 
-use unicode_width::UnicodeWidthStr;
-
 use super::{Exit, Stop};
 use crate::{
     flow::Error,
@@ -43,26 +41,6 @@ pub fn rows(text: &str) -> crate::flow::Result<bool> {
 
 pub fn json(value: &impl serde::Serialize) -> String {
     serde_json::to_string_pretty(value).unwrap_or_default() + "\n"
-}
-
-/// A heading that starts with `>` has its column aligned right, and `<` says left, as is usual.
-pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let titles =
-        headings.iter().map(|heading| heading.strip_prefix(['>', '<']).unwrap_or(heading).to_owned()).collect();
-    let rows: Vec<Vec<String>> = std::iter::once(titles)
-        .chain(rows)
-        .map(|row: Vec<String>| row.iter().map(|cell| visible(cell)).collect())
-        .collect();
-    let widths: Vec<usize> =
-        (0..headings.len()).map(|at| rows.iter().map(|row| row[at].width()).max().unwrap_or(0)).collect();
-    let line = |row: &Vec<String>| {
-        let cells = row.iter().zip(&widths).zip(headings).map(|((cell, width), heading)| {
-            let gap = " ".repeat(width - cell.width());
-            if heading.starts_with('>') { gap + cell } else { format!("{cell}{gap}") }
-        });
-        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
-    };
-    rows.iter().map(line).collect()
 }
 
 /// Each problem as `file:line: place: cause`. A connection that fails does so once, however many use it.

@@ -8,7 +8,7 @@ use super::{Chosen, Exit, Params, Stop, print};
 use crate::{
     engine::{Design, Plan},
     jobs,
-    model::{Problem, Problems, Project, plural},
+    model::{table, Problem, Problems, Project, plural},
     repository::{Document, Home, Repository, Site, Which},
 };
 
@@ -182,5 +182,5 @@ pub fn list(json: bool, repository: &Repository) -> Result<Exit, Stop> {
             project.description,
         ]
     });
-    print::data(&print::table(&["name", "kind", ">revision", ">published", "saved (UTC)", "description"], rows))
+    print::data(&table(&["name", "kind", ">revision", ">published", "saved (UTC)", "description"], rows))
 }

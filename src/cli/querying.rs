@@ -11,7 +11,7 @@ use crate::{
     engine::{self, Asking, File, Subject},
     flow::{self, Block, Error},
     formats::{json, text},
-    model::{Cause, Project, Setting, Value, plural, thousands},
+    model::{table, Cause, Project, Setting, Value, plural, thousands},
     repository::{Repository, Site},
 };
 
@@ -95,7 +95,7 @@ fn table(blocks: &[Block]) -> String {
     };
     let rows =
         blocks.iter().flat_map(|block| (0..block.len()).map(|row| block.row(row).into_iter().map(cell).collect()));
-    print::table(&headings.iter().map(String::as_str).collect::<Vec<_>>(), rows.take(SHOWN_ROWS))
+    table(&headings.iter().map(String::as_str).collect::<Vec<_>>(), rows.take(SHOWN_ROWS))
 }
 
 pub fn query(query: &Query, site: &Site) -> Result<Exit, Stop> {

@@ -7,7 +7,7 @@ use crate::{
     engine::{Options, Progress},
     flow::Store,
     jobs::{self, Bundle, Request},
-    model::{Problems, Project, thousands},
+    model::{table, Problems, Project, thousands},
     repository::{Counted, Document, Home, Repository, Resume, RunRecord, Site, Start, Status, StepRecord, Which},
 };
 
@@ -19,6 +19,9 @@ pub struct Manner {
     /// The same, but after a run that succeeded, start afresh
     #[arg(long, conflicts_with = "resume")]
     resume_if_needed: bool,
+    /// Run the steps of a job on the workers of the grid
+    #[arg(long)]
+    grid: bool,
     /// This revision, and not the published one
     #[arg(long, value_name = "NUMBER")]
     revision: Option<u32>,
@@ -113,7 +116,9 @@ pub fn run_document(
         Resume::No
     };
     if Project::parse(&document.text).is_ok_and(|project| project.is_job()) {
-        return run_job(document, &Request { params: params.given.clone(), resume, start, cancel }, json, &repository);
+        return run_job(document, &Request { params: params.given.clone(), resume, start, cancel, is_on_grid: manner.grid }, json, &repository);
+    } else if manner.grid {
+        return Err(Stop::invalid("--grid is for a job; make this project a step of one"));
     } else if resume != Resume::No {
         return Err(Stop::invalid("--resume is for a job; a project lands whole or not at all, so run it again"));
     }
@@ -180,13 +185,15 @@ pub fn summary(record: &RunRecord) -> String {
             .map(|count| if step.run.is_some() || count > 0 { thousands(count) } else { String::new() });
         let seconds = step.seconds().map(|seconds| format!("{seconds:.2}")).unwrap_or_default();
         let said = step.message.lines().next().filter(|said| !said.starts_with("Done in")).unwrap_or_default();
-        [step.path.clone(), step.status.word(), seconds].into_iter().chain(counts).chain([said.to_owned()]).collect()
+        let engine = step.engine.as_ref().filter(|_| record.engine == RunRecord::GRID).map(|name| format!("on {name}"));
+        let said = engine.into_iter().chain((!said.is_empty()).then(|| said.to_owned())).collect::<Vec<_>>().join(": ");
+        [step.path.clone(), step.status.word(), seconds].into_iter().chain(counts).chain([said]).collect()
     };
     let headings = ["step", "status", ">seconds", ">read", ">written", ">rejected", ""];
     let mut text =
-        if record.steps.is_empty() { String::new() } else { print::table(&headings, record.steps.iter().map(step)) };
+        if record.steps.is_empty() { String::new() } else { table(&headings, record.steps.iter().map(step)) };
     if !record.outcome.components.is_empty() {
-        text += &print::table(
+        text += &table(
             &["component", ">in", ">made", ">out", ">filtered", ">rejected", ""],
             record.outcome.components.iter().map(row),
         );

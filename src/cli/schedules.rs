@@ -8,7 +8,7 @@ use super::{Exit, Stop, print, running};
 use crate::{
     flow::Error,
     jobs::{self, FIELDS, Queued, Schedule, Scheduler},
-    model::{Shape, plural},
+    model::{table, Shape, plural},
     repository::{Level, Repository, Scheduled},
 };
 
@@ -116,7 +116,7 @@ pub fn schedule(command: Command, repository: &Repository) -> Result<Exit, Stop>
                 (_, true) => Ok(print::done(
                     "There are no schedules. `rowstep schedule add NAME --when 'daily 02:30'` adds one.",
                 )),
-                _ => print::data(&print::table(
+                _ => print::data(&table(
                     &["schedule", "runs", "when", "zone", "next", "last", "result"],
                     all.into_iter().map(row),
                 )),
@@ -124,7 +124,7 @@ pub fn schedule(command: Command, repository: &Repository) -> Result<Exit, Stop>
         }
         Command::Show { name } => {
             let schedule = find(&name)?;
-            print::data(&print::table(
+            print::data(&table(
                 &["field", "value"],
                 FIELDS.iter().map(|own| vec![own.name.into(), schedule.get(own.name).unwrap_or(own.default).into()]),
             ))

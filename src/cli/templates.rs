@@ -3,7 +3,7 @@
 use clap::Subcommand;
 
 use super::{Exit, Stop, ends::End, print};
-use crate::{
+use crate::{model::table, 
     db::shown_url,
     flow::{Cancel, Error},
     jobs::{Task, Template},
@@ -109,7 +109,7 @@ pub fn template(command: Command, repository: &Repository) -> Result<Exit, Stop>
                 })
             };
             let rows = repository.template_names()?.iter().map(row).collect::<Result<Vec<_>, _>>()?;
-            return print::data(&print::table(&["name", "source", "destination", ">tables"], rows));
+            return print::data(&table(&["name", "source", "destination", ">tables"], rows));
         }
     };
     template.open(repository, &cancel)?.perform(tasks, &mut |line| print::note(&line))?;

@@ -83,7 +83,7 @@ impl Settings<'_> {
     }
 
     pub(super) fn text_columns(&self, syntax: &Syntax) -> Result<Vec<Declared>, Problems> {
-        syntax.fitting(self.columns(syntax.fixed.map_or(Placing::ByName, |_| Placing::ByPosition)))
+        syntax.fitting(self.columns(syntax.fixed.map_or(Placing::Name, |_| Placing::Position)))
     }
 
     /// With a comma where no delimiter is stated.

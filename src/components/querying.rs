@@ -37,7 +37,7 @@ impl Querying {
             name: settings.name.to_owned(),
             database: settings.database()?,
             stand_ins: Vec::new(),
-            listed: settings.columns(Placing::ByName)?,
+            listed: settings.columns(Placing::Name)?,
             habits: settings.habits(),
             nulls_zero_dates: settings.raw("zero_dates") == Some("null"),
         })

@@ -103,9 +103,9 @@ impl Context<'_> {
 /// How a component finds the columns that it lists.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Placing {
-    ByName,
-    ByPosition,
-    ByPath,
+    Name,
+    Position,
+    Path,
 }
 
 impl Placing {
@@ -113,9 +113,9 @@ impl Placing {
         let columns = table.get("columns").and_then(|columns| columns.columns().ok()).unwrap_or_default();
         let wrong = |own: &Declared| {
             let cause = match (own.slot, &own.path) {
-                (Some(_), _) if self != Placing::ByPosition => "a position needs `layout = \"fixed\"` in a text file",
-                (None, _) if self == Placing::ByPosition => "needs its `start` and `end`",
-                (_, Some(_)) if self != Placing::ByPath => "a `path` is for the records of JSON and XML",
+                (Some(_), _) if self != Placing::Position => "a position needs `layout = \"fixed\"` in a text file",
+                (None, _) if self == Placing::Position => "needs its `start` and `end`",
+                (_, Some(_)) if self != Placing::Path => "a `path` is for the records of JSON and XML",
                 _ => return None,
             };
             Some(Problem::of(&own.column.name, cause).under("columns"))
@@ -159,7 +159,7 @@ impl<'a> Settings<'a> {
     }
 
     pub fn names(&self, key: &str) -> Option<Vec<String>> {
-        Some(self.table.get(key)?.items().iter().filter_map(Setting::text).map(str::to_owned).collect())
+        self.has(key).then(|| self.table.texts_of(key))
     }
 
     pub fn flag(&self, key: &str) -> Option<bool> {
@@ -172,7 +172,7 @@ impl<'a> Settings<'a> {
 
     /// The `columns` of a component that makes values, and reads no text.
     pub fn own_columns(&self) -> Result<Vec<Declared>, Problems> {
-        let declared = self.columns(Placing::ByName)?;
+        let declared = self.columns(Placing::Name)?;
         match declared.iter().find(|declared| declared.format.is_some()) {
             Some(own) => Err(Problem::of(&own.column.name, "a `format` belongs in a file's source or sink")
                 .under("columns")

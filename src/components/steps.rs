@@ -25,6 +25,7 @@ pub enum StepKind {
     Script,
     Command,
     Loop,
+    Partitioned,
     Synchronizer,
     Start,
     Finish,
@@ -61,6 +62,16 @@ const RECEIPT: Property = Property::optional(
     "true",
     "Whether a row in `rowstep_receipts` commits with its work. Without, a resume may repeat it.",
 );
+const LABELS: Property =
+    Property::optional("labels", Shape::Names, "none", "On the grid: the labels, or the name, that its engine must have.");
+const FILES: Property = Property::optional(
+    "files",
+    Shape::Path,
+    "none",
+    "A pattern. Each file's path is REF.file, and its name REF.file_name.",
+);
+const OPTIONAL_CONNECTION: Property = Property { required: false, default: "none", ..CONNECTION };
+pub const USUAL_PARTS: usize = 8;
 pub(super) const EVERY_STEP: [Property; 2] = Property::of_step([super::EVERY_KIND[0], super::EVERY_KIND[2]]);
 
 const fn kind(
@@ -79,6 +90,13 @@ fn plain(settings: &Settings, _: Option<&[Columns]>) -> Prepared {
     settings.values("params").and(settings.text("message")).and(settings.texts("command")).map(|_| None)
 }
 
+fn listing(settings: &Settings, _: Option<&[Columns]>) -> Prepared {
+    match settings.has("files") == settings.has("query") {
+        true => Err(Problem::of("files", "it needs either this or `query`").into()),
+        false => settings.text("files").and(statements(settings, "query")).map(|_| None),
+    }
+}
+
 pub const STEP_KINDS: &[&Kind] = &[
     &kind(
         (StepKind::Project, "project"),
@@ -93,6 +111,7 @@ pub const STEP_KINDS: &[&Kind] = &[
             RETRIES,
             RETRY_SECONDS,
             LIMIT,
+            LABELS,
             RECEIPT,
         ]),
         plain,
@@ -115,6 +134,7 @@ pub const STEP_KINDS: &[&Kind] = &[
             RETRIES,
             RETRY_SECONDS,
             LIMIT,
+            LABELS,
             RECEIPT,
         ]),
         plain,
@@ -129,6 +149,7 @@ pub const STEP_KINDS: &[&Kind] = &[
             PARAMS,
             CRITICAL,
             LIMIT,
+            LABELS,
         ]),
         plain,
     ),
@@ -153,7 +174,7 @@ pub const STEP_KINDS: &[&Kind] = &[
                 "none",
                 "Statements with ; between them. If the last gives a row, each column sets a variable.",
             ),
-            Property { required: false, default: "none", ..CONNECTION },
+            OPTIONAL_CONNECTION,
             Property::optional("set", Shape::Values, "none", "Variables to set after that, as in n = \"[REF.n + 1]\"."),
             Property::optional(
                 "transaction",
@@ -166,6 +187,7 @@ pub const STEP_KINDS: &[&Kind] = &[
             RETRIES,
             RETRY_SECONDS,
             LIMIT,
+            LABELS,
             RECEIPT,
         ]),
         |settings, _| {
@@ -188,6 +210,7 @@ pub const STEP_KINDS: &[&Kind] = &[
             RETRIES,
             RETRY_SECONDS,
             LIMIT,
+            LABELS,
         ]),
         plain,
     ),
@@ -197,14 +220,8 @@ pub const STEP_KINDS: &[&Kind] = &[
         "Runs a project or job for each file, or for each row of a query.",
         &Property::of_step([
             Property::required("run", Shape::Project, "The project or job. REF.round counts from 1."),
-            Property::optional(
-                "files",
-                Shape::Path,
-                "none",
-                "A pattern. Each file's path is REF.file, and its name REF.file_name.",
-            ),
-            Property::optional("query", Shape::Sql, "none", "Or a query, of which each column is a variable."),
-            Property { required: false, default: "none", ..CONNECTION },
+FILES, Property::optional("query", Shape::Sql, "none", "Or a query, of which each column is a variable."),
+            OPTIONAL_CONNECTION,
             Property::optional("parallel", Shape::Count(1), "1", "How many rounds run at once."),
             Property::optional(
                 "keep_going",
@@ -219,12 +236,38 @@ pub const STEP_KINDS: &[&Kind] = &[
             RETRIES,
             RETRY_SECONDS,
             LIMIT,
+            LABELS,
             RECEIPT,
         ]),
-        |settings, _| match settings.has("files") == settings.has("query") {
-            true => Err(Problem::of("files", "a loop needs either this or `query`").into()),
-            false => settings.text("files").and(statements(settings, "query")).map(|_| None),
-        },
+        listing,
+    ),
+    &kind(
+        (StepKind::Partitioned, "partitioned"),
+        &["Partition", "Fan-out"],
+        "Runs a project in parts side by side, by file or by key range. Each part lands on its own.",
+        &Property::of_step([
+            Property::required("project", Shape::Project, "The project. REF.round numbers its parts from 1."),
+            FILES,
+            Property::optional(
+                "query",
+                Shape::Sql,
+                "none",
+                "Or a query for the key's `low` and `high`. A part has the keys from REF.from and below REF.below.",
+            ),
+            OPTIONAL_CONNECTION,
+            Property::optional("parts", Shape::Count(1), "8", "Into how many ranges the key is cut."),
+            Property::optional("parallel", Shape::Count(1), "all", "How many parts run at once."),
+            AFTER,
+            PARAMS,
+            CRITICAL,
+            CONTINUES,
+            RETRIES,
+            RETRY_SECONDS,
+            LIMIT,
+            LABELS,
+            RECEIPT,
+        ]),
+        listing,
     ),
     &kind(
         (StepKind::Synchronizer, "synchronizer"),
@@ -251,6 +294,10 @@ pub const STEP_KINDS: &[&Kind] = &[
 ];
 
 impl StepKind {
+    pub fn has_rounds(self) -> bool {
+        matches!(self, StepKind::Loop | StepKind::MultiProject | StepKind::Partitioned)
+    }
+
     pub fn ports(self) -> &'static [&'static str] {
         match self {
             StepKind::Finish | StepKind::Error => &[],

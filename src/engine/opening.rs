@@ -35,7 +35,7 @@ pub fn open(plan: &Plan, keepers: &[Keeper], options: &Options, watcher: &mut dy
     let written = destinations.iter().map(|(_, destination)| destination.store()).collect();
     let mut run = Run::new(Mode::Run, options.cancel.clone(), options.block_size, written);
     (run.occasion.now, run.occasion.run) = (plan.now, Some(options.number));
-    run.receipt = options.receipt.clone();
+    (run.receipt, run.idle_limit) = (options.receipt.clone(), options.idle_limit);
     if let Some(lost) = plan.keepers().iter().find(|own| keepers.iter().all(|kept| kept.source != own.source)) {
         let cause =
             format!("{} has its new rows and its mark, so they cannot be read again for the other targets", lost.label);

@@ -34,6 +34,7 @@ pub struct Options {
     pub receipt: Option<String>,
     /// The targets that an earlier try with that receipt has written, which are left as they are.
     pub landed: Vec<Store>,
+    pub idle_limit: Option<Duration>,
 }
 
 #[derive(Clone, Debug, Default)]

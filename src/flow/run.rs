@@ -85,6 +85,8 @@ pub struct Run {
     pub occasion: Occasion,
     /// For a step of a job: what each database is to commit with the rows, so that a resume can tell that it has.
     pub receipt: Option<String>,
+    /// After how long a database is to take the run for dead, where that is sooner than its sinks say.
+    pub idle_limit: Option<Duration>,
     shared: Mutex<Shared>,
 }
 
@@ -102,6 +104,7 @@ impl Run {
             marks: HashMap::new(),
             occasion,
             receipt: None,
+idle_limit: None,
             shared: Mutex::default(),
         }
     }

@@ -1,29 +1,45 @@
 //! A job together with all that it runs, as those were when it began.
 
-use super::paths::Step;
+use serde::{Deserialize, Serialize};
+
+use super::{parts, paths::Step};
 use crate::{
     components::{self, steps::StepKind},
     engine::{self, Design, Surroundings},
-    flow::Result,
+    flow::{Error, Result},
     model::{ComponentDef, Problem, Problems, Project, Setting, Shape, Variables},
     repository::{Document, Repository, Site, Which},
 };
 
-const USUAL_PARALLEL: usize = 4;
+const USUAL_LOST_SECONDS: usize = 30;
 const MAX_DEPTH: usize = 32;
 
 /// A project or a job.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Unit {
     pub document: Document,
+    /// It does not travel: a workflow needs only the steps, and a worker parses the text.
+    #[serde(skip)]
     pub project: Project,
     /// Each after those that it follows.
     pub(super) steps: Vec<Step>,
 }
 
+impl Unit {
+    /// For doing one order, which needs no steps.
+    pub fn alone(document: Document) -> Result<Unit> {
+        let project = Project::parse(&document.text).map_err(|problem| Error::at(document.label(), problem))?;
+        Ok(Unit { document, project, steps: Vec::new() })
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Bundle {
     /// The job itself is the first.
     pub units: Vec<Unit>,
-    pub(super) parallel: usize,
+    pub(super) parallel: Option<usize>,
+    pub(super) labels: Vec<String>,
+    pub(super) lost_seconds: u64,
     pub(super) limit_seconds: Option<u64>,
 }
 
@@ -67,7 +83,12 @@ impl Gathering<'_> {
                 let blame = |cause| {
                     project.locate(Problem { component: Some(own.name.clone()), ..Problem::of(property, cause) })
                 };
-                let found = problems.keep(self.find(at, &name, kind.0).map_err(blame));
+                let found = self.find(at, &name, kind.0).and_then(|unit| {
+                    let is_parted = kind.0 == StepKind::Partitioned;
+                    let flaw = is_parted.then(|| parts::flaw(&own.settings, &self.units[unit].project)).flatten();
+                    flaw.map_or(Ok(unit), |flaw| Err(format!("{name}: {flaw}")))
+                });
+                let found = problems.keep(found.map_err(blame));
                 step.targets.extend(
                     found.filter(|_| step.targets.iter().all(|(known, _)| *known != name)).map(|unit| (name, unit)),
                 );
@@ -99,7 +120,7 @@ impl Gathering<'_> {
         };
         match (kind, self.units[at].project.is_job()) {
             (StepKind::Job, false) => Err(format!("{name} is a project, and needs a step of that kind")),
-            (StepKind::Project | StepKind::MultiProject, true) => {
+            (StepKind::Project | StepKind::MultiProject | StepKind::Partitioned, true) => {
                 Err(format!("{name} is a job, and needs a step of that kind"))
             }
             _ => Ok(at),
@@ -112,8 +133,13 @@ impl Bundle {
         let mut gathering = Gathering { repository, units: Vec::new(), within: Vec::new() };
         gathering.add(job.clone())?;
         let root = &gathering.units[0].project.root;
-        let (parallel, limit) = (root.count_of("parallel").unwrap_or(USUAL_PARALLEL), root.count_of("limit_seconds"));
-        Ok(Bundle { units: gathering.units, parallel, limit_seconds: limit.map(|limit| limit as u64) })
+        Ok(Bundle {
+            parallel: root.count_of("parallel"),
+            labels: root.texts_of("labels"),
+            lost_seconds: root.count_of("lost_seconds").unwrap_or(USUAL_LOST_SECONDS).min(86_400) as u64,
+            limit_seconds: root.count_of("limit_seconds").map(|limit| limit as u64),
+            units: gathering.units,
+        })
     }
 }
 
@@ -157,7 +183,7 @@ pub fn doubts(job: &Document, design: &Design, site: &Site) -> Result<Vec<(Docum
     let given = |at: usize| {
         let callers = bundle.units.iter().flat_map(|unit| unit.steps.iter().map(move |step| (unit, step)));
         callers.filter(move |(_, step)| step.targets.iter().any(|(_, unit)| *unit == at)).any(|(unit, step)| {
-            step.kind == StepKind::Loop || unit.project.root.at(&["steps", &step.name, "params"]).is_some()
+            matches!(step.kind, StepKind::Loop | StepKind::Partitioned) || unit.project.root.at(&["steps", &step.name, "params"]).is_some()
         })
     };
     let projects = bundle.units.iter().enumerate().filter(|(at, unit)| !unit.project.is_job() && !given(*at));

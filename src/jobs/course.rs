@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Bundle,
+    bundle::Unit,
     paths::{Ending, Step, Turn, is_borne, together, turn, verdict},
 };
 use crate::{
@@ -35,6 +36,7 @@ pub struct Spot {
     pub round: Option<Round>,
     /// Whether the job has a way past its failure.
     pub is_borne: bool,
+    labels: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -112,6 +114,18 @@ impl Bundle {
         spot.step.map(|(unit, at)| &self.units[unit].steps[at])
     }
 
+    /// The job that an order is a step of, that step, and what it runs.
+    pub(super) fn setting_of(&self, order: &Order) -> (&Unit, Option<&Step>, Option<&Unit>) {
+        let job = &self.units[order.spot.step.map_or(0, |(unit, _)| unit)];
+        (job, self.step(&order.spot), order.spot.step.and(order.target).map(|unit| &self.units[unit]))
+    }
+
+    /// What an engine needs to have for the order there: the labels of the job, and of each step on the way to it.
+    #[cfg(feature = "grid")]
+    pub(super) fn labels_of(&self, spot: &Spot) -> Vec<String> {
+        [&self.labels[..], &spot.labels].concat()
+    }
+
     fn target(&self, spot: &Spot) -> Option<usize> {
         let Some(step) = self.step(spot) else { return Some(0) };
         match &spot.round {
@@ -133,6 +147,7 @@ impl Node {
             path,
             address: [&self.spot.address[..], &[number]].concat(),
             is_borne: own.is_borne || self.spot.is_borne,
+            labels: [&self.spot.labels[..], &own.labels].concat(),
             ..own
         };
         shared.news.push(News::Planned(spot.clone()));
@@ -150,8 +165,7 @@ impl Node {
 
     fn order(&mut self, locals: &Variables, shared: &mut Shared) {
         let (step, target) = (shared.bundle.step(&self.spot), shared.bundle.target(&self.spot));
-        let has_rounds = self.spot.round.is_none()
-            && step.is_some_and(|step| matches!(step.kind, StepKind::Loop | StepKind::MultiProject));
+        let has_rounds = self.spot.round.is_none() && step.is_some_and(|step| step.kind.has_rounds());
         let pause = step
             .zip(self.tries.checked_sub(1))
             .map(|(step, failed)| step.retry_seconds.saturating_mul(1 << failed.min(5)));
@@ -240,8 +254,7 @@ fn advance_rounds(
         (round.is_critical && ending.status == Status::Failed).then(|| format!("{}: {}", round.label, ending.message))
     };
     let (mut open, mut has_failed) = (0, false);
-    for at in *ended..rounds.len() {
-        let node = &mut rounds[at];
+    for (at, node) in rounds.iter_mut().enumerate().skip(*ended) {
         match node.state {
             State::Waiting if is_stopped => node.end(Ending::of(Status::Cancelled, ""), shared),
             State::Waiting if node.tries == 0 && has_failed => {
@@ -336,7 +349,7 @@ impl Course {
                         at,
                         &steps[at].name,
                         shared,
-                        Spot { step: Some((unit, at)), is_borne: is_borne(steps, at), ..Spot::default() },
+                        Spot { step: Some((unit, at)), is_borne: is_borne(steps, at), labels: steps[at].labels.clone(), ..Spot::default() },
                     )
                 };
                 node.state = State::Job { unit, steps: (0..steps.len()).map(inner).collect(), locals };

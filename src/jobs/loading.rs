@@ -10,14 +10,13 @@ use crate::{
     flow::{Ledger, Rename, Result, Store},
     formats::finish_rename,
     model::Variables,
-    repository::{Rows, Start, Status},
+    repository::{Rows, Status},
 };
 
-const INTENT: &str = "intent";
 
 /// What a try was about to commit.
-#[derive(Clone, Default, Serialize, Deserialize)]
-struct Attempt {
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Attempt {
     intent: Intent,
     rows: Rows,
     /// Whether it lived to fail, and so has cleared away the files that it did not land.
@@ -37,7 +36,7 @@ impl Performing<'_> {
     /// The targets that an earlier try has written, and its rows if that leaves nothing to do.
     fn landed(&self, plan: &Plan, receipt: &str) -> Result<(Vec<Store>, Option<Rows>)> {
         self.repository.settle_killed_runs()?;
-        let Some(attempt) = self.repository.recall::<Attempt>(self.lineage, self.path(), INTENT)? else {
+        let Some(attempt) = self.desk.attempt()? else {
             return Ok(Default::default());
         };
         let (mut landed, mut databases) = (Vec::new(), Vec::new());
@@ -84,6 +83,7 @@ impl Performing<'_> {
             .for_each(|node| node.bears_rejects = bears_rejects && node.checked.destination().is_some());
         self.cancel.check()?;
         let mut options = Options { cancel: self.cancel.clone(), receipt: self.receipt(), ..Options::default() };
+        options.idle_limit = plan.as_ref().map_or(Ok(None), |plan| self.desk.admit(plan))?;
         if let (Ok(plan), Some(receipt)) = (&plan, &options.receipt) {
             let (landed, rows) = self.landed(plan, receipt).map_err(|error| plan.secrets.hide_in(error))?;
             if let Some(rows) = rows {
@@ -100,21 +100,21 @@ impl Performing<'_> {
         let mut last = None;
         let mut intend = |intent: &Intent, outcome: crate::repository::Outcome| {
             let attempt = last.insert(Attempt { intent: intent.clone(), rows: outcome.rows, has_failed: false });
-            self.repository.remember(self.lineage, self.path(), INTENT, attempt)
+            self.desk.keep(attempt)
         };
-        let start = Start { step: Some((self.run, self.path().to_owned())), ticket: None };
+        let start = self.desk.start();
         let intend = options.receipt.is_some().then_some(&mut intend as _);
         let (record, _) = self.repository.run(
             (document, &start),
             plan.as_ref().map_err(String::clone),
             &options,
-            &mut |_| {},
+            &mut |progress| self.desk.progress(progress.rows_read),
             intend,
         )?;
         if let Some(attempt) = last.filter(|_| !record.status.is_good()) {
-            self.repository.remember(self.lineage, self.path(), INTENT, &Attempt { has_failed: true, ..attempt })?;
+            self.desk.keep(&Attempt { has_failed: true, ..attempt })?;
         }
         let message = record.outcome.error.clone().unwrap_or_else(|| record.verdict());
-        Ok(Ending { rows: record.outcome.rows, run: Some(record.id), ..Ending::of(record.status, message) })
+        Ok(Ending { rows: record.outcome.rows, run: self.desk.ran(&record), ..Ending::of(record.status, message) })
     }
 }

@@ -1,9 +1,13 @@
-//! Work that spans several projects: jobs, their schedules, and migration templates.
+//! Work that spans several projects: jobs, their schedules, the grid, and migration templates.
 
 mod bundle;
 mod course;
+mod foreman;
+pub mod grid;
 mod launching;
 mod loading;
+mod local;
+mod parts;
 mod paths;
 mod performing;
 mod process;
@@ -18,7 +22,7 @@ mod transfer;
 pub use bundle::{Bundle, check, doubts};
 pub use launching::Launch;
 pub use queue::{Queue, Queued};
-pub use running::{Request, run};
+pub use running::{Request, cancel, run};
 pub use schedule::{FIELDS, Schedule, Summary};
 pub use scheduler::Scheduler;
 pub use template::{Migration, Task, Template};

@@ -31,6 +31,9 @@ pub struct Step {
     /// How many of its rounds run at once, and whether they go on after one has failed.
     pub parallel: usize,
     pub keeps_going: bool,
+    pub labels: Vec<String>,
+    /// Whether it can be given again though it may have been done.
+    pub is_repeatable: bool,
     /// What it runs, each by the name that it has for it and its number in the bundle.
     pub targets: Vec<(String, usize)>,
 }
@@ -74,7 +77,7 @@ impl Step {
             Some((earlier.iter().position(|step| step.name == link.component)?, path))
         };
         let (is_group, count) =
-            (kind == StepKind::MultiProject, |key| settings.count_of(key).map(|count| count as u64));
+            (matches!(kind, StepKind::MultiProject | StepKind::Partitioned), |key| settings.count_of(key).map(|count| count as u64));
         Step {
             name: name.to_owned(),
             kind,
@@ -86,6 +89,8 @@ impl Step {
             limit_seconds: count("limit_seconds"),
             parallel: settings.count_of("parallel").unwrap_or(if is_group { usize::MAX } else { 1 }),
             keeps_going: is_group || settings.flag_of("keep_going") == Some(true),
+            labels: settings.texts_of("labels"),
+            is_repeatable: kind != StepKind::Command && ["receipt", "transaction"].iter().all(|key| settings.flag_of(key) != Some(false)),
             targets: Vec::new(),
         }
     }

@@ -3,15 +3,18 @@
 use std::{
     fs::File,
     os::unix::fs::FileExt,
+    panic::{AssertUnwindSafe, catch_unwind},
     process::{Command, Stdio},
+    time::Duration,
 };
 
 use sha2::{Digest, Sha256};
 
 use super::{
-    Bundle,
     bundle::Unit,
     course::{Order, Reply, Round},
+    loading::Attempt,
+    parts,
     paths::{Ending, Step},
     process::{self, Exit},
 };
@@ -21,24 +24,58 @@ use crate::{
         steps::{self, StepKind},
     },
     db::write::Safety,
-    engine::{self, Entered, Secrets, Surroundings},
+    engine::{self, Entered, Plan, Secrets, Surroundings},
     flow::{Block, Cancel, Effect, Error, Origins, Result, Source},
     formats::{InputFile, mail},
     model::{Columns, Problem, Problems, Setting, Variable, Variables, thousands},
-    repository::{Level, Repository, Status},
+    repository::{Level, Repository, RunRecord, Start, Status},
 };
 
 const MAX_ROUNDS: usize = 100_000;
 /// How much of what a command prints is kept, of each of its two streams.
 const KEPT_BYTES: usize = 64 << 10;
 
+/// How an order reaches the record of its job, which may be on another machine.
+pub trait Desk {
+    fn log(&self, level: Level, text: &str);
+
+    /// What an earlier try was about to commit.
+    fn attempt(&self) -> Result<Option<Attempt>>;
+
+    /// Nothing commits unless this succeeds.
+    fn keep(&self, attempt: &Attempt) -> Result<()>;
+
+    fn start(&self) -> Start;
+
+    /// Refuses a project that cannot run here. Gives the time after which a database is to take it for dead.
+    fn admit(&self, _plan: &Plan) -> Result<Option<Duration>> {
+        Ok(None)
+    }
+
+    fn progress(&self, _rows_read: u64) {}
+
+    /// Gives the number that the run has in the job's repository, if that is known.
+    fn ran(&self, record: &RunRecord) -> Option<i64> {
+        Some(record.id)
+    }
+}
+
 pub struct Performing<'a> {
-    pub bundle: &'a Bundle,
     pub order: &'a Order,
+    /// The job that it is a step of.
+    pub job: &'a Unit,
+    pub step: Option<&'a Step>,
+    pub target: Option<&'a Unit>,
     pub repository: &'a Repository,
-    pub run: i64,
+    pub desk: &'a dyn Desk,
     pub lineage: &'a str,
     pub cancel: &'a Cancel,
+}
+
+/// A reply, whatever befalls the work.
+pub fn unpanicked(work: impl FnOnce() -> Result<Reply>) -> Reply {
+    let replied = catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(Error::at("Rowstep", "a fault of its own")));
+    replied.unwrap_or_else(|error| Reply::Ended(Ending::of(Status::Failed, error)))
 }
 
 fn failed(cause: impl std::fmt::Display) -> Error {
@@ -60,16 +97,13 @@ impl Printed {
 }
 
 impl Performing<'_> {
-    pub(super) fn path(&self) -> &str {
+    fn path(&self) -> &str {
         &self.order.spot.path
     }
 
-    fn job(&self) -> &Unit {
-        &self.bundle.units[self.order.spot.step.map_or(0, |(unit, _)| unit)]
-    }
 
     fn stated(&self, key: &str) -> Option<&Setting> {
-        self.job().project.root.at(&["steps", &self.bundle.step(&self.order.spot)?.name, key])
+        self.job.project.root.at(&["steps", &self.step?.name, key])
     }
 
     fn is_off(&self, key: &str) -> bool {
@@ -82,7 +116,7 @@ impl Performing<'_> {
     }
 
     fn log(&self, level: Level, text: &str) {
-        _ = (!text.is_empty()).then(|| self.repository.log(Some(self.run), level, self.path(), text));
+        (!text.is_empty()).then(|| self.desk.log(level, text));
     }
 
     /// Does some work with a step's settings, and then what their brackets have asked for.
@@ -129,7 +163,7 @@ impl Performing<'_> {
         step: &Step,
         work: impl FnOnce(&Settings) -> std::result::Result<T, Problems>,
     ) -> Result<(T, Secrets)> {
-        self.within(self.job(), &step.name, self.variables(), work)
+        self.within(self.job, &step.name, self.variables(), work)
     }
 
     /// Values as variables. One that is, or has in it, a secret passes on as that.
@@ -151,7 +185,7 @@ impl Performing<'_> {
     }
 
     fn values(&self, step: &Step, key: &str, variables: Variables) -> Result<Variables> {
-        let (values, secrets) = self.within(self.job(), &step.name, variables, |settings| settings.values(key))?;
+        let (values, secrets) = self.within(self.job, &step.name, variables, |settings| settings.values(key))?;
         Ok(self.guarded(self.stated(key), values.iter().map(|(name, value)| (name.clone(), value.into())), &secrets))
     }
 
@@ -210,12 +244,14 @@ impl Performing<'_> {
             )
         };
         let all: Vec<_> = match query {
-            Some((database, query)) => database
-                .listing(&query[0], MAX_ROUNDS, self.cancel)
-                .map_err(|error| secrets.hide_in(error))?
-                .into_iter()
-                .map(|row| (None, row))
-                .collect(),
+            Some((database, query)) => {
+                let mut rows = database.listing(&query[0], MAX_ROUNDS, self.cancel).map_err(|error| secrets.hide_in(error))?;
+                if step.kind == StepKind::Partitioned {
+                    let count = self.job.project.root.at(&["steps", &step.name]).and_then(|own| own.count_of("parts"));
+                    rows = parts::ranges(&rows, count.unwrap_or(steps::USUAL_PARTS).min(MAX_ROUNDS)).map_err(failed)?;
+                }
+                rows.into_iter().map(|row| (None, row)).collect()
+            }
             None => InputFile::matching(&pattern.unwrap_or_default(), &base)?.into_iter().map(of_file).collect(),
         };
         if all.len() > MAX_ROUNDS {
@@ -314,10 +350,10 @@ impl Performing<'_> {
     }
 
     fn perform(&self) -> Result<Reply> {
-        let Order { spot, target, pause_seconds, .. } = self.order;
-        self.cancel.sleep(std::time::Duration::from_secs(*pause_seconds))?;
-        let Some(step) = self.bundle.step(spot) else { return self.open(&self.bundle.units[0], Variables::new()) };
-        Ok(Reply::Ended(match (target.map(|unit| &self.bundle.units[unit]), step.kind) {
+        let Order { spot, pause_seconds, .. } = self.order;
+        self.cancel.sleep(Duration::from_secs(*pause_seconds))?;
+        let Some(step) = self.step else { return self.open(self.job, Variables::new()) };
+        Ok(Reply::Ended(match (self.target, step.kind) {
             (Some(unit), _) => {
                 let given = spot.round.iter().flat_map(|round| round.variables.clone()).chain(self.values(
                     step,
@@ -336,7 +372,7 @@ impl Performing<'_> {
             (None, _) if spot.round.is_some() => {
                 return Err(failed("its step no longer runs this; run the job afresh"));
             }
-            (_, StepKind::Loop | StepKind::MultiProject) => return self.rounds(step).map(Reply::Rounds),
+            (_, kind) if kind.has_rounds() => return self.rounds(step).map(Reply::Rounds),
             (_, StepKind::Conditional) => self.condition(step)?,
             (_, StepKind::Script) => self.script(step)?,
             (_, StepKind::Command) => self.command(step)?,

@@ -1,26 +1,25 @@
-//! Running a job on this machine: each order on a thread, and all that happens on record before the next begins.
+//! The run of a job as the repository has it, whether this machine does the work or the grid.
 
-use std::{
-    collections::{HashMap, VecDeque},
-    panic::{AssertUnwindSafe, catch_unwind},
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Instant};
 
 use super::{
     Bundle,
-    course::{Course, News, Order, Reply, Spot},
+    foreman::{Entry, Outset},
+    grid, local,
     paths::Ending,
-    performing::Performing,
 };
 use crate::{
     flow::{Cancel, Result},
     model::{Setting, Variable, Variables},
-    repository::{Level, OpenRun, Outcome, Repository, Resume, RunRecord, Start, Status, StepRecord, host},
+    repository::{JobRun, Level, Outcome, Repository, Resume, RunRecord, Start, Status, StepRecord},
 };
 
+/// The subjects of a lineage's memories.
+const GIVEN: &str = "given";
 const REPLY: &str = "reply";
-const TICK: Duration = Duration::from_millis(50);
+pub const ATTEMPT: &str = "intent";
+/// The id of a workflow that nobody has followed to its end.
+pub const WORKFLOW: &str = "workflow";
 
 #[derive(Default)]
 pub struct Request {
@@ -28,188 +27,64 @@ pub struct Request {
     pub resume: Resume,
     pub start: Start,
     pub cancel: Cancel,
+    pub is_on_grid: bool,
 }
 
-struct Running<'a> {
-    bundle: &'a Bundle,
-    repository: &'a Repository,
-    run: &'a OpenRun,
-    lineage: &'a str,
-    course: Course,
-    waiting: VecDeque<Order>,
-    /// By path, the orders under way, and the time limits of those and of the jobs that they are in.
-    working: HashMap<String, Cancel>,
-    limits: HashMap<String, (Spot, u64, Instant)>,
+pub struct Books<'a> {
+    pub repository: &'a Repository,
+    pub bundle: &'a Bundle,
+    pub run: i64,
+    pub lineage: &'a str,
     tell: &'a mut dyn FnMut(&StepRecord),
 }
 
-fn is_within(path: &str, outer: &str) -> bool {
-    outer.is_empty() || path.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-}
+impl Books<'_> {
+    pub fn enter(&mut self, entries: Vec<Entry>) -> Result<()> {
+        let repository = self.repository;
+        match entries.is_empty() {
+            true => Ok(()),
+            false => repository.atomically(|| entries.into_iter().try_for_each(|entry| self.write(entry))),
+        }
+    }
 
-impl Running<'_> {
-    fn note(&mut self, spot: &Spot, ending: &Ending, tries: u32) -> Result<()> {
-        let Some(step) = self.bundle.step(spot) else { return Ok(()) };
-        let Ending { status, message, rows, run, .. } = ending.clone();
-        let (path, engine) = (spot.path.clone(), (status == Status::Running).then(host));
-        let kind = if spot.round.is_some() { "round".into() } else { step.kind_name.clone() };
-        let record = StepRecord { path, kind, status, engine, tries, message, rows, run, ..StepRecord::default() };
-        self.repository.note_step(self.run.id, &record)?;
-        let level = match status {
-            Status::Waiting if record.message.is_empty() => return Ok(()),
+    fn write(&mut self, entry: Entry) -> Result<()> {
+        let Books { repository, run, lineage, .. } = *self;
+        let (step, at) = match entry {
+            Entry::Step(step, at) => (step, at),
+            Entry::Reply(path, reply) => return repository.remember(lineage, &path, REPLY, &reply),
+            Entry::Attempt(path, attempt) => return repository.remember(lineage, &path, ATTEMPT, &attempt),
+            Entry::Log(path, level, text) => return repository.log(Some(run), level, &path, &text),
+            Entry::Run(path, ticket, record) => {
+                let mut documents = self.bundle.units.iter().map(|unit| &unit.document);
+                let start = Start { ticket: Some(ticket), step: Some((run, path)) };
+                return repository.adopt_run(documents.find(|own| own.name == record.project), &start, &record);
+            }
+        };
+        repository.note_step(run, &step, at)?;
+        let level = match step.status {
+            Status::Waiting if step.message.is_empty() => return Ok(()),
             Status::Running | Status::Skipped => Level::Debug,
             Status::Done => Level::Info,
             Status::Failed => Level::Error,
             _ => Level::Warning,
         };
-        (self.tell)(&record);
-        let said = if record.message.starts_with("Done in") {
-            record.message
-        } else {
-            format!("{status:?}. {}", record.message)
+        (self.tell)(&step);
+        let status = if step.message.starts_with("Done in") { String::new() } else { format!("{:?}. ", step.status) };
+        repository.log(Some(run), level, &step.path, (status + &step.message).trim_end())
+    }
+
+    /// What the lineage has, with the parameters that are given now.
+    pub fn outset(&self, params: &[(String, String)]) -> Result<Outset> {
+        let is_secret = |name: &str| {
+            let stated = self.bundle.units.iter().filter_map(|unit| unit.project.root.at(&["params", name]));
+            stated.filter_map(Setting::secret).next().is_some()
         };
-        self.repository.log(Some(self.run.id), level, &spot.path, said.trim_end())
-    }
-
-    /// What an earlier run of this lineage had of an order, if that still holds.
-    fn recalled(&self, order: &Order) -> Result<Option<Reply>> {
-        Ok(match self.repository.recall(self.lineage, &order.spot.path, REPLY)?.filter(|_| order.attempt == 1) {
-            Some(Reply::Ended(ending))
-                if ending.status.is_good() || ending.status == Status::Failed && order.spot.is_borne =>
-            {
-                Some(Reply::Ended(Ending {
-                    message: format!("Before the resume. {}", ending.message).trim_end().into(),
-                    ..ending
-                }))
-            }
-            Some(Reply::Ended(_)) | None => None,
-            Some(Reply::Opened { mut globals, mut locals }) => {
-                [&mut globals, &mut locals]
-                    .into_iter()
-                    .for_each(|own| own.retain(|_, value| *value != Variable::Given(None)));
-                Some(Reply::Opened { globals, locals })
-            }
-            rounds => rounds,
-        })
-    }
-
-    /// Takes the course as far as it goes without a reply. `own` is the path that has just replied.
-    fn advance(&mut self, own: Option<&str>) -> Result<()> {
-        while let news @ [_, ..] = &self.course.advance()[..] {
-            for news in news {
-                match news {
-                    News::Planned(spot) => self.note(spot, &Ending::of(Status::Waiting, ""), 0)?,
-                    News::Retried(spot, ending) => {
-                        let message = format!("It is tried again, after: {}", ending.message);
-                        self.note(spot, &Ending { status: Status::Waiting, message, ..ending.clone() }, 0)?;
-                    }
-                    News::Ended(spot, ending) => {
-                        self.limits.remove(&spot.path);
-                        (own == Some(&spot.path))
-                            .then(|| {
-                                self.repository.remember(self.lineage, &spot.path, REPLY, &Reply::Ended(ending.clone()))
-                            })
-                            .transpose()?;
-                        self.note(spot, ending, 0)?;
-                    }
-                    News::Order(order) => match self.recalled(order)? {
-                        Some(reply) => {
-                            (!matches!(reply, Reply::Ended(_))).then(|| self.begin(order)).transpose()?;
-                            self.course.hear(&order.spot, reply, true);
-                        }
-                        None => self.waiting.push_back((**order).clone()),
-                    },
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn begin(&mut self, order: &Order) -> Result<()> {
-        let end =
-            |limit: u64| Instant::now().checked_add(Duration::from_secs(limit.saturating_add(order.pause_seconds)));
-        self.limits.extend(
-            order
-                .limit_seconds
-                .and_then(|limit| Some((order.spot.path.clone(), (order.spot.clone(), limit, end(limit)?)))),
-        );
-        self.note(&order.spot, &Ending::of(Status::Running, ""), order.attempt)
-    }
-
-    fn hear(&mut self, spot: &Spot, reply: Reply) -> Result<()> {
-        self.working.remove(&spot.path);
-        let is_ended = matches!(reply, Reply::Ended(_));
-        (!is_ended).then(|| self.repository.remember(self.lineage, &spot.path, REPLY, &reply)).transpose()?;
-        self.course.hear(spot, reply, false);
-        self.advance(is_ended.then_some(&spot.path))
-    }
-
-    fn stop(&mut self, spot: &Spot, ending: Ending) {
-        self.course.stop(spot, ending);
-        self.working.iter().filter(|(path, _)| is_within(path, &spot.path)).for_each(|(_, cancel)| cancel.request());
-        for order in std::mem::take(&mut self.waiting) {
-            match is_within(&order.spot.path, &spot.path) {
-                true => self.course.hear(&order.spot, Reply::Ended(Ending::of(Status::Cancelled, "")), true),
-                false => self.waiting.push_back(order),
-            }
-        }
-    }
-
-    /// One turn: takes in a reply, stops what is to stop, and gives the orders that can begin.
-    fn turn(&mut self, heard: Option<(Spot, Reply)>, is_cancelled: bool) -> Result<Vec<(Order, Cancel)>> {
-        is_cancelled.then(|| self.stop(&Spot::default(), Ending::of(Status::Cancelled, "")));
-        for (_, (spot, limit, _)) in self.limits.extract_if(|_, (.., end)| *end <= Instant::now()).collect::<Vec<_>>() {
-            self.stop(&spot, Ending::of(Status::Failed, format!("it took longer than its limit of {limit} s")));
-        }
-        heard.map(|(spot, reply)| self.hear(&spot, reply)).transpose()?;
-        self.advance(None)?;
-        let mut begun = Vec::new();
-        while let Some(order) = self.waiting.pop_front_if(|_| self.working.len() < self.bundle.parallel) {
-            self.begin(&order)?;
-            let cancel = self.working.entry(order.spot.path.clone()).or_default().clone();
-            begun.push((order, cancel));
-        }
-        Ok(begun)
-    }
-
-    fn flow(&mut self, cancel: &Cancel) -> Result<Ending> {
-        let (sender, replies) = crossbeam_channel::unbounded();
-        let (bundle, repository, run, lineage) = (self.bundle, self.repository, self.run.id, self.lineage);
-        let site = &repository.site;
-        std::thread::scope(|scope| {
-            let (mut heard, mut is_cancelled) = (None, false);
-            loop {
-                let cancels = cancel.is_requested() && !std::mem::replace(&mut is_cancelled, true);
-                let is_due = heard.is_some()
-                    || cancels
-                    || self.working.is_empty()
-                    || self.limits.values().any(|(.., end)| *end <= Instant::now());
-                let begun = is_due.then(|| repository.atomically(|| self.turn(heard.take(), cancels))).transpose();
-                for (order, cancel) in
-                    begun.inspect_err(|_| self.working.values().for_each(Cancel::request))?.unwrap_or_default()
-                {
-                    let sender = sender.clone();
-                    scope.spawn(move || {
-                        let reply = |repository| {
-                            Performing { bundle, order: &order, repository: &repository, run, lineage, cancel: &cancel }
-                                .reply()
-                        };
-                        let replied = catch_unwind(AssertUnwindSafe(|| {
-                            Repository::open(site).map(reply).map_err(|error| error.to_string())
-                        }));
-                        let replied = replied.unwrap_or(Err("Rowstep has a fault of its own".into()));
-                        _ = sender.send((
-                            order.spot,
-                            replied.unwrap_or_else(|cause| Reply::Ended(Ending::of(Status::Failed, cause))),
-                        ));
-                    });
-                }
-                if let Some(ending) = self.course.ending() {
-                    return Ok(ending.clone());
-                }
-                heard = replies.recv_timeout(TICK).ok();
-            }
-        })
+        let mut given: Variables = self.repository.recall(self.lineage, "", GIVEN)?.unwrap_or_default();
+        given.retain(|_, value| *value != Variable::Given(None));
+        given.extend(params.iter().map(|(name, text)| {
+            (name.clone(), if is_secret(name) { Variable::Given(Some(text.clone())) } else { Variable::text(text) })
+        }));
+        Ok(Outset { given, replies: self.repository.memories(self.lineage, REPLY)? })
     }
 }
 
@@ -222,28 +97,27 @@ pub fn run(
     tell: &mut dyn FnMut(&StepRecord),
 ) -> Result<(RunRecord, bool)> {
     let (bundle, began) = (Arc::new(bundle), Instant::now());
-    let job = &bundle.units[0].document;
-    let (run, lineage, resumed) = match repository.begin_job((job, &request.start), request.resume, &request.cancel)? {
-        Ok(begun) => begun,
-        Err(last) => return Ok((last, false)),
+    let (job, root) = (&bundle.units[0].document, &bundle.units[0].project.root);
+    let JobRun { run, lineage, resumed } =
+        match repository.begin_job((job, &request.start), request.resume, &request.cancel)? {
+            Ok(begun) => begun,
+            Err(last) => return Ok((last, false)),
+        };
+    let mut books = Books { repository, bundle: &bundle, run: run.id, lineage: &lineage, tell };
+    let said = resumed.map(|last| Entry::Log(job.name.clone(), Level::Info, format!("It resumes run {last}.")));
+    books.enter(said.into_iter().collect())?;
+    let outset = books.outset(&request.params)?;
+    let is_unfollowed = workflow(repository, &lineage)?.is_some();
+    let ended = match request.is_on_grid || root.flag_of("grid") == Some(true) || is_unfollowed {
+        true => grid::admit(&bundle, &outset.given).and_then(|()| {
+            repository.remember(&lineage, "", GIVEN, &outset.given)?;
+            grid::run(&mut books, &request.cancel)
+        }),
+        false => repository
+            .remember(&lineage, "", GIVEN, &outset.given)
+            .and_then(|()| local::run(&bundle, outset, &mut books, &request.cancel)),
     };
-    let is_secret = |name: &str| {
-        bundle.units.iter().any(|unit| unit.project.root.at(&["params", name]).and_then(Setting::secret).is_some())
-    };
-    let mut given: Variables = repository.recall(&lineage, "", "given")?.unwrap_or_default();
-    given.retain(|_, value| *value != Variable::Given(None));
-    given.extend(request.params.iter().map(|(name, text)| {
-        (name.clone(), if is_secret(name) { Variable::Given(Some(text.clone())) } else { Variable::text(text) })
-    }));
-    repository.remember(&lineage, "", "given", &given)?;
-    resumed
-        .map(|last| repository.log(Some(run.id), Level::Info, &job.name, &format!("It resumes run {last}.")))
-        .transpose()?;
-    let (course, (waiting, working, limits)) = (Course::new(bundle.clone(), given), Default::default());
-    let mut running =
-        Running { bundle: &bundle, repository, run: &run, lineage: &lineage, course, waiting, working, limits, tell };
-    let Ending { status, message, rows, .. } =
-        running.flow(&request.cancel).unwrap_or_else(|error| Ending::of(Status::Failed, error));
+    let Ending { status, message, rows, .. } = ended.unwrap_or_else(|error| Ending::of(Status::Failed, error));
     let (seconds, error) = (began.elapsed().as_millis() as f64 / 1000.0, Some(message).filter(|text| !text.is_empty()));
     let record = RunRecord {
         status,
@@ -254,4 +128,16 @@ pub fn run(
         repository.end_run(&record).and_then(|()| if status.is_good() { repository.forget(&lineage) } else { Ok(()) })
     })?;
     Ok((repository.run_record(run.id)?, true))
+}
+
+pub fn workflow(repository: &Repository, lineage: &str) -> Result<Option<String>> {
+    Ok(repository.recall(lineage, "", WORKFLOW)?.flatten())
+}
+
+/// Asks a run to stop, whichever process has it, and also where it goes on in the grid with nobody following.
+pub fn cancel(run: i64, repository: &Repository) -> Result<()> {
+    repository.cancel_run(run).or_else(|refusal| {
+        let id = repository.lineage(run)?.map(|lineage| workflow(repository, &lineage)).transpose()?;
+        id.flatten().map_or(Err(refusal), |id| grid::halt(&id))
+    })
 }

@@ -28,4 +28,4 @@ pub use template::{Piece, Template};
 pub use types::{Column, Columns, Type};
 pub use value::Value;
 pub use variable::{Variable, Variables};
-pub use wording::{identifier, nearest, plural, suggestion, thousands, unused_name, visible};
+pub use wording::{identifier, nearest, plural, suggestion, table, thousands, unused_name, visible};

@@ -79,6 +79,10 @@ impl Setting {
         if let Value::Integer(count) = self.get(key)?.scalar()? { usize::try_from(*count).ok() } else { None }
     }
 
+    pub fn texts_of(&self, key: &str) -> Vec<String> {
+        self.get(key).into_iter().flat_map(Setting::items).filter_map(Setting::text).map(str::to_owned).collect()
+    }
+
     pub fn flag_of(&self, key: &str) -> Option<bool> {
         self.get(key).map(|flag| flag.scalar() == Some(&Value::Boolean(true)))
     }
@@ -99,14 +103,17 @@ impl Project {
         Property::optional("time_zone", Shape::Note, "none", "The zone of timestamptz fields that state no offset."),
     ];
 
-    const JOB_PROPERTIES: [Property; 3] = [
+    const JOB_PROPERTIES: [Property; 6] = [
         Property::optional(
             "variables",
             Shape::Values,
             "none",
             "Like `params`, but a run cannot be given them and sub-jobs do not see them.",
         ),
-        Property::optional("parallel", Shape::Count(1), "4", "How many steps run at once."),
+        Property::optional("parallel", Shape::Count(1), "4, or the grid's slots", "How many steps run at once."),
+        Property::optional("grid", Shape::Flag, "false", "Whether it always runs on the grid, as with `--grid`."),
+        Property::optional("labels", Shape::Names, "none", "On the grid: what an engine needs to have for any step."),
+        Property::optional("lost_seconds", Shape::Count(3), "30", "On the grid: after so long a silent engine loses its steps."),
         Property::optional(
             "limit_seconds",
             Shape::Count(1),

@@ -1,5 +1,7 @@
 //! The small phrases that messages share.
 
+use unicode_width::UnicodeWidthStr;
+
 pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let name: String = name.to_lowercase().chars().take(200).collect();
     let distances = known.into_iter().map(|other| (strsim::osa_distance(&name, &other.to_lowercase()), other));
@@ -50,4 +52,24 @@ pub fn unused_name(stem: &str, is_taken: impl Fn(&str) -> bool) -> String {
 /// A name that a component, a project or a table in a query can have.
 pub fn identifier(text: &str) -> String {
     text.chars().map(|c| if c.is_alphanumeric() { c } else { '_' }).collect()
+}
+
+/// A heading that starts with `>` has its column aligned right, and `<` says left, as is usual.
+pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let titles =
+        headings.iter().map(|heading| heading.strip_prefix(['>', '<']).unwrap_or(heading).to_owned()).collect();
+    let rows: Vec<Vec<String>> = std::iter::once(titles)
+        .chain(rows)
+        .map(|row: Vec<String>| row.iter().map(|cell| visible(cell)).collect())
+        .collect();
+    let widths: Vec<usize> =
+        (0..headings.len()).map(|at| rows.iter().map(|row| row[at].width()).max().unwrap_or(0)).collect();
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths).zip(headings).map(|((cell, width), heading)| {
+            let gap = " ".repeat(width - cell.width());
+            if heading.starts_with('>') { gap + cell } else { format!("{cell}{gap}") }
+        });
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
 }

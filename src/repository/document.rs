@@ -13,13 +13,13 @@ use crate::{
     model::Project,
 };
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Home {
     File(PathBuf),
     Stored { project: ProjectId, revision: u32 },
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Document {
     pub name: String,
     pub home: Home,
@@ -52,6 +52,11 @@ impl Document {
             landing.commit()
         };
         write().map_err(|error| Error::io(path.display(), &error))
+    }
+
+    /// The numbers of its project and revision, unless it is a file.
+    pub(super) fn stored(&self) -> Option<(i64, u32)> {
+        if let Home::Stored { project, revision } = self.home { Some((project.0, revision)) } else { None }
     }
 
     /// What messages call it.

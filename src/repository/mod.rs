@@ -38,7 +38,7 @@ pub use runs::{OpenRun, Start};
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 pub use schedules::{Firing, Scheduled};
 pub use site::Site;
-pub use steps::Resume;
+pub use steps::{JobRun, Resume};
 
 use crate::{
     db::REPOSITORY_ID,

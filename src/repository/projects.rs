@@ -8,7 +8,7 @@ use crate::{
     model::{Project, suggestion},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct ProjectId(pub(super) i64);
 
 #[derive(Clone, Debug, serde::Serialize)]

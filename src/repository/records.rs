@@ -45,7 +45,7 @@ impl Status {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct RunRecord {
     pub id: i64,
     pub project: String,
@@ -61,7 +61,7 @@ pub struct RunRecord {
     #[serde(flatten)]
     pub outcome: Outcome,
     /// A list of runs leaves them out.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<StepRecord>,
 }
 
@@ -84,7 +84,7 @@ impl std::iter::Sum for Rows {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct StepRecord {
     /// Its name, after those of the steps that it is inside.
     #[serde(rename = "step")]
@@ -225,6 +225,9 @@ impl Outcome {
 }
 
 impl RunRecord {
+    /// The engine of a job whose steps run on the grid.
+    pub const GRID: &str = "the grid";
+
     /// How it ended and what that means for the targets, in a sentence or two.
     pub fn verdict(&self) -> String {
         let targets = |landed: bool| {
@@ -236,6 +239,7 @@ impl RunRecord {
         let effect = match self.status {
             Status::Running => return "Running.".into(),
             status if self.is_job && status.is_good() => format!("Wrote {}.", plural(self.outcome.rows.written, "row")),
+            Status::Interrupted if self.engine == RunRecord::GRID => "It goes on in the grid, and --resume follows it again.".into(),
             _ if self.is_job => "With --resume, it goes on from the steps that are done.".into(),
             Status::Interrupted => "Each target is as it was, or complete.".into(),
             Status::Done | Status::Rejects if landed.is_empty() => {

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use super::{Document, Home, Level, Lock, Outcome, Repository, RunRecord, Status, host, path_from};
+use super::{Document, Level, Lock, Outcome, Repository, RunRecord, Status, host, path_from};
 use crate::{
     db::Ticker,
     engine::{self, Intent, Options, Plan, Progress, Report, Watcher},
@@ -94,10 +94,7 @@ impl Repository {
         lineage: Option<&str>,
         cancel: &Cancel,
     ) -> Result<OpenRun> {
-        let (project, revision) = match document.home {
-            Home::Stored { project, revision } => (Some(project.0), Some(revision)),
-            Home::File(_) => (None, None),
-        };
+        let (project, revision) = document.stored().unzip();
         let (id, lock) = self.atomically(|| {
             let sql =
                 "INSERT INTO runs (name, project, revision, client, owner, engine, job, identity, lineage, ticket)
@@ -136,7 +133,7 @@ impl Repository {
             let mut own = locked(&own);
             *own = own.take().or_else(|| Repository::open(&site).ok());
             let outcome = locked(&told).take();
-            own.as_ref().filter(|own| own.beat(id, outcome) == Ok(true)).map(|_| cancel.request());
+            if own.as_ref().is_some_and(|own| own.beat(id, outcome) == Ok(true)) { cancel.request(); }
         };
         Ok(OpenRun { id, news, _pulse: Ticker::start(PULSE, beat), _lock: lock })
     }

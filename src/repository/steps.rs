@@ -1,5 +1,7 @@
 //! The steps of a job's run, and what a resume needs to know of them.
 
+use std::collections::BTreeMap;
+
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Document, OpenRun, Repository, Rows, RunRecord, Start, Status, StepRecord, fresh_name};
@@ -18,14 +20,21 @@ pub enum Resume {
     IfNeeded,
 }
 
+pub struct JobRun {
+    pub run: OpenRun,
+    /// What it shares with the runs that it resumes, and with those that resume it.
+    pub lineage: String,
+    pub resumed: Option<i64>,
+}
+
 impl Repository {
-    /// Gives the run, its lineage, and the run that it resumes; or the last run, where that leaves nothing to do.
+    /// Gives the new run, or else the last one where that leaves nothing to do.
     pub fn begin_job(
         &self,
         (job, start): (&Document, &Start),
         resume: Resume,
         cancel: &Cancel,
-    ) -> Result<std::result::Result<(OpenRun, String, Option<i64>), RunRecord>> {
+    ) -> Result<std::result::Result<JobRun, RunRecord>> {
         self.atomically(|| {
             let last = (resume != Resume::No).then(|| self.last_run(job)).transpose()?.flatten();
             let resumed = match last {
@@ -40,20 +49,51 @@ impl Repository {
                 Some(_) => return Err(Error::at(&job.name, format!("a run can be resumed for {RECEIPT_DAYS} days; run it afresh"))),
                 None => fresh_name()?,
             };
-            Ok(Ok((self.begin_run(job, start, Some(&lineage), cancel)?, lineage, resumed)))
+            Ok(Ok(JobRun { run: self.begin_run(job, start, Some(&lineage), cancel)?, lineage, resumed }))
         })
     }
 
-    /// Its times are set here, as it starts and ends.
-    pub fn note_step(&self, run: i64, step: &StepRecord) -> Result<()> {
-        let sql = "INSERT INTO steps VALUES (?1, ?2, ?3, ?4, iif(?4 = 'running', strftime('%F %H:%M:%f'), NULL), NULL, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
+    pub fn lineage(&self, run: i64) -> Result<Option<String>> {
+        let sql = format!("SELECT lineage FROM runs WHERE id = ?1 AND {}", self.visible());
+        Ok(self.rows(&sql, [run], |row| row.get(0))?.pop().flatten())
+    }
+
+    pub fn note_grid(&self, run: i64) -> Result<()> {
+        self.execute("UPDATE runs SET engine = ?2 WHERE id = ?1", (run, RunRecord::GRID)).map(drop)
+    }
+
+    /// Of a step whose project runs on another engine.
+    pub fn note_progress(&self, run: i64, path: &str, read: u64) -> Result<()> {
+        let sql = "UPDATE steps SET rows_read = ?3 WHERE run = ?1 AND path = ?2 AND status = 'running' AND rows_read <> ?3";
+        self.execute(sql, (run, path, read as i64)).map(drop)
+    }
+
+    /// Takes over the record of a project that has run on another engine. Where that engine has this very repository,
+    /// the ticket finds it there.
+    pub fn adopt_run(&self, document: Option<&Document>, start: &Start, record: &RunRecord) -> Result<()> {
+        let Some((job, path)) = &start.step else { return Ok(()) };
+        let sql = "INSERT INTO runs (name, project, revision, identity, client, owner, engine, job, ticket, started_at)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT (ticket) WHERE ticket IS NOT NULL
+                   DO UPDATE SET project = ?2, revision = ?3, identity = ?4, client = ?5, owner = ?6, engine = ?7, job = ?8 RETURNING id";
+        let ((project, revision), identity) = (document.and_then(Document::stored).unzip(), document.map(|own| self.identity(own)));
+        let RunRecord { project: name, engine, started_at, .. } = record;
+        let values = (name, project, revision, identity, self.client(), self.owner(), engine, job, &start.ticket, started_at);
+        let id = self.rows(sql, values, |row| row.get(0))?.pop().unwrap_or_default();
+        self.execute("UPDATE steps SET child = ?3 WHERE run = ?1 AND path = ?2", (job, path, id))?;
+        self.end_run(&RunRecord { id, job_run: Some(*job), ..record.clone() })?;
+        self.execute("UPDATE runs SET ended_at = ?2 WHERE id = ?1", (id, &record.ended_at)).map(drop)
+    }
+
+    /// `at` is when it has started or ended, in milliseconds since 1970.
+    pub fn note_step(&self, run: i64, step: &StepRecord, at: i64) -> Result<()> {
+        let sql = "INSERT INTO steps VALUES (?1, ?2, ?3, ?4, iif(?4 = 'running', strftime('%F %H:%M:%f', ?12 / 1000.0, 'unixepoch'), NULL), NULL, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
                    ON CONFLICT DO UPDATE SET status = ?4, started_at = coalesce(started_at, excluded.started_at),
-                       ended_at = iif(?4 IN ('running', 'waiting') OR started_at IS NULL, NULL, strftime('%F %H:%M:%f')),
+                       ended_at = iif(?4 IN ('running', 'waiting') OR started_at IS NULL, NULL, strftime('%F %H:%M:%f', ?12 / 1000.0, 'unixepoch')),
                        engine = coalesce(?5, engine), tries = max(?6, tries), message = ?7, rows_read = ?8, rows_written = ?9,
                        rows_rejected = ?10, child = coalesce(?11, child)";
         let StepRecord { path, kind, status, engine, tries, message, rows, .. } = step;
         let [read, written, rejected] = [rows.read, rows.written, rows.rejected].map(|count| count as i64);
-        self.execute(sql, (run, path, kind, status.word(), engine, tries, message, read, written, rejected, step.run))
+        self.execute(sql, (run, path, kind, status.word(), engine, tries, message, read, written, rejected, step.run, at))
             .map(drop)
     }
 
@@ -61,7 +101,7 @@ impl Repository {
     pub(super) fn with_steps(&self, run: Option<RunRecord>) -> Result<Option<RunRecord>> {
         let Some(mut run) = run.clone().filter(|run| run.is_job) else { return Ok(run) };
         let sql = "SELECT path, kind, steps.status, steps.started_at, steps.ended_at, steps.engine, tries, message,
-                       iif(steps.status = 'running', coalesce(outcome ->> 'read', 0), rows_read), rows_written, rows_rejected, child
+                       iif(steps.status = 'running', max(coalesce(iif(runs.status = 'running', outcome ->> 'read', 0), 0), rows_read), rows_read), rows_written, rows_rejected, child
                    FROM steps LEFT JOIN runs ON id = child WHERE run = ?1 ORDER BY steps.rowid";
         run.steps = self.rows(sql, [run.id], |row| {
             let (path, kind, status, started_at, ended_at, engine, tries, message, read, written, rejected, child) =
@@ -103,9 +143,18 @@ impl Repository {
     pub fn recall<T: DeserializeOwned>(&self, lineage: &str, path: &str, subject: &str) -> Result<Option<T>> {
         let sql = "SELECT text FROM memories WHERE lineage = ?1 AND path = ?2 AND subject = ?3";
         let text: Option<String> = self.rows(sql, (lineage, path, subject), |row| row.get(0))?.pop();
-        text.map(|text| serde_json::from_str(&text))
-            .transpose()
-            .map_err(|error| self.refusal(format!("what it has of {path} is damaged: {error}")))
+        text.map(|text| self.memory(path, &text)).transpose()
+    }
+
+    /// By path.
+    pub fn memories<T: DeserializeOwned>(&self, lineage: &str, subject: &str) -> Result<BTreeMap<String, T>> {
+        let sql = "SELECT path, text FROM memories WHERE lineage = ?1 AND subject = ?2";
+        let rows: Vec<(String, String)> = self.rows(sql, (lineage, subject), |row| row.try_into())?;
+        rows.into_iter().map(|(path, text)| self.memory(&path, &text).map(|memory| (path, memory))).collect()
+    }
+
+    fn memory<T: DeserializeOwned>(&self, path: &str, text: &str) -> Result<T> {
+        serde_json::from_str(text).map_err(|error| self.refusal(format!("what it has of {path} is damaged: {error}")))
     }
 
     pub fn forget(&self, lineage: &str) -> Result<()> {

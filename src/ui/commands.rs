@@ -292,6 +292,7 @@ commands! {
         Schedules "schedules" "K" "schedules" "Open the Runtime Manager: what runs when";
         Charts "charts" "B" "charts" "Chart the duration and rows of this project's or job's runs";
         Log "log" "X" "log" "Inspect the log";
+        Engines "engines" "&" "engines" "Open the Engine Manager: the workers of the grid";
         Repositories "repositories" "@" "repositories" "Open another repository, transfer to it, back up, or keep accounts";
     }
     Monitor {

@@ -79,7 +79,7 @@ impl Excel {
             skip_rows: settings.count("skip_rows"),
             footer_rows: settings.count("footer_rows").unwrap_or(0),
             keeps_empty: settings.raw("empty_rows") == Some("keep"),
-            listed: settings.columns(Placing::ByName)?,
+            listed: settings.columns(Placing::Name)?,
             habits: settings.habits(),
         };
         let look = |file: &InputFile| {

@@ -40,7 +40,7 @@ pub const KIND: Kind = Kind {
 };
 
 fn format(settings: &Settings, files: &Files) -> Result<Nested, Problems> {
-    let (listed, record) = (settings.columns(Placing::ByPath)?, settings.text("record")?);
+    let (listed, record) = (settings.columns(Placing::Path)?, settings.text("record")?);
     let keys =
         record.iter().flat_map(|keys| keys.trim_start_matches('$').split('.')).map(|key| key.trim_end_matches("[*]"));
     let dialect = Dialect {

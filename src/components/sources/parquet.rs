@@ -33,7 +33,7 @@ fn place(table: &Table, name: &str, file: &InputFile) -> flow::Result<usize> {
 
 impl Parquet {
     fn new(settings: &Settings, files: &Files) -> Result<Parquet, Problems> {
-        let listed = settings.columns(Placing::ByName)?;
+        let listed = settings.columns(Placing::Name)?;
         let found = files.first(&listed, |file| {
             let table = Table::open(file)?;
             if let Some(name) = table.columns.repeated_name() {

@@ -107,7 +107,7 @@ struct Text {
 
 fn record_type(Entry { key, value }: &Entry, syntax: &Syntax) -> Result<RecordType, Problems> {
     let mut columns = syntax
-        .fitting(Placing::ByPosition.columns_of(value))
+        .fitting(Placing::Position.columns_of(value))
         .map_err(|problems| problems.under(key).under("records"))?;
     let whole = Slot { start: 1, end: usize::MAX, is_implied: false };
     columns

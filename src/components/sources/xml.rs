@@ -69,7 +69,7 @@ fn dialect(settings: &Settings) -> Result<Dialect, Problems> {
 fn by_record(settings: &Settings, files: &Files) -> Result<Nested, Problems> {
     let listed = settings
         .without(&["ports", "schema"], "is for SQL over a document, and cannot go with `record`")
-        .or(settings.columns(Placing::ByPath)?)?;
+        .or(settings.columns(Placing::Path)?)?;
     let key @ (dialect, _, may_lack) = &(dialect(settings)?, settings.required("record")?, are_only_listed(settings));
     let (dialect, record, may_lack) = (*dialect, key.1.clone(), *may_lack);
     let described = format!("XML, a row for each <{}>", record.rsplit('/').next().unwrap_or_default());

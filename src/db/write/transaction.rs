@@ -66,6 +66,7 @@ pub(super) struct State {
     scratch: Vec<String>,
     pub is_partial: bool,
     receipt: Option<String>,
+    idle_limit: Option<std::time::Duration>,
 }
 
 impl Transaction {
@@ -80,6 +81,7 @@ impl Transaction {
             scratch,
             is_partial: false,
             receipt: run.receipt.clone(),
+idle_limit: run.idle_limit,
         };
         Ok(Transaction {
             pulse: OnceLock::new(),
@@ -137,7 +139,7 @@ impl Transaction {
 
 impl State {
     fn idle_limit(&self) -> std::time::Duration {
-        self.claims.iter().map(|claim| claim.load.manner.idle_limit).min().unwrap_or_default()
+        self.claims.iter().map(|claim| claim.load.manner.idle_limit).chain(self.idle_limit).min().unwrap_or_default()
     }
 
     /// Keeps out other runs. All take their names in one order, so that no two wait for each other.

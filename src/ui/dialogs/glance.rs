@@ -9,8 +9,10 @@ use crate::{
     ui::{App, worker::Pace},
 };
 
+type Found<T> = Result<Rc<T>, String>;
+
 pub struct Glance<T> {
-    found: Rc<RefCell<Option<Result<Rc<T>, String>>>>,
+    found: Rc<RefCell<Option<Found<T>>>>,
     settings: Option<Setting>,
 }
 
@@ -41,7 +43,7 @@ impl<T: Send + 'static> Glance<T> {
     }
 
     /// Or else what to say in its place.
-    pub fn get(&self) -> Result<Rc<T>, String> {
+    pub fn get(&self) -> Found<T> {
         self.found.borrow().clone().unwrap_or(Err("Reading…".into()))
     }
 }

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod charts;
+mod engines;
 mod log;
 mod monitor;
 mod repositories;
@@ -19,6 +20,7 @@ pub fn act(app: &mut App, action: Action) -> Outcome {
         Action::Monitor => monitor::open(app, app.session.as_ref().and_then(|own| Some(own.last_run.as_ref()?.id))),
         Action::Schedules => app.show(schedules::Manager::default()),
         Action::Charts => charts::open(app, app.subject().ok_or("Move to a project or job first.")?, None),
+        Action::Engines => engines::open(app),
         Action::Log => log::open(app, None),
         _ => repositories::menu(app),
     }

@@ -1,0 +1,59 @@
+//! `worker` and `engines`.
+
+use std::path::PathBuf;
+
+use super::{Exit, Stop, print};
+use crate::{
+    flow::Error,
+    jobs::grid::{self, Engine, Profile},
+    model::{table, Setting, Value},
+    repository::Site,
+};
+
+#[derive(clap::Args)]
+pub struct Worker {
+    /// Its settings, which the options below override [default: worker.toml in your configuration folder]
+    #[arg(long, value_name = "FILE")]
+    settings: Option<PathBuf>,
+    #[arg(long, help = Profile::PROPERTIES[0].help)]
+    name: Option<String>,
+    #[arg(long, value_name = "COUNT", help = Profile::PROPERTIES[1].help)]
+    slots: Option<u16>,
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help = Profile::PROPERTIES[2].help)]
+    labels: Option<Vec<String>>,
+    #[arg(long, value_name = "NUMBER", help = Profile::PROPERTIES[3].help)]
+    rank: Option<u16>,
+}
+
+pub fn worker(asked: Worker, site: &Site) -> Result<Exit, Stop> {
+    let path = asked.settings.or(Some(site.config.join("worker.toml")).filter(|path| path.exists()));
+    let read = |path: &PathBuf| std::fs::read_to_string(path).map_err(|error| Error::io(path.display(), &error));
+    let text = path.as_ref().map(read).transpose().map_err(Stop::invalid)?.unwrap_or_default();
+    let wrong = |line: u32, cause: &dyn std::fmt::Display| match &path {
+        Some(path) => format!("{}:{line}: {cause}", path.display()),
+        None => cause.to_string(),
+    };
+    let mut settings = Setting::parse(&text).map_err(|own| Stop::invalid(wrong(own.line.unwrap_or(1), &own)))?;
+    let count = |count: u16| Setting::of(Value::Integer(count.into()));
+    let given = [
+        ("name", asked.name.as_deref().map(Setting::of_text)),
+        ("slots", asked.slots.map(count)),
+        ("labels", asked.labels.map(|labels| Setting::list(labels.iter().map(|label| Setting::of_text(label))))),
+        ("rank", asked.rank.map(count)),
+    ];
+    given.into_iter().filter(|(_, value)| value.is_some()).for_each(|(key, value)| settings.put(&[key], value));
+    let profile = Profile::of(&settings).map_err(|problems| {
+        let told = problems.0.iter().map(|problem| wrong(settings.line_of(&problem.keys, None), problem));
+        Stop::invalid(told.collect::<Vec<_>>().join("\n"))
+    })?;
+    grid::serve(profile, site, &super::stop_on_signals(Default::default())?, print::note)?;
+    Ok(print::done("It has stopped."))
+}
+
+pub fn engines(json: bool) -> Result<Exit, Stop> {
+    match grid::engines()? {
+        all if json => print::data(&print::json(&all)),
+        all if all.is_empty() => Ok(print::done("There is no engine. `rowstep worker` starts one.")),
+        all => print::data(&table(&Engine::HEADINGS, all.iter().map(Engine::cells))),
+    }
+}

@@ -1,0 +1,14 @@
+//! The grid: a job's orders on several machines. Temporal keeps its state and hands out its work.
+
+#[cfg(not(feature = "grid"))]
+mod absent;
+mod engine;
+mod secrecy;
+#[cfg(feature = "grid")]
+mod temporal;
+
+#[cfg(not(feature = "grid"))]
+use absent as temporal;
+pub use engine::{Engine, EngineState, Profile};
+pub use secrecy::admit;
+pub use temporal::{engines, halt, run, serve};
