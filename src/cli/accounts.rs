@@ -5,8 +5,9 @@ use std::io::IsTerminal;
 use clap::Subcommand;
 
 use super::{Exit, Stop, print};
-use crate::{model::table, 
+use crate::{
     flow::Error,
+    model::table,
     repository::{Repository, Rights, Site},
 };
 

@@ -9,7 +9,7 @@ use crate::{
     db::{Address, shown_url},
     engine,
     flow::Error,
-    model::{table, Entry, Project, Secret, Setting, check_name},
+    model::{Entry, Project, Secret, Setting, check_name, table},
     repository::{Repository, Site},
 };
 

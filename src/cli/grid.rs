@@ -6,7 +6,7 @@ use super::{Exit, Stop, print};
 use crate::{
     flow::Error,
     jobs::grid::{self, Engine, Profile},
-    model::{table, Setting, Value},
+    model::{Setting, Value, table},
     repository::Site,
 };
 

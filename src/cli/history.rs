@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Exit, Stop, print, querying, running::summary};
 use crate::{
-    model::{table, plural, thousands},
+    model::{plural, table, thousands},
     repository::{Level, LogFilter, Repository, VIEWS},
 };
 
@@ -49,10 +49,7 @@ pub fn list(name: Option<&str>, last: u32, json: bool, repository: &Repository) 
             thousands(rows.rejected),
         ]
     });
-    print::data(&table(
-        &[">run", "project", "started (UTC)", ">seconds", "status", ">written", ">rejected"],
-        rows,
-    ))
+    print::data(&table(&[">run", "project", "started (UTC)", ">seconds", "status", ">written", ">rejected"], rows))
 }
 
 #[derive(clap::Args)]

@@ -3,8 +3,9 @@
 use serde_json::json;
 
 use super::{Chosen, Exit, Stop, print, projects};
-use crate::{model::table, 
+use crate::{
     engine::{Keeper, Kept},
+    model::table,
     repository::{Site, Which},
 };
 

@@ -6,17 +6,19 @@ mod ends;
 mod environments;
 mod grid;
 mod history;
+mod inspecting;
 mod marks;
 mod print;
 mod projects;
 mod querying;
 mod running;
 mod schedules;
+mod schema;
 mod templates;
 
 use std::{path::PathBuf, process::ExitCode};
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use signal_hook::{
     consts::{SIGINT, SIGTERM, SIGXFSZ},
     flag,
@@ -86,6 +88,28 @@ enum Command {
     },
     /// List every problem of a project, each with its place
     Check(Chosen),
+    /// Run a project's own tests, which reach no database and write nothing
+    Test {
+        #[command(flatten)]
+        chosen: Chosen,
+        /// Only these
+        #[arg(value_name = "TEST")]
+        names: Vec<String>,
+    },
+    /// Follow source rows through a project, rule by rule, or list where its columns come from
+    Why(inspecting::Why),
+    /// Put the same rows through two revisions of a project, and show what differs. It exits with 1 if anything does
+    Diff(inspecting::Diff),
+    /// Open the rows that a run failed on in the simulator
+    Reopen {
+        run: i64,
+        /// With the project as it is now, and not as it ran
+        #[arg(long)]
+        latest: bool,
+        /// Print the trail of the failing row, as it does without a terminal
+        #[arg(long)]
+        print: bool,
+    },
     /// Run SQL on a database or a file, read-only unless asked
     Query(querying::Query),
     /// Move a database to another with its keys, by one project for each table
@@ -198,6 +222,12 @@ enum Command {
     /// Add a client: a group of users who see nothing of the others'
     #[command(subcommand)]
     Client(accounts::Client),
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page, or write one for each command into a folder
+    Man { folder: Option<PathBuf> },
+    /// Print the JSON Schema of projects and jobs, for an editor
+    Schema,
 }
 
 fn pair(text: &str) -> Result<(String, String), String> {
@@ -254,6 +284,11 @@ fn stop_on_signals(cancel: Cancel) -> Result<Cancel, Stop> {
     Ok(cancel)
 }
 
+/// The commands and their options.
+pub fn grammar() -> clap::Command {
+    Cli::command()
+}
+
 pub fn main() -> ExitCode {
     // With a handler, passing the limit on file size is an error like a full disk, and not the end of the process.
     _ = flag::register(SIGXFSZ, Cancel::default().0);
@@ -270,7 +305,14 @@ fn perform(cli: Cli) -> Result<Exit, Stop> {
     let user =
         if let Some(Command::Login { name: Some(name) }) = &cli.command { Some(name) } else { cli.user.as_ref() };
     let site = &match cli.command {
-        Some(Command::Queue(_) | Command::Logout | Command::Eval { .. }) => site,
+        Some(
+            Command::Queue(_)
+            | Command::Logout
+            | Command::Eval { .. }
+            | Command::Completions { .. }
+            | Command::Man { .. }
+            | Command::Schema,
+        ) => site,
         _ => accounts::log_on(site, user.map(String::as_str), "ROWSTEP_PASSWORD")?,
     };
     if !matches!(cli.command, Some(Command::Env(_) | Command::Connection(environments::Connection::Add { .. })))
@@ -286,6 +328,26 @@ fn perform(cli: Cli) -> Result<Exit, Stop> {
     match command {
         Command::Run { chosen, manner } => running::run(&chosen, &manner, site),
         Command::Check(chosen) => projects::check(&chosen, site),
+        Command::Test { chosen, names } => inspecting::test(&chosen, &names, site),
+        Command::Why(asked) => inspecting::why(&asked, site),
+        Command::Diff(asked) => inspecting::diff(&asked, site),
+        Command::Reopen { run, latest, print } => inspecting::reopen(run, latest, print, Repository::open(site)?),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut grammar(), "rowstep", &mut script);
+            print::data(&String::from_utf8_lossy(&script))
+        }
+        Command::Man { folder: Some(folder) } => {
+            let written = std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(grammar(), &folder));
+            written.map_err(|error| Error::io(folder.display(), &error))?;
+            Ok(print::done(&format!("Wrote the pages to {}.", folder.display())))
+        }
+        Command::Man { folder: None } => {
+            let mut page = Vec::new();
+            clap_mangen::Man::new(grammar()).render(&mut page).map_err(|error| Error::io("the man page", &error))?;
+            print::data(&String::from_utf8_lossy(&page))
+        }
+        Command::Schema => print::data(&print::json(&schema::schema())),
         Command::Query(query) => querying::query(&query, site),
         Command::Template(command) => templates::template(command, &Repository::open(site)?),
         Command::Copy(copy) => copying::copy(&copy, site),

@@ -8,7 +8,7 @@ use super::{Chosen, Exit, Params, Stop, print};
 use crate::{
     engine::{Design, Plan},
     jobs,
-    model::{table, Problem, Problems, Project, plural},
+    model::{Problem, Problems, Project, plural, table},
     repository::{Document, Home, Repository, Site, Which},
 };
 
@@ -88,7 +88,7 @@ pub fn problems_json(document: &Document, problems: &Problems, detours: &[Proble
     print::json(&json!({ "project": document.name, "status": status, "problems": problems, "slow": slow }))
 }
 
-fn revision(document: &Document) -> String {
+pub fn revision(document: &Document) -> String {
     match document.home {
         Home::Stored { revision, .. } => format!("{}, revision {revision}", document.name),
         Home::File(_) => document.label(),

@@ -11,7 +11,7 @@ use crate::{
     engine::{self, Asking, File, Subject},
     flow::{self, Block, Error},
     formats::{json, text},
-    model::{table, Cause, Project, Setting, Value, plural, thousands},
+    model::{Cause, Project, Setting, Value, plural, table, thousands},
     repository::{Repository, Site},
 };
 
@@ -78,7 +78,7 @@ fn json_rows(block: &Block, before: usize) -> String {
     (0..block.len()).map(object).collect()
 }
 
-fn table(blocks: &[Block]) -> String {
+fn tabulated(blocks: &[Block]) -> String {
     let Some(last) = blocks.last() else { return String::new() };
     let headings: Vec<String> = last
         .columns()
@@ -160,7 +160,7 @@ pub fn query(query: &Query, site: &Site) -> Result<Exit, Stop> {
     match (changed, count.unwrap_or(0)) {
         (Some(rows), _) => print::note(&format!("Done, and {} changed.", plural(rows, "row"))),
         (_, count) if is_table => {
-            print::data(&table(&shown))?;
+            print::data(&tabulated(&shown))?;
             print::note(&if count > SHOWN_ROWS {
                 format!("These are the first {} rows. A pipe or --csv gets all.", thousands(SHOWN_ROWS as u64))
             } else {

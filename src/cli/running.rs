@@ -7,7 +7,7 @@ use crate::{
     engine::{Options, Progress},
     flow::Store,
     jobs::{self, Bundle, Request},
-    model::{table, Problems, Project, thousands},
+    model::{Problems, Project, table, thousands},
     repository::{Counted, Document, Home, Repository, Resume, RunRecord, Site, Start, Status, StepRecord, Which},
 };
 
@@ -19,6 +19,9 @@ pub struct Manner {
     /// The same, but after a run that succeeded, start afresh
     #[arg(long, conflicts_with = "resume")]
     resume_if_needed: bool,
+    /// Do the whole run of a project, commit nothing, and report what would change in each target
+    #[arg(long, conflicts_with_all = ["resume", "resume_if_needed", "grid"])]
+    dry_run: bool,
     /// Run the steps of a job on the workers of the grid
     #[arg(long)]
     grid: bool,
@@ -105,7 +108,13 @@ pub fn run_document(
     manner: &Manner,
     site: &Site,
 ) -> Result<Exit, Stop> {
-    let (repository, cancel) = (Repository::open(site)?, super::stop_on_signals(Default::default())?);
+    let cancel = super::stop_on_signals(Default::default())?;
+    let options =
+        Options { block_size: manner.block_size.map(usize::from), cancel: cancel.clone(), ..Options::default() };
+    if manner.dry_run {
+        return super::inspecting::dry_run(document, params, json, &options, site);
+    }
+    let repository = Repository::open(site)?;
     repository.settle_killed_runs()?;
     let start = Start { ticket: manner.ticket.clone(), step: None };
     let resume = if manner.resume {
@@ -116,7 +125,12 @@ pub fn run_document(
         Resume::No
     };
     if Project::parse(&document.text).is_ok_and(|project| project.is_job()) {
-        return run_job(document, &Request { params: params.given.clone(), resume, start, cancel, is_on_grid: manner.grid }, json, &repository);
+        return run_job(
+            document,
+            &Request { params: params.given.clone(), resume, start, cancel, is_on_grid: manner.grid },
+            json,
+            &repository,
+        );
     } else if manner.grid {
         return Err(Stop::invalid("--grid is for a job; make this project a step of one"));
     } else if resume != Resume::No {
@@ -126,10 +140,7 @@ pub fn run_document(
         Err(problems) if !problems.are_outside() => return Err(invalid(document, &problems, json)),
         plan => plan.map_err(|problems| print::problems(document, &problems.0)),
     };
-    let (options, bar) = (
-        Options { block_size: manner.block_size.map(usize::from), cancel, ..Options::default() },
-        ProgressBar::no_length(),
-    );
+    let bar = ProgressBar::no_length();
     let ran = repository.run(
         (document, &start),
         plan.as_ref().map_err(String::clone),
@@ -146,6 +157,9 @@ pub fn run_document(
         (true, true) => print::note(print::json(&record).trim_end()),
         (false, _) => print::note(&summary(&record)),
     }
+    if !json && record.status == Status::Failed && repository.failure(record.id).is_ok() {
+        print::note(&format!("`rowstep reopen {}` opens the rows that it failed on.", record.id));
+    }
     if let Err(error) = recorded {
         print::note(&format!("warning: the end of this run is not on record: {error}"));
     }
@@ -153,7 +167,7 @@ pub fn run_document(
 }
 
 /// indicatif draws only on a terminal.
-fn draw(bar: &ProgressBar, progress: &Progress) {
+pub fn draw(bar: &ProgressBar, progress: &Progress) {
     if bar.message().is_empty() {
         let layout = if progress.bytes.is_some() {
             "{wide_bar} {percent:>3}%  {msg}  {eta} left"

@@ -8,7 +8,7 @@ use super::{Exit, Stop, print, running};
 use crate::{
     flow::Error,
     jobs::{self, FIELDS, Queued, Schedule, Scheduler},
-    model::{table, Shape, plural},
+    model::{Shape, plural, table},
     repository::{Level, Repository, Scheduled},
 };
 

@@ -3,10 +3,11 @@
 use clap::Subcommand;
 
 use super::{Exit, Stop, ends::End, print};
-use crate::{model::table, 
+use crate::{
     db::shown_url,
     flow::{Cancel, Error},
     jobs::{Task, Template},
+    model::table,
     repository::Repository,
 };
 

@@ -14,7 +14,11 @@ use std::sync::Arc;
 
 pub use endings::{ENDINGS, file_sink, file_source, settle_source};
 pub use settings::{Context, Settings};
-pub use sources::{files::PROPERTIES as FILE_PROPERTIES, text::ruled_lines, xml::Outline};
+pub use sources::{
+    files::PROPERTIES as FILE_PROPERTIES,
+    text::{read_inline, ruled_lines},
+    xml::Outline,
+};
 pub use transforms::{character_mapper::PAIR_COLUMNS, script::KIND as SCRIPT};
 
 use crate::{
@@ -38,6 +42,7 @@ pub const KINDS: &[&Kind] = &[
     &transforms::sql::KIND,
     &transforms::staging::KIND,
     &transforms::union::KIND,
+    &transforms::check::KIND,
     &sinks::text::KIND,
     &sinks::database::KIND,
     &sinks::xml::KIND,

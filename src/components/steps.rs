@@ -62,8 +62,12 @@ const RECEIPT: Property = Property::optional(
     "true",
     "Whether a row in `rowstep_receipts` commits with its work. Without, a resume may repeat it.",
 );
-const LABELS: Property =
-    Property::optional("labels", Shape::Names, "none", "On the grid: the labels, or the name, that its engine must have.");
+const LABELS: Property = Property::optional(
+    "labels",
+    Shape::Names,
+    "none",
+    "On the grid: the labels, or the name, that its engine must have.",
+);
 const FILES: Property = Property::optional(
     "files",
     Shape::Path,
@@ -220,7 +224,8 @@ pub const STEP_KINDS: &[&Kind] = &[
         "Runs a project or job for each file, or for each row of a query.",
         &Property::of_step([
             Property::required("run", Shape::Project, "The project or job. REF.round counts from 1."),
-FILES, Property::optional("query", Shape::Sql, "none", "Or a query, of which each column is a variable."),
+            FILES,
+            Property::optional("query", Shape::Sql, "none", "Or a query, of which each column is a variable."),
             OPTIONAL_CONNECTION,
             Property::optional("parallel", Shape::Count(1), "1", "How many rounds run at once."),
             Property::optional(

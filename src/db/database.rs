@@ -105,9 +105,9 @@ impl Database {
 
     /// Whether it holds rows of this database's users. MySQL also lists the tables of the server's other databases.
     pub fn is_own_table(&self, listed: &Listed) -> bool {
-        !(listed.is_view || listed.is_partition)
-            && ![TableName::MARKS, TableName::RECEIPTS].contains(&&*listed.name.name)
-            && (listed.is_in_reach || !self.dialect.spoken().is_mysql())
+        let is_ours = [TableName::MARKS, TableName::RECEIPTS].contains(&&*listed.name.name);
+        let is_elsewhere = !listed.is_in_reach && self.dialect.spoken().is_mysql();
+        !(listed.is_view || listed.is_partition || is_ours || is_elsewhere)
     }
 
     /// All tables and views, and those with these names or, without any, the tables that are its own.

@@ -1,9 +1,11 @@
 //! `check`: follows structures from the sources down, and finds every problem at once. It only reads.
 
-use super::{Design, Inlet, Part, PortId, Surroundings};
+use std::sync::Arc;
+
+use super::{Design, Inlet, Part, PortId, StandIns, Surroundings, stand_ins::Passing};
 use crate::{
     components::{self, Context, Kind, Settings},
-    flow::{Rejects, Share},
+    flow::{Checked, Rejects, Share},
     model::{ComponentDef, LOADED_PORT, MAIN_PORT, Problem, Problems, Project, Setting, Shape, check_name, suggestion},
     rules::Refs,
 };
@@ -12,7 +14,7 @@ const MAX_COMPONENTS: usize = 2000;
 
 /// The problems that a project's text has whatever it is given and whatever it finds.
 pub fn flaws(project: &Project) -> Problems {
-    let (mut checking, _) = Checking::linked(project);
+    let (mut checking, _) = Checking::linked(project, &StandIns::default());
     for (at, component) in project.components.iter().enumerate() {
         let valid = checking.kind(at, project).and_then(|kind| kind.validate(&component.settings));
         checking.blame(at, valid);
@@ -28,16 +30,18 @@ pub fn check(mut project: Project, surroundings: &Surroundings) -> Design {
         problems.push(Problem::of("components", format!("a project has at most {MAX_COMPONENTS}")));
         project.components.clear();
     }
-    let (mut checking, order) = Checking::linked(&project);
+    let borne = surroundings.stand_ins.narrow(&mut project);
+    let (mut checking, order) = Checking::linked(&project, &surroundings.stand_ins);
+    checking.parts.iter_mut().for_each(|part| part.bears_rejects = borne.contains(&part.name));
     let on_cycles: Vec<usize> = (0..checking.parts.len()).filter(|at| !order.contains(at)).collect();
-    let ((connections, world), secrets) = surroundings.enter(&project, &mut problems, |context, params| {
+    let ((connections, params), secrets) = surroundings.enter(&project, &mut problems, |context, params| {
         for at in order.iter().chain(&on_cycles) {
             let prepared = checking.prepare(*at, params, context);
             checking.blame(*at, prepared);
         }
         (
             context.connections().map(|connection| connection.key.clone()).collect::<std::collections::BTreeSet<_>>(),
-            params.world.clone(),
+            params.clone(),
         )
     });
     checking.check_targets();
@@ -49,7 +53,7 @@ pub fn check(mut project: Project, surroundings: &Surroundings) -> Design {
         secrets: secrets.clone(),
         project: project.clone(),
         connections,
-        world,
+        params,
         env,
     };
     problems.0.extend(check_marks(&design).into_iter().chain(design.problems.0));
@@ -112,6 +116,17 @@ fn outline(project: &Project, component: &ComponentDef) -> Part {
         database: None,
         checked: None,
         max_rejects: None,
+        bears_rejects: false,
+    }
+}
+
+type Prepared = Option<Arc<dyn Checked>>;
+
+impl Part {
+    fn adopt(&mut self, checked: Prepared) {
+        let structures = checked.iter().flat_map(|checked| checked.outputs().into_iter().chain([Rejects::columns()]));
+        self.ports.iter_mut().zip(structures).for_each(|(port, columns)| port.1 = Some(columns));
+        self.checked = checked;
     }
 }
 
@@ -119,13 +134,15 @@ struct Checking {
     parts: Vec<Part>,
     problems: Problems,
     is_job: bool,
+    stand_ins: StandIns,
 }
 
 impl Checking {
     /// With the order of flow.
-    fn linked(project: &Project) -> (Checking, Vec<usize>) {
+    fn linked(project: &Project, stand_ins: &StandIns) -> (Checking, Vec<usize>) {
         let parts = project.components.iter().map(|component| outline(project, component)).collect();
-        let mut checking = Checking { parts, problems: Problems::default(), is_job: project.is_job() };
+        let mut checking =
+            Checking { parts, problems: Problems::default(), is_job: project.is_job(), stand_ins: stand_ins.clone() };
         (0..checking.parts.len()).for_each(|at| checking.connect(at, &project.components[at]));
         let order = checking.order();
         (checking, order)
@@ -153,7 +170,11 @@ impl Checking {
     }
 
     fn connect(&mut self, at: usize, component: &ComponentDef) {
+        if self.stand_ins.given.contains_key(&component.name) {
+            return self.parts[at].inlets.clear();
+        }
         let waiting = self.parts[at].kind.and_then(|kind| kind.with_shape(Shape::Sinks));
+        let waiting = waiting.filter(|_| self.stand_ins.goals.is_empty());
         for (property, name) in waiting.iter().flat_map(|property| {
             component
                 .settings
@@ -266,6 +287,12 @@ impl Checking {
             let mapped = mapped.map(|columns| self.parts[at].inlets[number].columns = columns);
             self.blame(at, mapped);
         }
+        if let Some(stand_in) = self.stand_in(at, kind, component).transpose() {
+            let part = &mut self.parts[at];
+            (part.refs, part.max_rejects) =
+                (params.clone(), component.settings.count_of("max_rejects").map(|most| most as u64));
+            return stand_in.map(|checked| part.adopt(checked)).map_err(Into::into);
+        }
         let is_awaiting = self.parts[at].after.iter().any(|sink| self.parts[*sink].checked.is_none());
         let settings = Settings::new(&component.name, &component.settings, params, context);
         let part = &mut self.parts[at];
@@ -280,16 +307,32 @@ impl Checking {
         let inputs: Option<Vec<_>> =
             part.inlets.iter().map(|inlet| inlet.columns.clone().filter(|_| !is_awaiting)).collect();
         part.max_rejects = settings.count("max_rejects").map(|most| most as u64);
-        part.checked = (kind.prepare)(&settings, inputs.as_deref())?;
+        part.adopt((kind.prepare)(&settings, inputs.as_deref())?);
         let destination = part.checked.as_ref().and_then(|checked| checked.destination());
         context
             .written
             .borrow_mut()
             .extend(destination.map(|destination| (part.name.clone(), (destination.store(), destination.shares()))));
-        let structures =
-            part.checked.iter().flat_map(|checked| checked.outputs().into_iter().chain([Rejects::columns()]));
-        part.ports.iter_mut().zip(structures).for_each(|(port, columns)| port.1 = Some(columns));
         Ok(())
+    }
+
+    /// What takes a component's place, if something is to. That is nothing yet for a sink whose input is unknown.
+    fn stand_in(&self, at: usize, kind: &'static Kind, component: &ComponentDef) -> Result<Option<Prepared>, Problem> {
+        let connection = kind.with_shape(Shape::Connection).filter(|own| component.settings.get(own.name).is_some());
+        match self.stand_ins.given.get(&component.name) {
+            Some(canned) => Ok(Some(Some(canned.clone()))),
+            None if !self.stand_ins.is_offline => Ok(None),
+            None if kind.family == components::Family::Sink => {
+                let input = self.parts[at].inlets.first().and_then(|inlet| inlet.columns.clone());
+                Ok(Some(input.map(|columns| Arc::new(Passing(columns)) as _)))
+            }
+            None => connection.map_or(Ok(None), |own| {
+                Err(Problem::of(
+                    own.name,
+                    format!("a test reaches no database; give its rows as given.{}", component.name),
+                ))
+            }),
+        }
     }
 
     /// Two sinks on one file would lose the first's rows, and so would two on a table that one of them empties.

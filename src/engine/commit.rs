@@ -50,3 +50,18 @@ pub fn commit(
     owed.map(|renames| watcher.owe(&renames, marks)).transpose()?;
     effects.commit(plan, report)
 }
+
+/// The end of a dry run: every target gets ready, and only the scratch files land.
+pub fn forgo(plan: &Plan, mut targets: Vec<(usize, Box<dyn Target>)>, report: &mut Report) -> Result<()> {
+    for (at, target) in &mut targets {
+        target.prepare().map_err(|error| error.within(&plan.nodes[*at].name))?;
+    }
+    for (at, mut target) in targets {
+        let (own, within) =
+            (report.rehearsed.entry(at).or_default(), |error: Error| error.within(&plan.nodes[at].name));
+        own.difference = target.difference().map_err(within)?;
+        report.messages.extend(target.remarks().into_iter().map(|remark| (at, remark)));
+        own.copy.as_ref().map(|_| target.commit()).transpose().map_err(within)?;
+    }
+    Ok(())
+}

@@ -7,7 +7,7 @@ use crate::{
     db::Database,
     flow::{Block, Builder, Checked, Env, Error, Result},
     model::{Column, Columns, Link, MappedFrom, Problem, Problems, Project},
-    rules::{Refs, World},
+    rules::Refs,
 };
 
 #[derive(Clone, Default)]
@@ -21,7 +21,7 @@ pub struct Design {
     pub secrets: Secrets,
     /// The names of all the connections that it can use.
     pub connections: Vec<String>,
-    pub(super) world: Arc<World>,
+    pub(super) params: Refs,
     pub(super) env: Option<Arc<dyn Env>>,
 }
 
@@ -43,6 +43,8 @@ pub struct Part {
     /// Nothing while it, or a part that feeds it, has a problem.
     pub checked: Option<Arc<dyn Checked>>,
     pub max_rejects: Option<u64>,
+    /// Whether its rejects go to a component that is left out of this design.
+    pub(super) bears_rejects: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -81,6 +83,20 @@ impl Inlet {
             problems.push(Problem::new("needs at least one column"));
         }
         problems.under("map").under(self.property).or(columns)
+    }
+
+    /// What can be told of a block at the port from the block as it arrived.
+    pub(super) fn sent(&self, block: &Block) -> Result<Block> {
+        let (mut columns, mut places) = (Vec::<Column>::new(), Vec::new());
+        for (at, mapped) in self.link.mapped(self.columns.as_ref().unwrap_or(block.columns())).into_iter().enumerate() {
+            if let MappedFrom::Column(name) = mapped.from
+                && columns.iter().all(|column| column.name != name)
+            {
+                columns.push(Column { name, ..block.columns()[at].clone() });
+                places.push(at);
+            }
+        }
+        block.pick(&columns.into_iter().collect(), &places)
     }
 
     /// A block from the port, as it arrives.

@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use super::{Design, Inlet, Part, Secrets};
 use crate::{
-    flow::{Checked, Destination, Effect, Env, locked},
-    model::{Problems, REJECTS_PORT},
+    flow::{Checked, Derivation, Destination, Effect, Env, locked},
+    model::{Problems, REJECTS_PORT, Value, Variables},
 };
 
 #[derive(Clone)]
 pub struct Plan {
     pub nodes: Vec<Node>,
     pub secrets: Secrets,
+    /// Those that are no secrets.
+    pub params: Variables,
     /// The instant of the check, at which its brackets were evaluated. It is `now` for the whole run.
     pub now: i64,
     /// What those brackets ask for, each after its node.
@@ -23,6 +25,7 @@ pub struct Plan {
 pub struct Node {
     pub name: String,
     pub kind: &'static str,
+    pub is_sink: bool,
     pub checked: Arc<dyn Checked>,
     /// Each inlet, with the node that feeds it.
     pub inlets: Vec<(Inlet, usize)>,
@@ -60,6 +63,7 @@ impl Design {
                 inlets,
                 ports,
                 max_rejects,
+                bears_rejects,
                 refs,
                 after,
                 database,
@@ -84,24 +88,34 @@ impl Design {
             nodes.push(Node {
                 name: name.clone(),
                 kind: kind.name,
+                is_sink: kind.family == crate::components::Family::Sink,
                 checked: checked.clone(),
                 inlets: fed,
                 after: after.iter().filter_map(|part| places[*part]).collect(),
                 ports: ports.iter().map(|(name, _)| Port { name: name.clone(), readers: Vec::new() }).collect(),
                 max_rejects: *max_rejects,
-                bears_rejects: false,
+                bears_rejects: *bears_rejects,
                 secrets: self.secrets.clone(),
                 definition: format!("{settings} {refs:?} {connection:?} {zone:?} {:?}", checked.outputs()),
             });
         }
         let node = |name: &String| nodes.iter().position(|node| node.name == *name).unwrap_or(0);
-        let effects = locked(&self.world.asked)
+        let effects = locked(&self.params.world.asked)
             .iter()
             .filter(|_| !nodes.is_empty())
             .map(|(name, effect)| (node(name), effect.clone()))
             .collect();
-        let mut plan =
-            Plan { nodes, now: self.world.occasion.now, effects, secrets: self.secrets.clone(), env: self.env.clone() };
+        let is_open = |value: &Value| self.secrets.hide(&value.to_string()) == value.to_string();
+        let params =
+            self.params.iter().filter(|(_, value)| is_open(value)).map(|(name, value)| (name.clone(), value.into()));
+        let mut plan = Plan {
+            nodes,
+            params: params.collect(),
+            now: self.params.world.occasion.now,
+            effects,
+            secrets: self.secrets.clone(),
+            env: self.env.clone(),
+        };
         plan.order_by_stores();
         plan
     }
@@ -148,6 +162,22 @@ impl Plan {
             }
         }
         wanted
+    }
+
+    /// By node, whether it is this one or its rows flow there. A table that is only looked in does not flow.
+    pub(super) fn feeding(&self, at: usize) -> Vec<bool> {
+        let mut feeds: Vec<bool> = (0..self.nodes.len()).map(|own| own == at).collect();
+        for (at, node) in self.nodes.iter().enumerate().rev() {
+            let flowing = node.inlets.iter().enumerate().filter(|(inlet, _)| !node.checked.is_reference(*inlet));
+            flowing.for_each(|(_, (_, from))| feeds[*from] |= feeds[at]);
+        }
+        feeds
+    }
+
+    /// Whether a node's rows come through a query, and so have neither a source's origin nor a certain order.
+    pub(super) fn is_queried(&self, at: usize) -> bool {
+        let feeding = self.nodes.iter().zip(self.feeding(at)).filter(|(_, feeds)| *feeds);
+        feeding.into_iter().any(|(node, _)| matches!(node.checked.derivation(""), Derivation::Queried))
     }
 
     pub(super) fn is_last(&self, at: usize) -> bool {

@@ -1,20 +1,24 @@
 //! The runner: steps components in turn on one thread, gives their heavy work to a pool, and keeps its order.
 
 use std::{
-    collections::VecDeque,
+    collections::{BTreeMap, VecDeque},
+    path::PathBuf,
     time::{Duration, Instant},
 };
 
 use super::{
     Keeper, Plan, Tally,
-    commit::{Intent, commit},
+    commit::{Intent, commit, forgo},
     effects::Effects,
     opening::{Opened, open},
     pool::Pool,
+    rehearsing::Rehearsed,
+    wreck::{Remains, WRECK_BYTES},
     writing::Writing,
 };
 use crate::flow::{
-    Cancel, Effect, Emit, Error, Input, Mark, MarkKey, Means, Next, Reject, Rename, Result, Spool, Step, Store, Work,
+    Block, Cancel, Change, EXAMPLES, Effect, Emit, Error, Example, Input, Mark, MarkKey, Means, Next, Reject, Rename,
+    Result, Spool, Step, Store, Work,
 };
 
 /// How many rejects a report keeps.
@@ -35,6 +39,8 @@ pub struct Options {
     /// The targets that an earlier try with that receipt has written, which are left as they are.
     pub landed: Vec<Store>,
     pub idle_limit: Option<Duration>,
+    /// Makes it a dry run, which writes its files in this folder.
+    pub scratch: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -78,6 +84,10 @@ pub struct Report {
     pub files: Vec<String>,
     /// What rules logged and targets remarked, each after its node.
     pub messages: Vec<(usize, String)>,
+    /// The rows that it failed on.
+    pub remains: Option<Remains>,
+    /// In a dry run, by the node of each target.
+    pub rehearsed: BTreeMap<usize, Rehearsed>,
 }
 
 struct Live {
@@ -86,6 +96,11 @@ struct Live {
     inboxes: Vec<Spool>,
     /// Work in its order, each piece empty until the pool has done it. `delivered` pieces came before the first.
     pending: VecDeque<Option<Result<Emit>>>,
+    /// For each piece, the block that it is made of, after its inlet. Then that of the piece which is being delivered.
+    taken: VecDeque<Option<(usize, Block)>>,
+    delivering: Option<(usize, Block)>,
+    /// The tables that it looks in, with their bytes, for as long as they are few enough to keep with a failure.
+    tables: (Vec<(usize, Block)>, usize),
     delivered: u64,
     is_finished: bool,
     has_failed: bool,
@@ -103,15 +118,17 @@ struct Runner<'a> {
     /// The most pieces of work in hand at once, which bounds memory.
     room: usize,
     /// Each failure, after the row number and node that order it among the others.
-    failures: Vec<(u64, usize, Error)>,
+    failures: Vec<(u64, usize, Error, Remains)>,
+    is_dry: bool,
     effects: Effects,
 }
 
 pub fn run(plan: &Plan, options: &Options, watcher: &mut dyn Watcher) -> Report {
     let (started, tallies) = (Instant::now(), plan.nodes.iter().map(Tally::new).collect());
     let progress = Progress { tallies, busy: vec![Duration::ZERO; plan.nodes.len()], ..Progress::default() };
-    let (rejects, landed, partial, files, messages) = Default::default();
-    let mut report = Report { result: Ok(()), progress, rejects, landed, partial, files, messages };
+    let (rejects, landed, partial, files, messages, rehearsed) = Default::default();
+    let mut report =
+        Report { result: Ok(()), progress, rejects, landed, partial, files, messages, remains: None, rehearsed };
     let threads = options.threads.unwrap_or_else(Means::threads);
     let mut keepers = plan.keepers();
     keepers.retain(|keeper| {
@@ -120,12 +137,15 @@ pub fn run(plan: &Plan, options: &Options, watcher: &mut dyn Watcher) -> Report 
             .and_then(|at| plan.nodes[at].checked.destination())
             .is_none_or(|own| !options.landed.contains(&own.store()))
     });
-    let result = open(plan, &keepers, options, watcher).and_then(|opened| {
+    let result = open(plan, &keepers, options, watcher, &mut report.rehearsed).and_then(|opened| {
         let nodes = plan.nodes.iter().zip(opened).map(|(node, Opened { step, target })| Live {
             step,
             next: Next::Again,
             inboxes: node.inlets.iter().map(|_| Spool::default()).collect(),
             pending: VecDeque::new(),
+            taken: VecDeque::new(),
+            delivering: None,
+            tables: Default::default(),
             delivered: 0,
             is_finished: false,
             has_failed: false,
@@ -141,6 +161,7 @@ pub fn run(plan: &Plan, options: &Options, watcher: &mut dyn Watcher) -> Report 
             report: &mut report,
             room,
             failures: Vec::new(),
+            is_dry: options.scratch.is_some(),
             effects: Effects::default(),
         };
         let flowed = std::thread::scope(|scope| runner.flow(&Pool::start(scope, threads), started, watcher));
@@ -148,9 +169,12 @@ pub fn run(plan: &Plan, options: &Options, watcher: &mut dyn Watcher) -> Report 
             |at: &usize| runner.nodes[*at].writing.as_ref().is_some_and(|writing| writing.target.is_partial());
         runner.report.partial = (0..plan.nodes.len()).filter(is_partial).collect();
         runner.report.messages = runner.effects.messages();
-        let marks = flowed.and_then(|()| runner.save_marks(&keepers))?;
+        let marks = flowed.and_then(|()| runner.save_marks(if runner.is_dry { &[] } else { &keepers }))?;
         let target = |(at, live): (usize, &mut Live)| Some((at, live.writing.take()?.target));
         let targets = runner.nodes.iter_mut().enumerate().filter_map(target).collect();
+        if runner.is_dry {
+            return forgo(plan, targets, runner.report);
+        }
         commit(plan, targets, &marks, cancel, watcher, runner.effects, runner.report)?;
         for at in keepers.chunk_by(|a, b| a.source == b.source).map(|own| own[0].source) {
             let remarks = runner.nodes[at].step.landed().map_err(|error| error.within(&plan.nodes[at].name))?;
@@ -203,8 +227,11 @@ impl Runner<'_> {
         }
         self.measure(started);
         let stalled = self.nodes.iter().position(|live| !live.is_finished);
-        match (self.failures.iter().min_by_key(|(row, at, _)| (*row, *at)), stalled) {
-            (Some((.., error)), _) => Err(error.clone()),
+        match (self.failures.iter().min_by_key(|(row, at, ..)| (*row, *at)), stalled) {
+            (Some((.., error, remains)), _) => {
+                self.report.remains = Some(remains.clone());
+                Err(error.clone())
+            }
             (None, Some(at)) => {
                 Err(Error::at(&self.plan.nodes[at].name, "the flow stalled before this had all its rows"))
             }
@@ -257,22 +284,29 @@ impl Runner<'_> {
 
     /// Steps a node if it has what it asked for.
     fn step(&mut self, at: usize, pool: &Pool) -> bool {
-        let node = &self.plan.nodes[at];
+        let (node, mut taken) = (&self.plan.nodes[at], None);
         let input = match self.nodes[at].next {
             _ if self.nodes[at].has_failed => return false,
             Next::Done => return false,
             Next::Again => Ok(Input::None),
             Next::Read(inlet) => match self.nodes[at].inboxes[inlet].pop().transpose() {
-                Some(block) => block.and_then(|block| node.inlets[inlet].0.receive(block)).map(|block| {
-                    self.report.progress.tallies[at].receive(node, inlet, block.len());
-                    Input::Block(inlet, block)
-                }),
+                Some(block) => block
+                    .and_then(|block| node.inlets[inlet].0.receive(taken.insert((inlet, block)).1.clone()))
+                    .map(|block| {
+                        self.report.progress.tallies[at].receive(node, inlet, block.len());
+                        Input::Block(inlet, block)
+                    }),
                 None if self.nodes[node.inlets[inlet].1].is_finished => Ok(Input::End(inlet)),
                 None => return false,
             },
         };
         let (live, mut work) = (&mut self.nodes[at], Vec::new());
         live.has_started = true;
+        if let Some(table) = taken.take_if(|(inlet, _)| node.checked.is_reference(*inlet)) {
+            live.tables.1 += table.1.data().get_array_memory_size();
+            live.tables.0.push(table);
+            live.tables.0.retain(|_| live.tables.1 <= WRECK_BYTES);
+        }
         let stepped = input.and_then(|input| live.step.step(input, &mut work));
         for piece in work {
             let ticket = (at, live.delivered + live.pending.len() as u64);
@@ -289,6 +323,7 @@ impl Runner<'_> {
             live.pending.push_back(Some(Err(error)));
             Next::Done
         });
+        live.taken.resize(live.pending.len(), taken);
         true
     }
 
@@ -296,19 +331,21 @@ impl Runner<'_> {
     fn deliver(&mut self, at: usize) -> bool {
         let mut has_moved = false;
         while let Some(Some(result)) = self.nodes[at].pending.pop_front_if(|piece| piece.is_some()) {
-            self.nodes[at].delivered += 1;
+            let live = &mut self.nodes[at];
+            (live.delivered, live.delivering) = (live.delivered + 1, live.taken.pop_front().flatten());
             has_moved = true;
             if !self.nodes[at].has_failed
                 && let Err(error) = result.and_then(|emit| self.write(at, emit))
             {
-                self.fail(at, u64::MAX, error.within(&self.plan.nodes[at].name));
+                self.fail(at, None, error.within(&self.plan.nodes[at].name));
             }
+            self.nodes[at].delivering = None;
         }
         let live = &self.nodes[at];
         if live.next == Next::Done && live.pending.is_empty() && !live.is_finished && !live.has_failed {
             has_moved = true;
             if let Err(error) = self.wind_up(at) {
-                self.fail(at, u64::MAX, error.within(&self.plan.nodes[at].name));
+                self.fail(at, None, error.within(&self.plan.nodes[at].name));
             }
         }
         has_moved
@@ -319,7 +356,10 @@ impl Runner<'_> {
         let (passed, emit) = self.nodes[at].writing.as_mut().map_or(Ok((0, None)), Writing::drain)?;
         let tally = &mut self.report.progress.tallies[at];
         (tally.filtered, self.nodes[at].passed) = (tally.filtered + passed, self.nodes[at].passed + passed);
-        let is_last = emit.is_none();
+        let (is_last, live) = (emit.is_none(), &mut self.nodes[at]);
+        let drained = live.writing.as_mut().and_then(|writing| writing.drained.take());
+        live.delivering =
+            drained.map(|block| self.plan.nodes[at].inlets[0].0.sent(&block).map(|block| (0, block))).transpose()?;
         emit.map_or(Ok(()), |emit| self.pass_on(at, emit))?;
         let tally = &mut self.report.progress.tallies[at];
         let moved = self.nodes[at].passed.min(tally.output);
@@ -329,13 +369,26 @@ impl Runner<'_> {
     }
 
     fn ask(&mut self, at: usize, effect: Effect) -> Result<()> {
+        let effect = match effect {
+            Effect::Write { .. } | Effect::Mail(_) | Effect::Sleep(_) if self.is_dry => Effect::Log(effect.to_string()),
+            effect => effect,
+        };
         let target = self.nodes[at].writing.as_mut().map(|writing| &mut writing.target);
         self.effects.take(self.plan, at, effect, target, self.cancel)
     }
 
-    fn fail(&mut self, at: usize, row: u64, error: Error) {
-        self.nodes[at].has_failed = true;
-        self.failures.push((row, at, error));
+    /// `fatal` is the reject that is to blame, with the step that it came of.
+    fn fail(&mut self, at: usize, fatal: Option<(&Reject, &Emit)>, error: Error) {
+        let (live, origin) = (&mut self.nodes[at], fatal.map(|(reject, _)| reject.origin.clone()));
+        let mut remains = Remains { node: at, origin, ..Remains::default() };
+        if let Some((_, emit)) = fatal.filter(|_| self.plan.nodes[at].is_source()) {
+            remains.blocks = emit.outputs.iter().map(|(port, output)| (*port, output.block.clone())).collect();
+            remains.rejects.clone_from(&emit.rejects);
+        } else if let Some(block) = live.delivering.take() {
+            remains.blocks = std::iter::once(block).chain(live.tables.0.drain(..)).collect();
+        }
+        live.has_failed = true;
+        self.failures.push((fatal.map_or(u64::MAX, |(reject, _)| reject.origin.number), at, error, remains));
     }
 
     fn write(&mut self, at: usize, mut emit: Emit) -> Result<()> {
@@ -350,7 +403,15 @@ impl Runner<'_> {
     fn pass_on(&mut self, at: usize, mut emit: Emit) -> Result<()> {
         let node = &self.plan.nodes[at];
         if let Some((reject, error)) = self.report.progress.tallies[at].count(node, &mut emit)? {
-            self.fail(at, reject.origin.number, error);
+            self.fail(at, Some((&reject, &emit)), error);
+        }
+        if let Some((own, (0, output))) =
+            self.report.rehearsed.get_mut(&at).zip(emit.outputs.first()).filter(|_| node.is_sink)
+        {
+            let rows = (0..output.block.len()).take(EXAMPLES - own.first.len());
+            own.first.extend(
+                rows.map(|row| Example::of(Change::Added, output.block.origin(row).to_string(), &output.block, row)),
+            );
         }
         let room = KEPT_REJECTS.saturating_sub(self.report.rejects.len()).max(self.nodes[at].has_failed.into());
         self.report.rejects.extend(emit.rejects.into_iter().take(room).map(|reject| (at, reject)));

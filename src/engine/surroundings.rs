@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use super::Secrets;
+use super::{Secrets, StandIns};
 use crate::{
     components::{Context, Settings, steps},
     db::{Database, Probes},
@@ -24,6 +24,7 @@ pub struct Surroundings {
     pub inherited: Variables,
     pub env: Arc<dyn Env>,
     pub cancel: Cancel,
+    pub stand_ins: StandIns,
 }
 
 impl Surroundings {
@@ -45,12 +46,13 @@ impl Surroundings {
             written: Default::default(),
             secrets: Default::default(),
         };
+        let occasion = Occasion::new(Mode::Simulation, &self.cancel);
         let world = World {
             project: context.name.to_owned(),
             time_zone: project.time_zone,
             base: context.base.to_owned(),
             repository: self.env.repository(),
-            occasion: Occasion { run: None, ..Occasion::new(Mode::Simulation, &self.cancel) },
+            occasion: Occasion { run: None, now: self.stand_ins.now.unwrap_or(occasion.now), ..occasion },
             asked: Default::default(),
         };
         let done = work(&context, &params(&context, self, world, problems));

@@ -9,11 +9,13 @@ pub struct Writing {
     /// The port that they go out by.
     port: Option<usize>,
     is_finished: bool,
+    /// The last block that has waited, as it would go out.
+    pub drained: Option<Block>,
 }
 
 impl Writing {
     pub fn new(target: Box<dyn Target>) -> Writing {
-        Writing { target, waiting: Spool::default(), port: None, is_finished: false }
+        Writing { target, waiting: Spool::default(), port: None, is_finished: false, drained: None }
     }
 
     /// Gives what is known of the rows' fate. `room` is how many more rejects the run bears, and `until`
@@ -48,6 +50,7 @@ impl Writing {
             .map(|port| self.waiting.pop().map(|block| block.map(|block| (port, output(block)))))
             .transpose()?
             .flatten();
+        self.drained = outputs.as_ref().map(|(_, output)| output.block.clone());
         let emit = Emit { outputs: outputs.into_iter().collect(), write: Some(output(block)), ..Emit::default() };
         Ok((passed, Some(settled(emit, fate)?)))
     }

@@ -2,15 +2,18 @@
 
 use std::{fmt, sync::Arc};
 
-use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow_array::{
+    ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array, UInt64Array, cast::AsArray, types::UInt64Type,
+};
 use arrow_buffer::ScalarBuffer;
+use arrow_ipc::{reader::StreamReader, writer::StreamWriter};
 use arrow_schema::{Field, Schema};
 
-use super::{Builder, Cells, Result, cells::data_type};
+use super::{Builder, Cells, Error, Result, cells::data_type};
 use crate::model::{Columns, Value};
 
 /// What rows were read from.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub enum Source {
     /// A file as the project names it. Rows are numbered by line.
     File(String),
@@ -134,6 +137,30 @@ impl Block {
             builder.finish()
         };
         self.with(columns.clone(), columns.iter().enumerate().map(array).collect::<Result<_>>()?)
+    }
+
+    /// Its cells and row numbers, as Arrow IPC.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let numbers: ArrayRef = Arc::new(UInt64Array::new(self.origins.numbers.clone(), None));
+        let arrays = std::iter::once(numbers).chain(self.arrays().iter().cloned());
+        let batch = RecordBatch::try_from_iter(arrays.map(|array| ("", array)))?;
+        let mut writer = StreamWriter::try_new(Vec::new(), &batch.schema())?;
+        writer.write(&batch)?;
+        Ok(writer.into_inner()?)
+    }
+
+    pub fn from_bytes(bytes: &[u8], columns: Columns, source: Arc<Source>) -> Result<Block> {
+        let damaged = || Error::at("a block of rows", "it is damaged");
+        let batch = StreamReader::try_new(bytes, None)?.next().ok_or_else(damaged)??;
+        let (numbers, arrays) = batch.columns().split_first().ok_or_else(damaged)?;
+        let numbers = numbers.as_primitive_opt::<UInt64Type>().ok_or_else(damaged)?.values().clone();
+        Block::new(columns, arrays.to_vec(), Origins { source, numbers })
+    }
+
+    /// The rows that came from there.
+    pub fn rows_from<'a>(&'a self, origin: &'a Origin) -> impl Iterator<Item = usize> + 'a {
+        let count = if self.origins.source == origin.source { self.len() } else { 0 };
+        (0..count).filter(|row| self.origins.numbers[*row] == origin.number)
     }
 
     pub fn take(&self, rows: &[u32]) -> Result<Block> {

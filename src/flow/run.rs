@@ -87,6 +87,10 @@ pub struct Run {
     pub receipt: Option<String>,
     /// After how long a database is to take the run for dead, where that is sooner than its sinks say.
     pub idle_limit: Option<Duration>,
+    /// For a run: whether it must commit nothing.
+    pub is_dry: bool,
+    /// For a simulation: whether it goes to its end without waiting for a key.
+    pub is_unbroken: bool,
     shared: Mutex<Shared>,
 }
 
@@ -104,7 +108,9 @@ impl Run {
             marks: HashMap::new(),
             occasion,
             receipt: None,
-idle_limit: None,
+            idle_limit: None,
+            is_dry: false,
+            is_unbroken: false,
             shared: Mutex::default(),
         }
     }

@@ -2,10 +2,7 @@
 
 use std::{fs::File, os::unix::fs::FileExt, sync::Arc};
 
-use arrow_array::{ArrayRef, RecordBatch, UInt64Array, cast::AsArray, types::UInt64Type};
-use arrow_ipc::{reader::StreamReader, writer::StreamWriter};
-
-use super::{Block, Error, Means, Origins, Result, Source};
+use super::{Block, Error, Means, Result, Source};
 use crate::model::Columns;
 
 const BUDGET: usize = 16 << 20;
@@ -63,12 +60,7 @@ impl Spool {
     }
 
     fn spill(&mut self, block: &Block) -> Result<Kept> {
-        let numbers: ArrayRef = Arc::new(UInt64Array::new(block.origins().numbers.clone(), None));
-        let arrays = std::iter::once(numbers).chain(block.arrays().iter().cloned());
-        let batch = RecordBatch::try_from_iter(arrays.map(|array| ("", array)))?;
-        let mut writer = StreamWriter::try_new(Vec::new(), &batch.schema())?;
-        writer.write(&batch)?;
-        let bytes = writer.into_inner()?;
+        let bytes = block.to_bytes()?;
         let file = match &self.file {
             Some(file) => file,
             None => self.file.insert(tempfile::tempfile().map_err(failed)?),
@@ -91,9 +83,7 @@ impl Spool {
             Kept::Disk { at, length, columns, source } => {
                 let mut bytes = vec![0; *length];
                 self.file.as_ref().ok_or_else(gone)?.read_exact_at(&mut bytes, *at).map_err(failed)?;
-                let batch = StreamReader::try_new(bytes.as_slice(), None)?.next().ok_or_else(gone)??;
-                let numbers = batch.column(0).as_primitive::<UInt64Type>().values().clone();
-                Block::new(columns.clone(), batch.columns()[1..].to_vec(), Origins { source: source.clone(), numbers })
+                Block::from_bytes(&bytes, columns.clone(), source.clone())
             }
         }
     }
@@ -118,7 +108,10 @@ impl Spool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Column, Type, Value};
+    use crate::{
+        flow::Origins,
+        model::{Column, Type, Value},
+    };
 
     #[test]
     fn blocks_come_back_in_order_from_memory_and_from_disk() {

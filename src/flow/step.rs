@@ -3,7 +3,32 @@
 use std::sync::Arc;
 
 use super::{Block, Destination, Effect, Incremental, Mark, Misfit, Mode, Occasion, Reject, Result, Run, Store};
-use crate::model::{Columns, Problem};
+use crate::model::{Columns, Problem, Value};
+
+/// What the values of an output column come from.
+pub enum Derivation {
+    /// The column of that name in the inputs, if there are any.
+    Passed,
+    /// These columns, each after the number of its input.
+    From(Vec<(usize, String)>),
+    /// Any column of the first input.
+    Scripted,
+    /// A query, whose rows are new ones in no certain order.
+    Queried,
+}
+
+/// One rule, condition or lookup, as it met a row.
+pub struct Touch {
+    pub text: String,
+    /// What it set, such as `OUT.net`, with the value.
+    pub values: Vec<(String, Value<'static>)>,
+}
+
+impl From<String> for Touch {
+    fn from(text: String) -> Touch {
+        Touch { text, values: Vec::new() }
+    }
+}
 
 /// A component whose settings have passed `check` against its inputs.
 pub trait Checked: Send + Sync {
@@ -50,6 +75,10 @@ pub trait Checked: Send + Sync {
         Vec::new()
     }
 
+    fn derivation(&self, _column: &str) -> Derivation {
+        Derivation::Passed
+    }
+
     fn open(self: Arc<Self>, run: &Run) -> Result<Box<dyn Step>>;
 }
 
@@ -57,6 +86,11 @@ pub trait Checked: Send + Sync {
 pub trait Step: Send {
     /// The first call has `Input::None`; each later one has what the last asked for.
     fn step(&mut self, input: Input, out: &mut Vec<Work>) -> Result<Next>;
+
+    /// What it does to a block of one row of its first input, without doing it.
+    fn explain(&self, _row: &Block, _occasion: &Occasion) -> Result<Vec<Touch>> {
+        Ok(Vec::new())
+    }
 
     /// The bytes read and the bytes there are, for a source that knows.
     fn progress(&self) -> Option<(u64, u64)> {

@@ -1,10 +1,13 @@
 //! Where rows land: all of them at the commit, or none.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use arrow_array::ArrayRef;
 
-use super::{Block, Cancel, Deletion, Error, Ledger, Mark, MarkKey, Misfit, Result, Run};
+use super::{Block, Cancel, Deletion, Difference, Error, Ledger, Mark, MarkKey, Misfit, Result, Run};
 
 /// The actual thing that holds rows, whatever names a project has for it. The order is the order of commit.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -80,7 +83,7 @@ pub trait Destination: Send + Sync {
     }
 
     /// Whether a run with this receipt has committed here. It waits for a commit that is in flight.
-    fn has_receipt(&self, _receipt: &str, _cancel: &Cancel) -> Result<bool> {
+    fn has_receipt(&self, _receipt: &str, _idle_limit: Option<Duration>, _cancel: &Cancel) -> Result<bool> {
         Ok(false)
     }
 
@@ -91,6 +94,20 @@ pub trait Destination: Send + Sync {
     fn effect(&self) -> &'static str;
 
     fn open(&self, run: &Run, terms: Terms) -> Result<Box<dyn Target>>;
+
+    /// Opens it for a dry run, which has an empty folder for it.
+    fn rehearse(&self, _run: &Run, _terms: Terms, _folder: &Path) -> Result<Rehearsal> {
+        Ok(Rehearsal::Skipped("it cannot be rolled back"))
+    }
+}
+
+pub enum Rehearsal {
+    /// With the reason.
+    Skipped(&'static str),
+    /// The real target, which is never committed.
+    Undone(Box<dyn Target>),
+    /// A file in the folder, with its path unless its rows are only added to the old ones.
+    Copied(Box<dyn Target>, Option<PathBuf>),
 }
 
 /// A finished file that waits beside its target.
@@ -160,6 +177,11 @@ pub trait Target {
 
     /// Does all that can still fail: flushes, syncs, checks constraints. Gives the rename that `commit` will do.
     fn prepare(&mut self) -> Result<Option<Rename>>;
+
+    /// In a dry run: what the commit would change. Nothing where it only adds the rows that it took.
+    fn difference(&mut self) -> Result<Option<Difference>> {
+        Ok(None)
+    }
 
     fn commit(self: Box<Self>) -> Result<()>;
 }

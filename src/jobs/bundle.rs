@@ -183,7 +183,8 @@ pub fn doubts(job: &Document, design: &Design, site: &Site) -> Result<Vec<(Docum
     let given = |at: usize| {
         let callers = bundle.units.iter().flat_map(|unit| unit.steps.iter().map(move |step| (unit, step)));
         callers.filter(move |(_, step)| step.targets.iter().any(|(_, unit)| *unit == at)).any(|(unit, step)| {
-            matches!(step.kind, StepKind::Loop | StepKind::Partitioned) || unit.project.root.at(&["steps", &step.name, "params"]).is_some()
+            matches!(step.kind, StepKind::Loop | StepKind::Partitioned)
+                || unit.project.root.at(&["steps", &step.name, "params"]).is_some()
         })
     };
     let projects = bundle.units.iter().enumerate().filter(|(at, unit)| !unit.project.is_job() && !given(*at));

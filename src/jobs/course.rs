@@ -349,7 +349,12 @@ impl Course {
                         at,
                         &steps[at].name,
                         shared,
-                        Spot { step: Some((unit, at)), is_borne: is_borne(steps, at), labels: steps[at].labels.clone(), ..Spot::default() },
+                        Spot {
+                            step: Some((unit, at)),
+                            is_borne: is_borne(steps, at),
+                            labels: steps[at].labels.clone(),
+                            ..Spot::default()
+                        },
                     )
                 };
                 node.state = State::Job { unit, steps: (0..steps.len()).map(inner).collect(), locals };

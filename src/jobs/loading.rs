@@ -1,6 +1,6 @@
 //! A project as the step of a job. However often it is tried or resumed, each of its targets gets its rows once.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +12,6 @@ use crate::{
     model::Variables,
     repository::{Rows, Status},
 };
-
 
 /// What a try was about to commit.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -34,7 +33,7 @@ fn lands((rename, written): &(Rename, SystemTime), has_failed: bool) -> bool {
 
 impl Performing<'_> {
     /// The targets that an earlier try has written, and its rows if that leaves nothing to do.
-    fn landed(&self, plan: &Plan, receipt: &str) -> Result<(Vec<Store>, Option<Rows>)> {
+    fn landed(&self, plan: &Plan, receipt: &str, idle_limit: Option<Duration>) -> Result<(Vec<Store>, Option<Rows>)> {
         self.repository.settle_killed_runs()?;
         let Some(attempt) = self.desk.attempt()? else {
             return Ok(Default::default());
@@ -45,7 +44,7 @@ impl Performing<'_> {
             .map(|(_, own)| (own.store(), own))
             .filter(|(store, _)| matches!(store, Store::Database(_)))
         {
-            if !landed.contains(&store) && destination.has_receipt(receipt, self.cancel)? {
+            if !landed.contains(&store) && destination.has_receipt(receipt, idle_limit, self.cancel)? {
                 landed.push(store.clone());
             }
             databases.push(store);
@@ -85,7 +84,8 @@ impl Performing<'_> {
         let mut options = Options { cancel: self.cancel.clone(), receipt: self.receipt(), ..Options::default() };
         options.idle_limit = plan.as_ref().map_or(Ok(None), |plan| self.desk.admit(plan))?;
         if let (Ok(plan), Some(receipt)) = (&plan, &options.receipt) {
-            let (landed, rows) = self.landed(plan, receipt).map_err(|error| plan.secrets.hide_in(error))?;
+            let (landed, rows) =
+                self.landed(plan, receipt, options.idle_limit).map_err(|error| plan.secrets.hide_in(error))?;
             if let Some(rows) = rows {
                 return Ok(Ending {
                     rows,

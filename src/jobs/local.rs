@@ -64,7 +64,9 @@ pub fn run(bundle: &Arc<Bundle>, outset: Outset, books: &mut Books, cancel: &Can
             }
             let begun = foreman.begin(bundle.parallel.unwrap_or(USUAL_PARALLEL), |_| Some(host()));
             cancels.iter().filter(|(path, _)| foreman.is_stopping(path)).for_each(|(_, own)| own.request());
-            books.enter(std::mem::take(&mut foreman.entries)).inspect_err(|_| cancels.values().for_each(Cancel::request))?;
+            books
+                .enter(std::mem::take(&mut foreman.entries))
+                .inspect_err(|_| cancels.values().for_each(Cancel::request))?;
             for (order, _) in begun {
                 let (sender, cancel) = (sender.clone(), cancels.entry(order.spot.path.clone()).or_default().clone());
                 scope.spawn(move || {

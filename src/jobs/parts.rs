@@ -32,7 +32,9 @@ pub fn ranges(rows: &[Variables], parts: usize) -> Result<Vec<Variables>, String
         let at = first + span * part / count;
         Variable::from(&if is_date { Value::Date(at as i32) } else { Value::Integer(at as i64) })
     };
-    Ok((0..count).map(|part| BOUNDS.map(String::from).into_iter().zip([edge(part), edge(part + 1)]).collect()).collect())
+    Ok((0..count)
+        .map(|part| BOUNDS.map(String::from).into_iter().zip([edge(part), edge(part + 1)]).collect())
+        .collect())
 }
 
 /// Why a project cannot run as the parts of this step, if it cannot.
@@ -51,7 +53,9 @@ pub fn flaw(step: &Setting, project: &Project) -> Option<String> {
         let is_own = |key: &str| settings.get(key).is_some_and(differs);
         components::find(settings).filter(|kind| kind.family == Family::Sink && !is_own("table"))?;
         let harm = match settings.get("mode").and_then(Setting::text) {
-            _ if settings.get("path").is_some() && !is_own("path") => "write the same file; put [REF.round] in its `path`",
+            _ if settings.get("path").is_some() && !is_own("path") => {
+                "write the same file; put [REF.round] in its `path`"
+            }
             Some("replace") if !is_own("where") => "replace the rows of the others; give it a `where` for its own",
             _ if settings.flag_of("close_missing") == Some(true) => "close the keys of the others",
             _ => return None,

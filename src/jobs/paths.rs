@@ -76,8 +76,9 @@ impl Step {
             };
             Some((earlier.iter().position(|step| step.name == link.component)?, path))
         };
-        let (is_group, count) =
-            (matches!(kind, StepKind::MultiProject | StepKind::Partitioned), |key| settings.count_of(key).map(|count| count as u64));
+        let (is_group, count) = (matches!(kind, StepKind::MultiProject | StepKind::Partitioned), |key| {
+            settings.count_of(key).map(|count| count as u64)
+        });
         Step {
             name: name.to_owned(),
             kind,
@@ -90,7 +91,8 @@ impl Step {
             parallel: settings.count_of("parallel").unwrap_or(if is_group { usize::MAX } else { 1 }),
             keeps_going: is_group || settings.flag_of("keep_going") == Some(true),
             labels: settings.texts_of("labels"),
-            is_repeatable: kind != StepKind::Command && ["receipt", "transaction"].iter().all(|key| settings.flag_of(key) != Some(false)),
+            is_repeatable: kind != StepKind::Command
+                && ["receipt", "transaction"].iter().all(|key| settings.flag_of(key) != Some(false)),
             targets: Vec::new(),
         }
     }

@@ -101,7 +101,6 @@ impl Performing<'_> {
         &self.order.spot.path
     }
 
-
     fn stated(&self, key: &str) -> Option<&Setting> {
         self.job.project.root.at(&["steps", &self.step?.name, key])
     }
@@ -245,7 +244,8 @@ impl Performing<'_> {
         };
         let all: Vec<_> = match query {
             Some((database, query)) => {
-                let mut rows = database.listing(&query[0], MAX_ROUNDS, self.cancel).map_err(|error| secrets.hide_in(error))?;
+                let mut rows =
+                    database.listing(&query[0], MAX_ROUNDS, self.cancel).map_err(|error| secrets.hide_in(error))?;
                 if step.kind == StepKind::Partitioned {
                     let count = self.job.project.root.at(&["steps", &step.name]).and_then(|own| own.count_of("parts"));
                     rows = parts::ranges(&rows, count.unwrap_or(steps::USUAL_PARTS).min(MAX_ROUNDS)).map_err(failed)?;

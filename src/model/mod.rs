@@ -12,6 +12,7 @@ mod property;
 mod setting;
 pub mod spelling;
 mod template;
+mod test;
 mod types;
 mod value;
 mod variable;
@@ -25,6 +26,7 @@ pub use project::{ComponentDef, LOADED_PORT, Link, MAIN_PORT, Mapped, MappedFrom
 pub use property::{Property, Shape};
 pub use setting::{Entry, Node, Secret, Setting};
 pub use template::{Piece, Template};
+pub use test::{Sample, Test};
 pub use types::{Column, Columns, Type};
 pub use value::Value;
 pub use variable::{Variable, Variables};

@@ -3,14 +3,12 @@
 
 use chrono_tz::Tz;
 
-use super::{Columns, Entry, Problem, Problems, Property, Setting, Shape, Type, Value};
+use super::{Columns, Entry, Problem, Problems, Property, Setting, Shape, Test, Type, Value};
 
 /// The port that `input = "name"` means.
 pub const MAIN_PORT: &str = "out";
 pub const LOADED_PORT: &str = "loaded";
 pub const REJECTS_PORT: &str = "rejects";
-
-const FORMAT: i64 = 1;
 
 #[derive(Clone, Debug, Default)]
 pub struct Project {
@@ -89,6 +87,7 @@ impl Setting {
 }
 
 impl Project {
+    pub const FORMAT: i64 = 1;
     pub const MAX_BYTES: usize = 16 << 20;
     const PROPERTIES: [Property; 5] = [
         Property::optional("name", Shape::Note, "the file's name", "The name in the repository and in run records."),
@@ -113,7 +112,12 @@ impl Project {
         Property::optional("parallel", Shape::Count(1), "4, or the grid's slots", "How many steps run at once."),
         Property::optional("grid", Shape::Flag, "false", "Whether it always runs on the grid, as with `--grid`."),
         Property::optional("labels", Shape::Names, "none", "On the grid: what an engine needs to have for any step."),
-        Property::optional("lost_seconds", Shape::Count(3), "30", "On the grid: after so long a silent engine loses its steps."),
+        Property::optional(
+            "lost_seconds",
+            Shape::Count(3),
+            "30",
+            "On the grid: after so long a silent engine loses its steps.",
+        ),
         Property::optional(
             "limit_seconds",
             Shape::Count(1),
@@ -146,8 +150,9 @@ impl Project {
     }
 
     pub fn of(root: Setting) -> Result<Project, Problem> {
-        if let Some(format) = root.get("format").filter(|format| format.scalar() != Some(&Value::Integer(FORMAT))) {
-            let message = format!("this Rowstep reads format {FORMAT}; a later format needs a later Rowstep");
+        if let Some(format) = root.get("format").filter(|format| format.scalar() != Some(&Value::Integer(Self::FORMAT)))
+        {
+            let message = format!("this Rowstep reads format {}; a later format needs a later Rowstep", Self::FORMAT);
             return Err(Problem::of("format", message).on_line(format.line));
         }
         let mut problems = Problems::default();
@@ -169,15 +174,17 @@ impl Project {
             .iter()
             .map(|entry| ComponentDef { name: entry.key.clone(), settings: entry.value.clone() })
             .collect();
-        if let Some(tests) = root.get("tests") {
-            problems.keep(check_tests(tests, &components).map_err(|problems| problems.under("tests")));
-        }
+        problems.keep(Test::all(&root, &components).map_err(|problems| problems.under("tests")));
         let (name, description) = (text_of("name"), text_of("description").unwrap_or_default());
         Ok(Project { name, description, time_zone, components, root, problems })
     }
 
     pub fn component(&self, name: &str) -> Option<&ComponentDef> {
         self.components.iter().find(|component| component.name == name)
+    }
+
+    pub fn tests(&self) -> Result<Vec<Test>, Problems> {
+        Test::all(&self.root, &self.components).map_err(|problems| problems.under("tests"))
     }
 
     pub fn params(&self) -> &[Entry] {
@@ -194,33 +201,6 @@ impl Project {
         let line = owner.map_or(&self.root, |component| &component.settings).line_of(&problem.keys, problem.spot);
         problem.on_line(line)
     }
-}
-
-/// A test gives rows, as delimited text, to some components and expects rows at others.
-fn check_tests(tests: &Setting, components: &[ComponentDef]) -> Result<(), Problems> {
-    let mut problems = Problems::default();
-    for Entry { key: name, value: test } in tests.require_table()? {
-        let mut found = Problems::default();
-        found.keep(test.require_table());
-        found.keep(test.unknown_keys(&["given", "expect"]));
-        for side in test.entries() {
-            for rows in
-                found.keep(side.value.require_table().map_err(|problem| problem.under(&side.key))).unwrap_or(&[])
-            {
-                let names = components.iter().map(|component| component.name.as_str());
-                let (component, _) = Link::split(&rows.key);
-                let checked = match names.clone().any(|known| known == component) {
-                    true => rows.value.require_text().map(drop),
-                    false => {
-                        Err(Problem::new(format!("there is no such component{}", super::suggestion(component, names))))
-                    }
-                };
-                found.keep(checked.map_err(|problem| problem.under(&rows.key).under(&side.key)));
-            }
-        }
-        problems.0.extend(found.under(name).0);
-    }
-    problems.or(())
 }
 
 impl ComponentDef {
@@ -245,15 +225,16 @@ impl Link {
         Link { component: component.to_owned(), port: port.to_owned(), map: None }
     }
 
-    fn split(text: &str) -> (&str, &str) {
-        text.split_once('.').unwrap_or((text, MAIN_PORT))
+    /// From `name` or `name.port`.
+    pub fn named(text: &str) -> Link {
+        text.split_once('.').map_or(Link::new(text, MAIN_PORT), |(component, port)| Link::new(component, port))
     }
 
     /// Reads `"name"`, `"name.port"` or `{ from = "name", map = { new = "old", empty = { type = "text" } } }`.
     pub fn read(setting: &Setting) -> Result<Link, Problems> {
         setting.unknown_keys(&["from", "map"])?;
         let from = setting.get("from").unwrap_or(setting).text();
-        let (component, port) = Self::split(from.ok_or_else(|| Problem::new("must name a component, in quotes"))?);
+        let link = Link::named(from.ok_or_else(|| Problem::new("must name a component, in quotes"))?);
         let mapped = |Entry { key, value }: &Entry| {
             let from = match (value.text(), value.get("type").and_then(Setting::text)) {
                 (Some(column), _) => MappedFrom::Column(column.to_owned()),
@@ -265,7 +246,7 @@ impl Link {
             Ok(Mapped { name: key.clone(), from })
         };
         let map = setting.get("map").map(|map| map.require_table()?.iter().map(mapped).collect()).transpose();
-        Ok(Link { map: map.map_err(|problem: Problem| problem.under("map"))?, ..Link::new(component, port) })
+        Ok(Link { map: map.map_err(|problem: Problem| problem.under("map"))?, ..link })
     }
 
     /// The mapping for a port with these columns. Without one of its own, a link passes each under its name.

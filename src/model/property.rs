@@ -91,14 +91,14 @@ pub struct Property {
     pub is_of_step: bool,
 }
 
-/// What each entry of `Shape::Records` has.
-const RECORD_TYPE: [Property; 3] = [
-    Property::required("code", Shape::Note, "The text by which a row is known to be of this type."),
-    Property::optional("at", Shape::Count(1), "1", "The position of that text."),
-    Property::optional("columns", Shape::Columns, "the whole row", "Each with its `start` and `end`."),
-];
-
 impl Property {
+    /// What each entry of `Shape::Records` has.
+    pub const RECORD_TYPE: [Property; 3] = [
+        Property::required("code", Shape::Note, "The text by which a row is known to be of this type."),
+        Property::optional("at", Shape::Count(1), "1", "The position of that text."),
+        Property::optional("columns", Shape::Columns, "the whole row", "Each with its `start` and `end`."),
+    ];
+
     pub const fn required(name: &'static str, shape: Shape, help: &'static str) -> Property {
         Property { name, shape, required: true, default: "", help, is_of_step: false }
     }
@@ -190,8 +190,8 @@ impl Property {
             (Shape::Records, _) => setting.require_table()?.iter().try_for_each(|Entry { key, value }| {
                 let own = || {
                     value.require_table()?;
-                    value.unknown_keys(&RECORD_TYPE.map(|property| property.name))?;
-                    RECORD_TYPE.iter().try_for_each(|property| property.validate_in(value))
+                    value.unknown_keys(&Self::RECORD_TYPE.map(|property| property.name))?;
+                    Self::RECORD_TYPE.iter().try_for_each(|property| property.validate_in(value))
                 };
                 own().map_err(|problems| problems.under(key))
             }),

@@ -4,6 +4,7 @@ mod accounts;
 mod backup;
 mod document;
 mod environments;
+mod failures;
 mod history;
 mod locks;
 mod log;
@@ -28,6 +29,7 @@ use std::{
 
 pub use accounts::{Rights, User};
 pub use document::{Document, Home};
+pub use failures::Failure;
 pub use history::VIEWS;
 pub use locks::Lock;
 pub use log::{Level, LogEntry, LogFilter};

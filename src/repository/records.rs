@@ -239,7 +239,9 @@ impl RunRecord {
         let effect = match self.status {
             Status::Running => return "Running.".into(),
             status if self.is_job && status.is_good() => format!("Wrote {}.", plural(self.outcome.rows.written, "row")),
-            Status::Interrupted if self.engine == RunRecord::GRID => "It goes on in the grid, and --resume follows it again.".into(),
+            Status::Interrupted if self.engine == RunRecord::GRID => {
+                "It goes on in the grid, and --resume follows it again.".into()
+            }
             _ if self.is_job => "With --resume, it goes on from the steps that are done.".into(),
             Status::Interrupted => "Each target is as it was, or complete.".into(),
             Status::Done | Status::Rejects if landed.is_empty() => {

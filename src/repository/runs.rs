@@ -9,7 +9,7 @@ use std::{
 use super::{Document, Level, Lock, Outcome, Repository, RunRecord, Status, host, path_from};
 use crate::{
     db::Ticker,
-    engine::{self, Intent, Options, Plan, Progress, Report, Watcher},
+    engine::{self, Intent, Options, Plan, Progress, Report, Watcher, Wreck},
     flow::{Cancel, Error, Mark, MarkKey, Rename, Result, locked},
     formats::finish_rename,
 };
@@ -133,7 +133,9 @@ impl Repository {
             let mut own = locked(&own);
             *own = own.take().or_else(|| Repository::open(&site).ok());
             let outcome = locked(&told).take();
-            if own.as_ref().is_some_and(|own| own.beat(id, outcome) == Ok(true)) { cancel.request(); }
+            if own.as_ref().is_some_and(|own| own.beat(id, outcome) == Ok(true)) {
+                cancel.request();
+            }
         };
         Ok(OpenRun { id, news, _pulse: Ticker::start(PULSE, beat), _lock: lock })
     }
@@ -165,7 +167,7 @@ impl Repository {
         intend: Option<Intend>,
     ) -> Result<(RunRecord, Result<()>)> {
         let run = self.begin_run(document, start, None, &options.cancel)?;
-        let (begun, mut locks) = (self.run_record(run.id)?, Vec::new());
+        let (begun, mut locks, mut wreck) = (self.run_record(run.id)?, Vec::new(), None);
         let (status, outcome) = match plan {
             Err(error) => (Status::Failed, Outcome { error: Some(error), ..Outcome::default() }),
             Ok(plan) => {
@@ -173,6 +175,7 @@ impl Repository {
                 let report = engine::run(plan, &Options { number: run.id, ..options.clone() }, &mut recorder);
                 let outcome = Outcome::of(plan, &report);
                 locks = recorder.locks;
+                wreck = report.remains.as_ref().and_then(|remains| Wreck::of(plan, remains).ok());
                 let status = match report.result {
                     Ok(()) if outcome.rows.rejected > 0 => Status::Rejects,
                     Ok(()) => Status::Done,
@@ -184,7 +187,9 @@ impl Repository {
         };
         let record =
             RunRecord { status, outcome, ended_at: Some(chrono::Utc::now().format("%F %T").to_string()), ..begun };
-        let recorded = self.end_run(&record);
+        let wreck = wreck.filter(|wreck| status == Status::Failed && !wreck.is_empty());
+        let kept = wreck.map_or(Ok(()), |wreck| self.keep_failure(&record, document, wreck));
+        let recorded = self.end_run(&record).and(kept);
         drop(locks);
         Ok((record, recorded))
     }
@@ -216,7 +221,7 @@ impl Repository {
                 _ => Level::Error,
             };
             log(level, project, &record.verdict())?;
-            if record.job_run.is_none() { self.prune() } else { Ok(()) }
+            if record.job_run.is_none() { self.prune().and_then(|()| self.prune_failures()) } else { Ok(()) }
         })
     }
 

@@ -20,6 +20,7 @@ const FILES: &[(&str, &[u8])] = built_in![
     "payments.csv",
     "budget.csv",
     "staff.csv",
+    "new-prices.csv",
     "shop.db",
     "first-steps.toml",
     "splitting.toml",
@@ -39,6 +40,12 @@ const FILES: &[(&str, &[u8])] = built_in![
     "nightly.toml",
     "load-orders.toml",
     "recovery.toml",
+    "why.toml",
+    "dry-run.toml",
+    "failing.toml",
+    "comparing.toml",
+    "tested.toml",
+    "checks.toml",
 ];
 
 impl Repository {

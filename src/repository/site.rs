@@ -35,6 +35,7 @@ impl Site {
             inherited: Default::default(),
             env: Arc::new(self.clone()),
             cancel: Cancel::default(),
+            stand_ins: Default::default(),
         }
     }
 

@@ -64,7 +64,8 @@ impl Repository {
 
     /// Of a step whose project runs on another engine.
     pub fn note_progress(&self, run: i64, path: &str, read: u64) -> Result<()> {
-        let sql = "UPDATE steps SET rows_read = ?3 WHERE run = ?1 AND path = ?2 AND status = 'running' AND rows_read <> ?3";
+        let sql =
+            "UPDATE steps SET rows_read = ?3 WHERE run = ?1 AND path = ?2 AND status = 'running' AND rows_read <> ?3";
         self.execute(sql, (run, path, read as i64)).map(drop)
     }
 
@@ -75,9 +76,11 @@ impl Repository {
         let sql = "INSERT INTO runs (name, project, revision, identity, client, owner, engine, job, ticket, started_at)
                    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT (ticket) WHERE ticket IS NOT NULL
                    DO UPDATE SET project = ?2, revision = ?3, identity = ?4, client = ?5, owner = ?6, engine = ?7, job = ?8 RETURNING id";
-        let ((project, revision), identity) = (document.and_then(Document::stored).unzip(), document.map(|own| self.identity(own)));
+        let ((project, revision), identity) =
+            (document.and_then(Document::stored).unzip(), document.map(|own| self.identity(own)));
         let RunRecord { project: name, engine, started_at, .. } = record;
-        let values = (name, project, revision, identity, self.client(), self.owner(), engine, job, &start.ticket, started_at);
+        let values =
+            (name, project, revision, identity, self.client(), self.owner(), engine, job, &start.ticket, started_at);
         let id = self.rows(sql, values, |row| row.get(0))?.pop().unwrap_or_default();
         self.execute("UPDATE steps SET child = ?3 WHERE run = ?1 AND path = ?2", (job, path, id))?;
         self.end_run(&RunRecord { id, job_run: Some(*job), ..record.clone() })?;
@@ -93,8 +96,11 @@ impl Repository {
                        rows_rejected = ?10, child = coalesce(?11, child)";
         let StepRecord { path, kind, status, engine, tries, message, rows, .. } = step;
         let [read, written, rejected] = [rows.read, rows.written, rows.rejected].map(|count| count as i64);
-        self.execute(sql, (run, path, kind, status.word(), engine, tries, message, read, written, rejected, step.run, at))
-            .map(drop)
+        self.execute(
+            sql,
+            (run, path, kind, status.word(), engine, tries, message, read, written, rejected, step.run, at),
+        )
+        .map(drop)
     }
 
     /// In the order of the job, each before those inside it.

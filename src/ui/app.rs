@@ -16,6 +16,7 @@ use super::{
     edits,
     errands::{Errand, Told},
     explorer::{self, Explorer},
+    inspecting,
     operations::{self, Parked},
     panes::{self, Catalog, Navigator, Pane},
     preferences::Preferences,
@@ -146,7 +147,8 @@ impl App {
 
     /// The scopes whose keys work now, the most particular first.
     pub(super) fn scopes(&self) -> Vec<Scope> {
-        let project: &[Scope] = if self.session.is_some() { &[Scope::Stepping, Scope::Project] } else { &[] };
+        let project: &[Scope] =
+            if self.session.is_some() { &[Scope::Stepping, Scope::Inspecting, Scope::Project] } else { &[] };
         let own = self.dialogs.last().map_or_else(
             || [self.focus.scopes(), project, &[Scope::Workbench, Scope::Operations]].concat(),
             |dialog| dialog.scopes().to_vec(),
@@ -209,6 +211,7 @@ impl App {
             (Action::Preferences, _) => return self.show(dialogs::PreferenceList::default()),
             (Action::Next | Action::Previous, _) => self.focus = self.neighbour(action == Action::Next),
             (_, Scope::Stepping) => return stepping::act(self, action),
+            (_, Scope::Inspecting) => return inspecting::act(self, action),
             (_, Scope::Project) => return edits::act(self, action),
             _ => return panes::act(self, action),
         }

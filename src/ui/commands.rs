@@ -10,6 +10,7 @@ pub enum Scope {
     Schedules,
     Log,
     Stepping,
+    Inspecting,
     Project,
     Navigator,
     Properties,
@@ -42,6 +43,7 @@ impl Scope {
             Scope::Schedules => "In the Runtime Manager",
             Scope::Log => "In the log",
             Scope::Stepping => "Simulating",
+            Scope::Inspecting => "Asking and trying",
             Scope::Project => "Building a project",
             Scope::Navigator => "In the Navigator",
             Scope::Properties => "In Properties",
@@ -98,12 +100,20 @@ commands! {
         Start "start" "I" "start over" "Start the simulation over, reading every source afresh";
         Trace "trace" "T" "trace" "Step at a steady pace, until a key is pressed";
         StepUntil "step-until" "U" "until" "Step on until a row that comes to the selected component meets a condition";
-        Effects "effects" "w" "effects" "List what the rules have logged, and what a run would write, send or delete";
+        Effects "effects" "ctrl-w" "effects" "List what the rules have logged, and what a run would write, send or delete";
         Debug "debug" "D" "debug" "Debug the selected calculator or script, on its rows or on a test record";
         BlockSize "block-size" "b" "block size" "Set the rows per block for this simulation";
         Preview "preview" "p" "preview" "Preview the rows of a link, a port or the component, in tabs";
         StopSimulation "stop-simulation" "Q" "stop" "End the simulation";
         Run "run" "R" "run" "Run for real, after naming the targets";
+    }
+    Inspecting {
+        Why "why" "w" "why" "Tell how this cell or row came to be, and where it ends";
+        Lineage "lineage" "^" "lineage" "List where each column of the selected component comes from";
+        Compare "compare" "~" "compare" "Show the rows and cells that an edit has changed";
+        DryRun "dry-run" "r" "dry run" "Do the whole run, commit nothing, and show what would change";
+        SaveTest "save-test" "ctrl-t" "save test" "Save the selected component's IN and OUT as a test";
+        RunTests "run-tests" "%" "tests" "Run the project's tests";
     }
     Project {
         Edit "edit" "e" "edit" "Edit the selected component's rules, conditions, query or file";
@@ -222,6 +232,7 @@ commands! {
     }
     Revisions {
         Restore "restore" "r" "restore" "Make this revision's text the latest";
+        CompareRevision "compare-revision" "~" "rows" "Show the rows and cells that have changed since this revision";
         PublishRevision "publish-revision" "P" "publish" "Make this revision the one that runs unattended";
     }
     Explorer {
@@ -297,6 +308,8 @@ commands! {
     }
     Monitor {
         CancelRun "cancel-run" "d" "cancel run" "Cancel this run, whichever process has it";
+        Reopen "reopen" "r" "reopen" "Open the rows that it failed on in the simulator, with the project as it ran";
+        ReopenLatest "reopen-latest" "e" "mend" "The same, with the project as it is now";
         RunLog "run-log" "X" "log" "Inspect its log";
         RunCharts "run-charts" "B" "charts" "Chart it among the other runs of its project or job";
     }

@@ -11,6 +11,7 @@ mod edits;
 mod errands;
 mod explorer;
 mod graph;
+mod inspecting;
 mod keys;
 mod operations;
 mod panes;
@@ -28,7 +29,7 @@ mod worker;
 
 pub use app::App;
 pub use keys::Key;
-pub use terminal::{explore, has_terminal, open};
+pub use terminal::{explore, has_terminal, open, reopen};
 
 /// What a command gives. Its error is shown to the user as it is.
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     components::Family,
     engine::{Design, Move, Part, Simulator},
-    flow::{Block, Parents, Reject, Result},
+    flow::{Block, Origin, Parents, Reject, Result},
     model::{Columns, REJECTS_PORT, plural, thousands},
 };
 
@@ -94,6 +94,15 @@ impl Sides {
         self.leading().sheet.rows.iter().position(is_wanted).into_iter().for_each(|at| self.leading().go_to(at));
     }
 
+    pub fn go_to_origin(&self, origin: &Origin) {
+        let sheet = &self.leading().sheet;
+        let is_wanted = |(at, own): (usize, &Row)| match own {
+            Row::Data { block, row } => sheet.blocks[*block as usize].origin(*row as usize) == *origin,
+            Row::Note(..) => sheet.rejected.get(&at) == Some(origin),
+        };
+        sheet.rows.iter().enumerate().position(is_wanted).into_iter().for_each(|at| self.leading().go_to(at));
+    }
+
     pub fn sheets(design: &Design, at: usize, simulator: Option<&Simulator>) -> Result<(String, [Sheet; 2])> {
         let part = &design.parts[at];
         let last = |name: &str| {
@@ -155,10 +164,13 @@ fn reason(rejects: &Block, row: usize, with_line: bool) -> String {
 /// Puts each row of a move's outputs beside the input row that it came from. A source's stand in the order of their lines.
 /// Gives that input row for each.
 fn fill(sheet: &mut Sheet, part: &Part, simulator: &Simulator, made: &Move, inputs: usize) -> Result<Vec<u32>> {
+    let is_table = part.database.is_some() && made.outputs.iter().any(|(port, ..)| port.is_none());
     let has_ports = part.ports.iter().filter(|(name, _)| name != REJECTS_PORT).count() > 1;
     let mut placed: std::collections::BTreeMap<(u64, usize), (Row, String)> = Default::default();
-    let mut rejected = 0;
-    for (port, block, parents) in &made.outputs {
+    let (mut rejected, mut origins) = (0, HashMap::new());
+    // A sink shows its rows, and not the lines that a file has for them.
+    let is_shown = |port: &Option<usize>| port.is_some() != is_table || port.is_some_and(|port| port > 0);
+    for (port, block, parents) in made.outputs.iter().filter(|(port, ..)| is_shown(port)) {
         let (block, name) =
             (simulator.block(*block)?, port.and_then(|port| part.ports.get(port)).map_or("", |(name, _)| name));
         // One table has one structure, so the rows of a port that has another are told in words.
@@ -172,6 +184,7 @@ fn fill(sheet: &mut Sheet, part: &Part, simulator: &Simulator, made: &Move, inpu
                 _ if is_foreign => Row::Note(sheet.secrets.hide(&Reject::record(&block.row(row))), Role::Quiet),
                 _ => Row::Data { block: sheet.blocks.len() as u32, row: row as u32 },
             };
+            origins.extend((name == REJECTS_PORT).then(|| (place, block.origin(row))));
             let (_, ports) = placed.entry(place).or_insert((own, String::new()));
             if has_ports && name != REJECTS_PORT {
                 *ports += &format!("{}{name}", if ports.is_empty() { "→ " } else { ", " });
@@ -190,6 +203,7 @@ fn fill(sheet: &mut Sheet, part: &Part, simulator: &Simulator, made: &Move, inpu
     });
     let filtered = placed.len() as u64 - kept - rejected;
     let parents = placed.keys().map(|(from, _)| *from as u32).collect();
+    sheet.rejected = placed.keys().enumerate().filter_map(|(at, place)| Some((at, origins.remove(place)?))).collect();
     (sheet.rows, sheet.tags) = placed.into_values().unzip();
     let is_sink = part.kind.is_some_and(|kind| kind.family == Family::Sink);
     let target = part.checked.as_ref().and_then(|checked| checked.destination()).filter(|_| is_sink);

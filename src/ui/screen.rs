@@ -152,6 +152,10 @@ impl App {
                 format!("RUNNING ·{share} {} rows · {} · {cancel} cancels", thousands(rows), running.rate(rows))
             }
             (_, Some(waited), ..) => format!("working for {:.1} s · {cancel} cancels", waited.as_secs_f32()),
+            _ if let Some(failure) = &session.reopened => {
+                let text = if session.is_bygone { ", as it ran" } else { "" };
+                format!("THE ROWS OF RUN {}{text} · {} leaves", failure.run, self.key_for(Action::StopSimulation))
+            }
             (_, _, Some(scene), _) => {
                 let mode = if session.next_trace.is_some() { "TRACING" } else { "SIMULATING" };
                 format!("{mode}, nothing is written · block {} · {} read", scene.blocks, plural(scene.rows_read, "row"))

@@ -13,9 +13,10 @@ use super::{
     stepping,
 };
 use crate::{
-    engine::{Design, Part},
+    engine::{Design, Part, Surroundings},
+    flow,
     model::{Problem, Project, Setting},
-    repository::{Document, Lock, RunRecord},
+    repository::{Document, Failure, Lock, RunRecord, Site},
 };
 
 /// Earlier and later texts, each with what the edit was.
@@ -49,6 +50,10 @@ pub struct Session {
     pub tabs: Vec<Tab>,
     /// A job's, whichever process has it.
     pub last_run: Option<RunRecord>,
+    /// The failure whose rows stand in for the sources.
+    pub reopened: Option<Failure>,
+    /// Whether the text is the one that failed, and no longer the project's.
+    pub is_bygone: bool,
 }
 
 impl Session {
@@ -70,6 +75,12 @@ impl Session {
 
     pub fn is_job(&self) -> bool {
         self.root.as_ref().is_ok_and(Setting::is_job)
+    }
+
+    pub fn surroundings(&self, site: &Site) -> flow::Result<Surroundings> {
+        self.reopened
+            .as_ref()
+            .map_or_else(|| Ok(self.document.surroundings(&[], site)), |failure| failure.surroundings(site))
     }
 
     fn adopt(&mut self, document: Document) {
@@ -113,9 +124,36 @@ impl App {
     }
 
     pub(super) fn open(&mut self, document: Document) -> Outcome {
+        self.open_with(document, None, false)?;
+        self.afterwards(dialogs::reopen_draft);
+        Ok(())
+    }
+
+    /// Opens a failed run's project on the rows that it kept, and steps to the one that failed.
+    pub(super) fn reopen(&mut self, run: i64, is_latest: bool) -> Outcome {
+        let failure = self.repository.failure(run)?;
+        let now = self.repository.reload(&failure.document);
+        let is_bygone = !is_latest && !now.as_ref().is_ok_and(|now| now.text == failure.document.text);
+        let document = if is_bygone { failure.document.clone() } else { now? };
+        let (name, origin, error) = (failure.wreck.component.clone(), failure.wreck.origin(), failure.error.clone());
+        self.dialogs.clear();
+        self.open_with(document, Some(failure), is_bygone)?;
+        self.session_mut()?.selected = Some(name.clone());
+        stepping::step_to_failure(self, name)?;
+        self.afterwards(move |app| {
+            app.session()?.sides.iter().zip(&origin).for_each(|(sides, origin)| sides.go_to_origin(origin));
+            app.notice
+                .is_none()
+                .then(|| app.say(format!("Run {run} failed here: {}", error.lines().next().unwrap_or_default())));
+            Ok(())
+        });
+        Ok(())
+    }
+
+    fn open_with(&mut self, document: Document, reopened: Option<Failure>, is_bygone: bool) -> Outcome {
         self.close()?;
         let mut session = Session {
-            lock: self.repository.lock_document(&document, false)?,
+            lock: if is_bygone { Err(String::new()) } else { self.repository.lock_document(&document, false)? },
             history: self
                 .histories
                 .remove(&document.identity())
@@ -134,15 +172,15 @@ impl App {
             next_trace: None,
             tabs: Vec::new(),
             last_run: None,
+            reopened,
+            is_bygone,
         };
         session.adopt(document);
         self.navigator.point_at(&session.document);
         (self.session, self.focus) = (Some(session), Pane::Design);
         stepping::stop(self);
         self.read_last_run()?;
-        stepping::recheck(self, None)?;
-        self.afterwards(dialogs::reopen_draft);
-        Ok(())
+        stepping::recheck(self, None)
     }
 
     /// Does something once the work in hand, such as the check after an edit, is done.
@@ -159,7 +197,7 @@ impl App {
 
     /// Notices a change made elsewhere, and a lock that was freed or taken. Says whether the text changed.
     pub(super) fn watch(&mut self) -> Outcome<bool> {
-        let Some(session) = &mut self.session else { return Ok(false) };
+        let Some(session) = self.session.as_mut().filter(|session| !session.is_bygone) else { return Ok(false) };
         if !session.lock.as_ref().is_ok_and(Lock::is_held) {
             session.lock = match self.repository.holder_of(&session.document) {
                 Some(holder) => Err(holder),
@@ -182,6 +220,10 @@ impl App {
     pub(super) fn require_lock(&mut self) -> Outcome {
         self.watch()?;
         match &self.session()?.lock {
+            _ if self.session()?.is_bygone => {
+                let [monitor, mend] = [Action::Monitor, Action::ReopenLatest].map(|action| self.key_for(action));
+                Err(format!("This is the text that failed, which has changed since. {monitor}, then {mend}, opens today's on these rows.").into())
+            }
             Ok(_) => Ok(()),
             Err(holder) => Err(format!(
                 "This project is read-only while {holder} has it. {} unlocks it.",

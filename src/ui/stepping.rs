@@ -34,6 +34,14 @@ struct Stepped {
 pub fn act(app: &mut App, action: Action) -> Outcome {
     let selected = app.session()?.selected.clone();
     match action {
+        Action::StopSimulation if app.session()?.reopened.is_some() => {
+            app.open(app.repository.reload(&app.session()?.document)?)
+        }
+        Action::Run if app.session()?.reopened.is_some() => Err(format!(
+            "These are the rows of a failed run. {} goes back to the whole project.",
+            app.key_for(Action::StopSimulation)
+        )
+        .into()),
         Action::Run => running::confirm(app),
         _ if app.is_on_job() => {
             let [open, run] = [Action::Open, Action::Run].map(|action| app.key_for(action));
@@ -212,6 +220,14 @@ pub fn bring_rows(app: &mut App, name: String) -> Outcome {
     })
 }
 
+/// Steps a component over its first block or, where it is not ready, brings that block before it.
+pub fn step_to_failure(app: &mut App, name: String) -> Outcome {
+    simulate(app, move |simulator| {
+        simulator.step(simulator.plan().position(&name).map_or(Stride::All, Stride::On))?;
+        Ok(Stepped::default())
+    })
+}
+
 /// Steps a component once more, and then on until it has given this many rows.
 pub fn bring_more_rows(app: &mut App, name: String, rows: u64) -> Outcome {
     simulate(app, move |simulator| {
@@ -248,8 +264,9 @@ fn simulate(app: &mut App, work: impl FnOnce(&mut Simulator) -> Outcome<Stepped>
 /// Checks the text as it is now, and brings a simulation to the same place under it.
 pub fn recheck(app: &mut App, reread: Option<String>) -> Outcome {
     let (document, site) = (app.session()?.document.clone(), app.repository.site.clone());
+    let surroundings = app.session()?.surroundings(&site)?;
     update(app, move |bench| {
-        let surroundings = Surroundings { cancel: bench.cancel.clone(), ..document.surroundings(&[], &site) };
+        let surroundings = Surroundings { cancel: bench.cancel.clone(), ..surroundings };
         let design = jobs::check(&document, &surroundings, &site);
         let design = bench.design.insert(Arc::new(design.unwrap_or_default()));
         bench

@@ -53,6 +53,11 @@ pub fn explore(repository: Repository, source: &str, is_file: bool) -> Result<()
     serve(repository, None, |app| super::explorer::open_on(app, source, is_file))
 }
 
+/// Opens the simulator on the rows that a run failed on.
+pub fn reopen(repository: Repository, run: i64, is_latest: bool) -> Result<()> {
+    serve(repository, None, |app| app.reopen(run, is_latest))
+}
+
 fn serve(
     repository: Repository,
     document: Option<Document>,

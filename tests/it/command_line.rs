@@ -138,7 +138,12 @@ fn eval_prints_as_a_text_sink_would() {
 fn every_sample_runs() {
     let place = Place::copy_of(&in_checkout("samples"));
     for name in place.files().into_keys().filter(|name| name.ends_with(".toml")) {
-        place.rowstep(&["run", &name]).is(if name == "bad-rows.toml" { 3 } else { 0 }, "Wrote");
+        let (code, said) = match &*name {
+            "bad-rows.toml" => (3, "Wrote"),
+            "failing.toml" => (1, "orders.csv line 43"),
+            _ => (0, "Wrote"),
+        };
+        place.rowstep(&["run", &name]).is(code, said);
     }
     assert!(place.read("out-priced.csv").contains("\n1,ANVIL,3,12.50,"));
 }

@@ -5,9 +5,13 @@ mod cases;
 mod command_line;
 mod databases;
 mod files;
+#[cfg(feature = "grid")]
+mod grid;
+mod inspecting;
 mod jobs;
 mod layers;
 mod mailbox;
+mod manual;
 mod place;
 mod reference;
 mod scripting;

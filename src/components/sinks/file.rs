@@ -1,10 +1,10 @@
 //! What every sink of a file does, whatever its format.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use crate::{
     components::Settings,
-    flow::{self, Checked, Destination, Emit, Run, Step, Store, Target, describe_io, each_block},
+    flow::{self, Checked, Destination, Emit, Error, Rehearsal, Run, Step, Store, Target, describe_io, each_block},
     formats::{Landing, Writer},
     model::{Columns, Problem, Problems, Property, Shape},
 };
@@ -87,5 +87,19 @@ impl Destination for Writable {
 
     fn open(&self, _: &Run, _: flow::Terms) -> flow::Result<Box<dyn Target>> {
         self.writer.open(Landing::for_sink(&self.name, &self.store)?)
+    }
+
+    fn rehearse(&self, _: &Run, _: flow::Terms, folder: &Path) -> flow::Result<Rehearsal> {
+        let real = if let Store::File(path) = &self.store { Some(path) } else { None };
+        let copy = folder.join(Path::new(&self.name).file_name().unwrap_or_default());
+        if let Some(real) = real.filter(|real| real.is_file() || !real.exists()) {
+            let access = if real.exists() { real } else { real.parent().unwrap_or(real) };
+            rustix::fs::access(access, rustix::fs::Access::WRITE_OK)
+                .map_err(Into::into)
+                .and_then(|()| if self.appends && real.exists() { std::fs::copy(real, &copy) } else { Ok(0) })
+                .map_err(|error| Error::io(&self.name, &error))?;
+        }
+        let target = self.writer.open(Landing::for_sink(&self.name, &Store::File(copy.clone()))?)?;
+        Ok(Rehearsal::Copied(target, Some(copy).filter(|_| !self.appends && real.is_some_and(|real| real.is_file()))))
     }
 }

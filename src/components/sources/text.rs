@@ -9,7 +9,7 @@ use crate::{
         delimiting::{ESCAPE, NULL, QUOTE},
         settings::Placing,
     },
-    flow::{self, Block, Cancel, Error, Run},
+    flow::{self, Block, Cancel, Emit, Error, Run},
     formats::{
         InputFile, Reader,
         text::{Dialect, Fixed, Layout, Parser, RecordType, Rows, Scanner, Syntax},
@@ -106,9 +106,8 @@ struct Text {
 }
 
 fn record_type(Entry { key, value }: &Entry, syntax: &Syntax) -> Result<RecordType, Problems> {
-    let mut columns = syntax
-        .fitting(Placing::Position.columns_of(value))
-        .map_err(|problems| problems.under(key).under("records"))?;
+    let mut columns =
+        syntax.fitting(Placing::Position.columns_of(value)).map_err(|problems| problems.under(key).under("records"))?;
     let whole = Slot { start: 1, end: usize::MAX, is_implied: false };
     columns
         .extend(columns.is_empty().then(|| Declared { slot: Some(whole), ..Column::new("text", Type::Text).into() }));
@@ -163,6 +162,42 @@ pub fn read_whole(name: &str, base: &Path, names: &[&str]) -> flow::Result<Vec<B
         }
     }
     Ok(blocks)
+}
+
+/// Rows that stand in a project's text, with commas and a header. A column has the type that follows a colon in its
+/// heading, or else that of the `known` column of its name.
+pub fn read_inline(name: &str, text: &str, known: &[Declared], habits: &Habits) -> flow::Result<(Columns, Vec<Emit>)> {
+    let kept = tempfile::NamedTempFile::new().and_then(|kept| std::fs::write(&kept, text).map(|()| kept));
+    let kept = kept.map_err(|error| Error::io(name, &error))?;
+    let file = InputFile::at(name.to_owned(), kept.path().to_owned())?;
+    let mut dialect = Dialect {
+        delimiter: Some(Syntax::default().delimiter),
+        skip_rows: Some(0),
+        has_header: Some(true),
+        ..Dialect::default()
+    };
+    let mut columns = Vec::new();
+    for Declared { column: heading, .. } in declared(&open(&file, &dialect)?.1) {
+        let typed = heading
+            .name
+            .rsplit_once(':')
+            .and_then(|(name, ty)| Some(Declared::from(Column::new(name, ty.parse().ok()?))));
+        let known = || known.iter().find(|own| own.column.name.eq_ignore_ascii_case(&heading.name)).cloned();
+        let Declared { column, format, .. } = typed.or_else(known).unwrap_or(heading.clone().into());
+        dialect.listed.push(Declared { format, ..Column::new(heading.name, column.ty).into() });
+        columns.push(column);
+    }
+    let ((mut scanner, layout), columns) = (open(&file, &dialect)?, columns.into_iter().collect::<Columns>());
+    let (syntax, mut emits) = (layout.syntax, Vec::new());
+    let parser = Parser::new(name, layout, &dialect, habits, false, None);
+    while !scanner.is_finished() {
+        let mut emit = parser.parse(&scanner.records(Run::RUN_BLOCK, &syntax, columns.len() == 1)?)?;
+        for (_, output) in &mut emit.outputs {
+            output.block = output.block.with(columns.clone(), output.block.arrays().to_vec())?;
+        }
+        emits.push(emit);
+    }
+    Ok((columns, emits))
 }
 
 /// The first rows of a source of fixed width as they stand in its file, and how positions count in them.

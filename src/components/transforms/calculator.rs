@@ -1,12 +1,15 @@
 //! `calculator`: Lua rules that change columns and add new ones, row by row.
 
-use std::sync::Arc;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use crate::{
     components::{Component, Family, INPUT, Kind, Settings, prepare},
-    flow::{self, Block, Checked, Emit, Error, Input, Loading, Next, Occasion, Run, Step, Work},
+    flow::{self, Block, Checked, Derivation, Emit, Error, Input, Loading, Next, Occasion, Run, Step, Touch, Work},
     model::{Columns, Declared, Problem, Problems, Property, Shape},
-    rules::{Program, Refs, Table},
+    rules::{Program, Refs, Table, rule_spans},
 };
 
 pub const KIND: Kind = Kind {
@@ -71,6 +74,7 @@ impl Component for Calculator {
             }
         }
         Ok(Arc::new(Rules {
+            feeders: program.columns().names().map(str::to_owned).zip(program.feeders()).collect(),
             deeds: program.deeds(),
             detour: program.detour().map(|detour| detour.under("rules")),
             calculator: self,
@@ -84,6 +88,8 @@ impl Component for Calculator {
 
 struct Rules {
     calculator: Calculator,
+    /// By each column that the rules set, the input columns that it depends on.
+    feeders: BTreeMap<String, BTreeSet<usize>>,
     deeds: Vec<&'static str>,
     detour: Option<Problem>,
     input: Columns,
@@ -108,6 +114,11 @@ impl Checked for Rules {
 
     fn deeds(&self) -> Vec<&'static str> {
         self.deeds.clone()
+    }
+
+    fn derivation(&self, column: &str) -> Derivation {
+        let named = |feeders: &BTreeSet<usize>| feeders.iter().map(|at| (0, self.input[*at].name.clone())).collect();
+        self.feeders.get(column).map_or(Derivation::Passed, |feeders| Derivation::From(named(feeders)))
     }
 
     fn open(self: Arc<Self>, run: &Run) -> flow::Result<Box<dyn Step>> {
@@ -145,6 +156,19 @@ struct Calculating {
 }
 
 impl Step for Calculating {
+    fn explain(&self, row: &Block, occasion: &Occasion) -> flow::Result<Vec<Touch>> {
+        let (text, Some(program)) = (&self.rules.calculator.rules, &self.program) else { return Ok(Vec::new()) };
+        let touch = |(span, result): (std::ops::Range<usize>, crate::rules::RuleResult)| {
+            let code = text[span].lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("--"));
+            let code = code.collect::<Vec<_>>().join(" ");
+            match result {
+                Ok(values) => Touch { text: code, values },
+                Err(_) => format!("{code} fails").into(),
+            }
+        };
+        Ok(rule_spans(text).unwrap_or_default().into_iter().zip(program.trace(row, occasion)?).map(touch).collect())
+    }
+
     fn step(&mut self, input: Input, out: &mut Vec<Work>) -> flow::Result<Next> {
         match (input, self.program.clone()) {
             (Input::Block(_, block), Some(program)) => {

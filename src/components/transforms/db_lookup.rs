@@ -219,6 +219,10 @@ impl Checked for Finding {
         vec![self.joining.columns.clone()]
     }
 
+    fn derivation(&self, column: &str) -> flow::Derivation {
+        self.joining.derivation(column, None)
+    }
+
     fn consults(&self) -> Option<Store> {
         (matches!(self.way, Way::Dynamic(..)) || !self.after.is_empty()).then(|| self.query.database.store.clone())
     }
@@ -338,6 +342,10 @@ struct Looking {
 }
 
 impl Step for Looking {
+    fn explain(&self, row: &Block, _: &flow::Occasion) -> flow::Result<Vec<flow::Touch>> {
+        Ok(self.finding.joining.touch(row, &format!("is looked up in {}", self.finding.query.database.name())))
+    }
+
     fn step(&mut self, input: Input, out: &mut Vec<Work>) -> flow::Result<Next> {
         match (input, &mut self.source) {
             (Input::End(_), _) => return Ok(Next::Done),

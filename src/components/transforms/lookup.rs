@@ -5,7 +5,10 @@ use std::sync::Arc;
 use super::misses::{DUPLICATES, Joining, Misses, ON_MISS, check_pair, duplicates};
 use crate::{
     components::{Component, Family, INPUT, Kind, Settings, prepare},
-    flow::{self, Checked, Duplicates, Input, Keyed, Keying, Loading, Next, Run, Step, Work},
+    flow::{
+        self, Block, Checked, Derivation, Duplicates, Input, Keyed, Keying, Loading, Next, Occasion, Run, Step, Touch,
+        Work,
+    },
     model::{Columns, Problem, Problems, Property, Shape},
 };
 
@@ -110,6 +113,10 @@ impl Checked for Keys {
         input == TABLE
     }
 
+    fn derivation(&self, column: &str) -> Derivation {
+        self.joining.derivation(column, Some(TABLE))
+    }
+
     fn open(self: Arc<Self>, _: &Run) -> flow::Result<Box<dyn Step>> {
         Ok(Box::new(Looking { loading: Some(Loading::new(&self.table, &self.keying)), keys: self, table: None }))
     }
@@ -122,6 +129,12 @@ struct Looking {
 }
 
 impl Step for Looking {
+    fn explain(&self, row: &Block, _: &Occasion) -> flow::Result<Vec<Touch>> {
+        let joining = &self.keys.joining;
+        let is_miss = self.table.as_ref().is_none_or(|table| table.find_all(row, &joining.keys, None) == [table.miss]);
+        Ok(joining.touch(row, if is_miss { "is not in the table" } else { "is in the table" }))
+    }
+
     fn step(&mut self, input: Input, out: &mut Vec<Work>) -> flow::Result<Next> {
         match (input, self.table.clone()) {
             (Input::Block(_, block), Some(table)) => {

@@ -4,7 +4,7 @@ use arrow_array::ArrayRef;
 
 use crate::{
     components::Settings,
-    flow::{self, Block, Builder, Duplicates, Emit, Misfit, described_key},
+    flow::{self, Block, Builder, Derivation, Duplicates, Emit, Misfit, Touch, described_key, spelt_row},
     model::{Column, Columns, Problem, Problems, Property, Shape, Value},
 };
 
@@ -122,6 +122,21 @@ impl Misses {
 }
 
 impl Joining {
+    /// `table` is the input that the added columns come from, if one is.
+    pub fn derivation(&self, column: &str, table: Option<usize>) -> Derivation {
+        let Some(at) = self.places.iter().position(|at| self.columns[*at].name == column) else {
+            return Derivation::Passed;
+        };
+        let keys = self.keys.iter().map(|key| (0, self.columns[*key].name.clone()));
+        Derivation::From(table.map(|table| (table, self.added[at].name.clone())).into_iter().chain(keys).collect())
+    }
+
+    /// The lookup of a block's one row.
+    pub fn touch(&self, row: &Block, outcome: &str) -> Vec<Touch> {
+        let key = spelt_row(self.keys.iter().map(|at| (&*row.columns()[*at].name, row.cells(*at).get(0))));
+        vec![format!("{key} {outcome}").into()]
+    }
+
     /// `found` stands row for row beside `block`, with the defaults for each miss. `misfits` ascend.
     pub fn emit(
         &self,

@@ -2,6 +2,7 @@
 
 pub mod calculator;
 pub mod character_mapper;
+pub mod check;
 pub mod db_lookup;
 pub mod lookup;
 mod misses;

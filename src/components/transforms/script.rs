@@ -124,6 +124,10 @@ impl Checked for Scripted {
         self.program.deeds()
     }
 
+    fn derivation(&self, _: &str) -> flow::Derivation {
+        flow::Derivation::Scripted
+    }
+
     fn open(self: Arc<Self>, run: &Run) -> flow::Result<Box<dyn Step>> {
         let (asker, occasion) =
             (self.database.as_ref().map(|database| Asker::new(database, &[], run)), run.occasion.clone());

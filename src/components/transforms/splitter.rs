@@ -4,7 +4,9 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
     components::{Component, Family, INPUT, Kind, Settings, prepare},
-    flow::{self, Block, Checked, Emit, Misfit, Occasion, Output, Reject, Run, Step, each_block},
+    flow::{
+        self, Block, Checked, Emit, Input, Misfit, Next, Occasion, Output, Reject, Run, Step, Touch, Work, each_block,
+    },
     model::{Columns, Entry, Problem, Problems, Property, Shape},
     rules::{Program, Refs},
 };
@@ -54,13 +56,15 @@ impl Component for Splitter {
             let condition = problems.keep(condition.transpose().map_err(|found| found.under(&name))).flatten();
             (name, condition)
         };
+        let texts = self.ports.iter().map(|(_, text)| text.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
         let ports = self.ports.into_iter().map(port).collect();
-        problems.under("ports").or(Arc::new(Conditions { ports, columns: inputs[0].clone() }))
+        problems.under("ports").or(Arc::new(Conditions { ports, texts, columns: inputs[0].clone() }))
     }
 }
 
 struct Conditions {
     ports: Vec<(String, Option<Program>)>,
+    texts: Vec<String>,
     columns: Columns,
 }
 
@@ -110,6 +114,26 @@ impl Checked for Conditions {
     }
 
     fn open(self: Arc<Self>, run: &Run) -> flow::Result<Box<dyn Step>> {
-        Ok(each_block(run, move |block, occasion| self.split(block, occasion)))
+        let own = self.clone();
+        Ok(Box::new(Splitting(self, each_block(run, move |block, occasion| own.split(block, occasion)))))
+    }
+}
+
+struct Splitting(Arc<Conditions>, Box<dyn Step>);
+
+impl Step for Splitting {
+    fn step(&mut self, input: Input, out: &mut Vec<Work>) -> flow::Result<Next> {
+        self.1.step(input, out)
+    }
+
+    fn explain(&self, row: &Block, occasion: &Occasion) -> flow::Result<Vec<Touch>> {
+        let conditions = self.0.ports.iter().zip(&self.0.texts);
+        let touch = |((name, condition), text): (&(String, Option<Program>), &String)| {
+            Some(condition.as_ref()?.run(row, occasion).map(|outcome| match outcome.misfits.is_empty() {
+                true => format!("{name}: {text} is {}", outcome.answers().value(0)).into(),
+                false => format!("{name}: {text} fails").into(),
+            }))
+        };
+        conditions.filter_map(touch).collect()
     }
 }

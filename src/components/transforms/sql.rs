@@ -82,6 +82,10 @@ impl Checked for Planned {
         vec![self.query.columns.clone()]
     }
 
+    fn derivation(&self, _: &str) -> flow::Derivation {
+        flow::Derivation::Queried
+    }
+
     fn open(self: Arc<Self>, run: &Run) -> flow::Result<Box<dyn Step>> {
         let (block_size, cancel) = (run.rows_per_block(self.sql.block_size), run.cancel.clone());
         Ok(Box::new(Working { planned: self, inputs: vec![Gathering::default()], result: None, block_size, cancel }))

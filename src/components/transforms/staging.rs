@@ -167,6 +167,10 @@ impl Checked for Stageable {
             .collect()
     }
 
+    fn derivation(&self, _: &str) -> flow::Derivation {
+        flow::Derivation::Queried
+    }
+
     fn open(self: Arc<Self>, run: &Run) -> flow::Result<Box<dyn Step>> {
         let staging =
             Staging::new(&self.query, self.statement.clone(), &self.loads, run, run.rows_per_block(self.block_size));

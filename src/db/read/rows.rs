@@ -47,6 +47,7 @@ enum Way {
 pub struct Rows {
     reading: Reading,
     way: Way,
+    first_stretch: u64,
     cancel: Cancel,
     queue: Arc<(Mutex<Queue>, Condvar)>,
 }
@@ -62,7 +63,9 @@ impl Query {
     ) -> Result<Rows> {
         let (reading, database) = (Reading { query: self.clone(), statement, block_size, index }, &self.database);
         if run.mode == Mode::Simulation {
-            return Ok(Rows::new(reading, Way::Stretches(0), &run.cancel));
+            let mut rows = Rows::new(reading, Way::Stretches(0), &run.cancel);
+            rows.first_stretch = if run.is_unbroken { u64::MAX } else { FIRST_STRETCH };
+            return Ok(rows);
         }
         let snapshot = run.shared(&database.store, || {
             Ok(Snapshot { connection: database.reader(&[], &run.cancel)?.into(), waiting: 0.into() })
@@ -87,7 +90,7 @@ impl Query {
 
 impl Rows {
     fn new(reading: Reading, way: Way, cancel: &Cancel) -> Rows {
-        Rows { reading, way, cancel: cancel.clone(), queue: Arc::default() }
+        Rows { reading, way, first_stretch: FIRST_STRETCH, cancel: cancel.clone(), queue: Arc::default() }
     }
 
     pub(super) fn all(reading: Reading, connection: &mut dyn Connection, cancel: &Cancel) -> Answer<Rows> {
@@ -153,7 +156,7 @@ impl Rows {
                 &mut Way::Stretches(read) => self.read(
                     &mut *query.database.reader(&query.stand_ins, &self.cancel)?,
                     read,
-                    FIRST_STRETCH.max(read * 4),
+                    self.first_stretch.max(read * 4),
                 ),
                 Way::Through(transaction) => transaction.clone().with(|connection| self.read(connection, 0, u64::MAX)),
             };

@@ -1,6 +1,6 @@
 //! The deletes of a script, which are done in the run's transaction once the script has ended.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc, time::Duration};
 
 use super::{Action, Load, Loads, Transaction};
 use crate::{
@@ -8,7 +8,10 @@ use crate::{
         Database, Statement, Table,
         connection::{Answer, Fault},
     },
-    flow::{Block, Deletion, Destination, Error, Fate, Rename, Result, Run, Share, Store, Target, Terms},
+    flow::{
+        Block, Cancel, Deletion, Destination, Difference, Error, Fate, Rehearsal, Rename, Result, Run, Share, Store,
+        Target, Terms,
+    },
     model::plural,
 };
 
@@ -39,8 +42,8 @@ impl Destination for Deletions {
         self.loads.shares()
     }
 
-    fn has_receipt(&self, receipt: &str, cancel: &crate::flow::Cancel) -> Result<bool> {
-        self.loads.has_receipt(receipt, cancel)
+    fn has_receipt(&self, receipt: &str, idle_limit: Option<Duration>, cancel: &Cancel) -> Result<bool> {
+        self.loads.has_receipt(receipt, idle_limit, cancel)
     }
 
     fn label(&self) -> String {
@@ -55,6 +58,10 @@ impl Destination for Deletions {
         let (transaction, claims) = self.loads.claim(run, &terms)?;
         let tables = self.names.iter().cloned().zip(self.loads.loads.iter().cloned()).collect();
         Ok(Box::new(Deleter { transaction, claims, tables, waiting: Vec::new(), counts: vec![0; self.names.len()] }))
+    }
+
+    fn rehearse(&self, run: &Run, terms: Terms, _: &Path) -> Result<Rehearsal> {
+        self.loads.rehearsal(|| self.open(run, terms))
     }
 }
 
@@ -123,6 +130,16 @@ impl Target for Deleter {
 
     fn prepare(&mut self) -> Result<Option<Rename>> {
         self.transaction.state().prepare().map(|()| None).map_err(|fault| self.failed(fault))
+    }
+
+    fn difference(&mut self) -> Result<Option<Difference>> {
+        let mut all = Difference::default();
+        for claim in self.claims.clone() {
+            let own = self.transaction.difference(claim).map_err(|fault| self.failed(fault))?.unwrap_or_default();
+            (all.removed, all.changed) = (all.removed + own.removed, all.changed + own.changed);
+            all.examples.extend(own.examples);
+        }
+        Ok(Some(all))
     }
 
     fn commit(self: Box<Self>) -> Result<()> {

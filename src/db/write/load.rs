@@ -1,11 +1,11 @@
 //! What a sink is to do to its table.
 
-use std::{sync::Arc, time::Duration};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use super::{History, Transaction, Writer, marks::Marks};
 use crate::{
     db::{Database, Statement, Table, TableColumn},
-    flow::{Destination, Ledger, Result, Run, Share, Store, Target, Terms},
+    flow::{Cancel, Destination, Ledger, Rehearsal, Result, Run, Share, Store, Target, Terms},
     model::Problem,
 };
 
@@ -50,6 +50,12 @@ pub struct Manner {
     pub marks_schema: Option<String>,
     /// How long the server waits for a writer that has frozen.
     pub idle_limit: Duration,
+}
+
+impl Manner {
+    pub(super) fn has_own_sql(&self) -> bool {
+        !self.before.is_empty() || !self.after.is_empty()
+    }
 }
 
 impl Default for Manner {
@@ -178,6 +184,17 @@ impl Loads {
         Loads { marks: first.marks(), loads: [first].into_iter().chain(others).collect() }
     }
 
+    /// A dry run of a target that loads these tables.
+    pub(super) fn rehearsal(&self, open: impl FnOnce() -> Result<Box<dyn Target>>) -> Result<Rehearsal> {
+        Ok(match &self.loads[..] {
+            all if all.iter().any(|load| !load.table.can_roll_back) => Rehearsal::Skipped("its table cannot roll back"),
+            all if all.iter().any(|load| load.creates && !load.database.dialect.is_native()) => {
+                Rehearsal::Skipped("its table would have to be made for real")
+            }
+            _ => Rehearsal::Undone(open()?),
+        })
+    }
+
     /// Joins the run's transaction, and gives the numbers of its claims there.
     pub(super) fn claim(&self, run: &Run, terms: &Terms) -> Result<(Arc<Transaction>, std::ops::Range<usize>)> {
         let database = &self.loads[0].database;
@@ -208,8 +225,9 @@ impl Destination for Loads {
         self.loads.iter().map(share).collect()
     }
 
-    fn has_receipt(&self, receipt: &str, cancel: &crate::flow::Cancel) -> Result<bool> {
-        self.loads[0].receipts().has(receipt, cancel)
+    fn has_receipt(&self, receipt: &str, idle_limit: Option<Duration>, cancel: &Cancel) -> Result<bool> {
+        let own = self.loads[0].manner.idle_limit;
+        self.loads[0].receipts().has(receipt, idle_limit.map_or(own, |limit| limit.min(own)), cancel)
     }
 
     fn ledger(&self) -> Option<&dyn Ledger> {
@@ -234,5 +252,9 @@ impl Destination for Loads {
 
     fn open(&self, run: &Run, terms: Terms) -> Result<Box<dyn Target>> {
         Ok(Box::new(Writer::claimed(&self.claim(run, &terms)?.0, &self.loads[0])))
+    }
+
+    fn rehearse(&self, run: &Run, terms: Terms, _: &Path) -> Result<Rehearsal> {
+        self.rehearsal(|| self.open(run, terms))
     }
 }

@@ -9,6 +9,7 @@ mod load;
 mod marks;
 mod merge;
 mod receipts;
+mod rehearsal;
 mod screens;
 mod script;
 mod sift;

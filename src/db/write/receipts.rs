@@ -3,7 +3,6 @@
 
 use std::time::Duration;
 
-use super::Manner;
 use crate::{
     db::{
         Database, Statement, Table, TableName,
@@ -85,10 +84,10 @@ impl Receipts {
         Ok(())
     }
 
-    pub fn has(&self, id: &str, cancel: &Cancel) -> Result<bool> {
+    pub fn has(&self, id: &str, idle_limit: Duration, cancel: &Cancel) -> Result<bool> {
         let look = |connection: &mut dyn Connection| {
             connection.begin(Access::Write)?;
-            Receipts::hold(connection, id, Manner::default().idle_limit)?;
+            Receipts::hold(connection, id, idle_limit)?;
             let found = connection.has(&self.table.name)?.then(|| self.take(connection, id)).transpose()?;
             connection.rollback().map(|()| matches!(found, Some(Found::Whole(_))))
         };

@@ -7,6 +7,7 @@ use super::{
     emptying::{self, Emptied},
     indexes,
     receipts::{Found, Receipts},
+    rehearsal::{Reach, Snapshots},
     stage::Stage,
 };
 use crate::{
@@ -14,7 +15,7 @@ use crate::{
         Database, Statement, Table,
         connection::{Access, Answer, Blame, Connection, Fault, Ticker},
     },
-    flow::{Cancel, Result, Run, Terms, locked},
+    flow::{Cancel, Difference, Result, RowSet, Run, Terms, locked},
 };
 
 pub const IN_DOUBT: &str = "this was during the commit, so the load may have landed";
@@ -55,6 +56,7 @@ pub(super) struct Claim {
     pub stage: Option<Stage>,
     /// SQL that makes the indexes which were dropped for the load.
     indexes: Vec<String>,
+    pub snapshots: Snapshots,
 }
 
 pub(super) struct State {
@@ -65,6 +67,7 @@ pub(super) struct State {
     made: Vec<String>,
     scratch: Vec<String>,
     pub is_partial: bool,
+    pub is_dry: bool,
     receipt: Option<String>,
     idle_limit: Option<std::time::Duration>,
 }
@@ -80,8 +83,9 @@ impl Transaction {
             made,
             scratch,
             is_partial: false,
+            is_dry: run.is_dry,
             receipt: run.receipt.clone(),
-idle_limit: run.idle_limit,
+            idle_limit: run.idle_limit,
         };
         Ok(Transaction {
             pulse: OnceLock::new(),
@@ -99,6 +103,7 @@ idle_limit: run.idle_limit,
             emptied: Emptied::default(),
             stage: None,
             indexes: Vec::new(),
+            snapshots: Snapshots::default(),
         };
         self.state().claims.push(claim);
     }
@@ -133,11 +138,43 @@ idle_limit: run.idle_limit,
             state.connection.begin(Access::Write)?;
         }
         state.take_receipt()?;
-        state.lock_tables()
+        state.lock_tables()?;
+        for at in 0..state.claims.len() {
+            state.claims[at].snapshots.before = state.snapshot(at, &[Reach::Slice, Reach::All], None, &self.cancel)?;
+        }
+        Ok(())
+    }
+
+    /// For a dry run that is prepared.
+    pub(super) fn difference(&self, claim: usize) -> Answer<Option<Difference>> {
+        let mut state = self.state();
+        let after = state.snapshot(claim, &[Reach::Slice, Reach::All], None, &self.cancel)?;
+        let Claim { load, snapshots, .. } = &mut state.claims[claim];
+        snapshots.after = after.or(snapshots.after.take());
+        load.difference(snapshots, &self.cancel)
     }
 }
 
 impl State {
+    /// Where DDL commits, so may a user's statement, which a dry run therefore leaves out.
+    pub fn skips_own_sql(&self) -> bool {
+        self.is_dry && !self.connection.dialect().rolls_back_ddl()
+    }
+
+    /// In a dry run, the rows that a claim can change, if it has one of these reaches.
+    pub fn snapshot(
+        &mut self,
+        claim: usize,
+        reaches: &[Reach],
+        stage: Option<&Stage>,
+        cancel: &Cancel,
+    ) -> Answer<Option<RowSet>> {
+        let has_own_sql = !self.skips_own_sql() && self.claims.iter().any(|claim| claim.load.manner.has_own_sql());
+        let load = &self.claims[claim].load;
+        let reach = Some(load.reach(has_own_sql)).filter(|reach| self.is_dry && reaches.contains(reach));
+        reach.map(|reach| load.snapshot(&mut *self.connection, reach, stage, cancel)).transpose()
+    }
+
     fn idle_limit(&self) -> std::time::Duration {
         self.claims.iter().map(|claim| claim.load.manner.idle_limit).chain(self.idle_limit).min().unwrap_or_default()
     }
@@ -190,7 +227,9 @@ impl State {
         let (dialect, idle_limit) = (self.connection.dialect(), self.idle_limit());
         for Claim { load, terms, stage, .. } in &mut self.claims {
             let (connection, marks) = (&mut *self.connection, load.marks());
-            if load.creates && !connection.has(&load.table.name)? {
+            if self.is_dry && load.creates && !dialect.rolls_back_ddl() {
+                connection.run(&load.table.definition(dialect).replacen("TABLE", "TEMPORARY TABLE", 1))?;
+            } else if load.creates && !connection.has(&load.table.name)? {
                 // Whatever the marks say was delivered has gone with the old table.
                 marks.forget_target(connection)?;
                 self.made.extend(
@@ -235,7 +274,7 @@ impl State {
             }
             self.claims[claim].emptied = emptying::empty(&mut *self.connection, &load.table, slice.as_ref())?;
         }
-        if load.manner.defers_indexes {
+        if load.manner.defers_indexes && !self.is_dry {
             self.claims[claim].indexes = indexes::drop_plain(&mut *self.connection, &load.table)?;
         }
         Ok(())
@@ -248,6 +287,9 @@ impl State {
     }
 
     fn run_own_sql(&mut self, property: &str, of: impl Fn(&Load) -> &[Statement]) -> Answer<()> {
+        if self.skips_own_sql() {
+            return Ok(());
+        }
         for Claim { load, .. } in &self.claims {
             for (statement, number) in of(load).iter().zip(1..) {
                 let place = |fault: Fault| Fault {
@@ -291,6 +333,8 @@ impl State {
     pub fn commit(&mut self) -> Answer<()> {
         if self.phase == Phase::Committed {
             return Ok(());
+        } else if self.is_dry {
+            return Err(Fault::other("a dry run commits nothing"));
         }
         self.connection.insist();
         self.connection.commit().map_err(|fault| match fault.blame {

@@ -6,13 +6,14 @@ use super::{
     Action, Load, Transaction,
     ancestry::Ancestry,
     merge::dropped,
+    rehearsal::{Reach, Snapshots},
     sift::sift,
     stage::{Batch, Outcome, ROW_BITS, Stage, State},
     transaction::Progress,
 };
 use crate::{
     db::connection::{Answer, Connection, Fault},
-    flow::{Block, Builder, Error, Fate, Mark, MarkKey, Misfit, Rename, Result, Spool, Target},
+    flow::{Block, Builder, Difference, Error, Fate, Mark, MarkKey, Misfit, Rename, Result, RowSet, Spool, Target},
     model::{Type, Value},
 };
 
@@ -25,6 +26,7 @@ pub struct Writer {
     transaction: Arc<Transaction>,
     claim: usize,
     load: Arc<Load>,
+    commit_every: Option<usize>,
     stage: Option<Stage>,
     outcome: Outcome,
     /// How many more refusals the run would bear. Nothing once there are too many.
@@ -47,6 +49,7 @@ impl Writer {
             transaction: transaction.clone(),
             claim,
             load: load.clone(),
+            commit_every: load.manner.commit_every.filter(|_| !state.is_dry),
             stage: None,
             outcome: Outcome::default(),
             room: Some(state.claims[claim].terms.tolerance),
@@ -173,7 +176,7 @@ impl Writer {
     fn take(&mut self, rows: &Block) -> Answer<()> {
         let (first, refused) = (self.written, self.outcome.refused.len());
         self.written += rows.len() as u64;
-        let is_due = self.load.manner.commit_every.is_some_and(|every| self.written.is_multiple_of(every as u64));
+        let is_due = self.commit_every.is_some_and(|every| self.written.is_multiple_of(every as u64));
         if self.room.is_none() {
             return Ok(());
         } else if self.load.table.refers_to_itself() {
@@ -195,7 +198,7 @@ impl Writer {
 
     fn write_all(&mut self, rows: &Block) -> Answer<()> {
         self.transaction.state().start(self.claim)?;
-        let (every, mut at) = (self.load.manner.commit_every.unwrap_or(usize::MAX), 0);
+        let (every, mut at) = (self.commit_every.unwrap_or(usize::MAX), 0);
         while at < rows.len() {
             let end = rows.len().min(at.saturating_add(every - (self.written % every as u64) as usize));
             self.take(&rows.slice(at..end))?;
@@ -214,13 +217,24 @@ impl Writer {
         }
     }
 
+    /// In a dry run, the rows with the staged keys. Without a stage no row has come, and none changes.
+    fn snapshot(&self) -> Answer<Option<RowSet>> {
+        let of = |stage| {
+            self.transaction.state().snapshot(self.claim, &[Reach::Keys], Some(stage), &self.transaction.cancel)
+        };
+        self.stage.as_ref().map_or(Ok(None), of)
+    }
+
     fn end(&mut self) -> Answer<u64> {
         let (load, emptying) = (self.load.clone(), "a replace would leave nothing in place of the old ones");
         self.check_harm(emptying, (matches!(load.action, Action::Replace(_)) && !load.table.can_roll_back).into())?;
         self.transaction.state().start(self.claim)?;
         if load.needs_all_rows() && self.room.is_some() {
-            let refused = self.outcome.refused.len();
+            let (refused, before) = (self.outcome.refused.len(), self.snapshot()?);
             self.settle(false)?;
+            if let Some(after) = self.snapshot()? {
+                self.transaction.state().claims[self.claim].snapshots = Snapshots { before, after: Some(after) };
+            }
             self.room = self.room.and_then(|room| room.checked_sub((self.outcome.refused.len() - refused) as u64));
         }
         let deleted = self.transaction.state().claims[self.claim].emptied.rows;
@@ -291,12 +305,23 @@ impl Target for Writer {
             .map_err(|fault| self.failed(fault))
     }
 
+    fn remarks(&self) -> Vec<String> {
+        let is_skipped = self.load.manner.has_own_sql() && self.transaction.state().skips_own_sql();
+        Vec::from_iter(
+            is_skipped.then(|| "`pre_sql` and `post_sql` were left out, since this database may commit them".into()),
+        )
+    }
+
     fn is_partial(&self) -> bool {
         self.transaction.state().is_partial
     }
 
     fn prepare(&mut self) -> Result<Option<Rename>> {
         self.transaction.state().prepare().map(|()| None).map_err(|fault| fault.at(self.load.database.name()))
+    }
+
+    fn difference(&mut self) -> Result<Option<Difference>> {
+        self.transaction.difference(self.claim).map_err(|fault| self.failed(fault))
     }
 
     fn commit(self: Box<Self>) -> Result<()> {

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::tape::{Tapes, step_now};
 use crate::{
     engine::{Plan, Tally},
-    flow::{Emit, Error, Input, Next, Parents, Result, Spool, Step},
+    flow::{Block, Emit, Error, Input, Next, Occasion, Parents, Result, Spool, Step, Touch},
 };
 
 const SHOWN_EFFECTS: usize = 200;
@@ -120,6 +120,33 @@ impl Machine {
             self.pass_ends(tapes)?;
         }
         Ok(self.moves.len() > before)
+    }
+
+    /// Moves the blocks that wait, and reads no new one.
+    pub fn drain(&mut self, tapes: &mut Tapes) -> Result<()> {
+        while self.due(None).is_some_and(|at| self.waiting(at).is_some()) {
+            self.advance(None, tapes)?;
+        }
+        Ok(())
+    }
+
+    pub fn is_drained(&self) -> bool {
+        self.nodes.iter().flat_map(|live| &live.queues).all(VecDeque::is_empty)
+    }
+
+    /// Lets go of the blocks that nothing waits for. `seen` moves have been let go of before.
+    pub fn forget(&mut self, seen: usize) {
+        self.moves[seen..].iter_mut().for_each(|made| (made.outputs, made.effects) = Default::default());
+        if self.is_drained() {
+            self.blocks = Spool::default();
+        }
+    }
+
+    /// What a move did to one row of the block that it took.
+    pub fn explain(&self, made: &Move, block: &Block, row: usize, occasion: &Occasion) -> Result<Vec<Touch>> {
+        let rows_before = made.tally.input.saturating_sub((block.len() - row) as u64);
+        let (row, occasion) = (block.slice(row..row + 1), Occasion { rows_before, ..occasion.clone() });
+        self.nodes[made.node].step.as_ref().map_or(Ok(Vec::new()), |step| step.explain(&row, &occasion))
     }
 
     /// Moves a component as far as it had come: over the blocks of this wave and before.

@@ -2,10 +2,11 @@
 //! It never opens a target.
 
 mod machine;
+mod passage;
 mod tape;
 
-use machine::Machine;
-pub use machine::Move;
+pub use machine::{Machine, Move};
+pub use passage::Passage;
 use tape::Tapes;
 
 use super::Plan;
@@ -98,6 +99,18 @@ impl Simulator {
             self.cursor += 1;
             if [Stride::One, Stride::On(moved), Stride::Through(moved)].contains(&stride) {
                 return Ok(Some(moved));
+            }
+        }
+    }
+
+    /// The machine once the rows in hand have gone as far as they can. To the user, no step has been made.
+    pub(super) fn ahead(&mut self) -> Result<(&Machine, &Occasion)> {
+        self.start()?;
+        match self.machine.drain(&mut self.tapes) {
+            Ok(()) => Ok((&self.machine, &self.tapes.run.occasion)),
+            Err(error) => {
+                self.owe();
+                Err(self.machine.plan.secrets.hide_in(error))
             }
         }
     }

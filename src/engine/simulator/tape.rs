@@ -24,6 +24,8 @@ struct Tape {
 
 pub struct Tapes {
     pub run: Run,
+    /// Whether a block is forgotten once it has been played.
+    pub plays_once: bool,
     tapes: HashMap<String, Tape>,
 }
 
@@ -36,7 +38,11 @@ pub fn step_now(step: &mut dyn Step, input: Input) -> Result<(Vec<Emit>, Next)> 
 
 impl Tapes {
     pub fn new(block_size: Option<usize>, cancel: Cancel) -> Tapes {
-        Tapes { run: Run::new(Mode::Simulation, cancel, block_size, Vec::new()), tapes: HashMap::new() }
+        Tapes {
+            run: Run::new(Mode::Simulation, cancel, block_size, Vec::new()),
+            plays_once: false,
+            tapes: HashMap::new(),
+        }
     }
 
     /// Forgets the sources that were edited. One that is only missing from a half-edited plan is kept.
@@ -82,6 +88,10 @@ impl Tapes {
             })
         });
         let next = if tape.step.is_none() && number + 1 >= tape.takes.len() { Next::Done } else { Next::Again };
+        if let Some(played) = tape.takes.get_mut(number).filter(|_| self.plays_once) {
+            played.rejects = Vec::new();
+            played.blocks.iter().try_for_each(|_| tape.blocks.pop().map(drop))?;
+        }
         self.tapes.insert(source.name.clone(), tape);
         Ok((emit.transpose()?, next))
     }

@@ -27,9 +27,12 @@ pub(super) enum Part {
 #[derive(Clone, Default)]
 pub struct Model {
     pub tables: Vec<(String, Columns)>,
-    /// For a model that was found: each element's table, and each part's column.
-    found: Option<(HashMap<String, usize>, Vec<HashMap<Part, usize>>)>,
+    /// For a model that was found, and not stated.
+    found: Option<Places>,
 }
+
+/// Each element's table, and each part's column.
+type Places = (HashMap<String, usize>, Vec<HashMap<Part, usize>>);
 
 fn is_key(column: &Column) -> bool {
     let name = column.name.to_uppercase();

@@ -38,6 +38,25 @@ fn folded(line: &Line, room: usize) -> Vec<Line> {
 }
 
 impl Pager {
+    /// Text in which a sign at the start of a line, or of its second column, says what it tells of.
+    pub fn of_report(title: &str, text: &str) -> Pager {
+        let coloured = |whole: &str| {
+            let own = whole.trim_start();
+            let rest = own.split_once("  ").filter(|_| own != whole && own.starts_with(char::is_alphanumeric));
+            let rest = rest.map_or(own, |(_, rest)| rest.trim_start());
+            let role = match rest.chars().next() {
+                Some('+' | '✓' | '●') => Role::Good,
+                Some('-' | '✗') => Role::Error,
+                Some('~') => Role::Changed,
+                Some('·') => Role::Quiet,
+                _ if own == whole => Role::Strong,
+                _ => Role::Text,
+            };
+            vec![(whole[..whole.len() - rest.len()].to_owned(), Role::Key), (rest.to_owned(), role)]
+        };
+        Pager::new(title, text.lines().map(coloured).collect())
+    }
+
     pub fn new(title: &str, lines: Vec<Line>) -> Pager {
         let parted = |line: Line| match &line[..] {
             [(text, role)] if text.contains('\n') => text.lines().map(|part| vec![(part.to_owned(), *role)]).collect(),

@@ -89,6 +89,7 @@ impl Dialog for Revisions {
         stay(match action {
             Action::Back => return Ok(Flow::Close),
             Action::PublishRevision => publish(app, document),
+            Action::CompareRevision => crate::ui::inspecting::compare(app, document.text),
             Action::Copy => app.copy(document.text),
             Action::Restore => {
                 self.cursor.at = 0;
@@ -118,6 +119,7 @@ impl Dialog for Revisions {
         vec![
             (Action::Back, ""),
             (Action::Open, "all differences"),
+            (Action::CompareRevision, ""),
             (Action::Restore, ""),
             (Action::PublishRevision, ""),
         ]

@@ -123,9 +123,16 @@ pub fn insert(app: &mut App) -> Outcome {
 /// Puts the name of each component or port that a project's tests mention through `change`.
 fn retest(root: &mut Setting, change: impl Fn(Link) -> Option<Link>) {
     let tests = root.at_mut(&["tests"]).and_then(Setting::entries_mut).into_iter().flatten();
-    let sides = tests.filter_map(|test| test.value.entries_mut()).flatten().filter_map(|side| side.value.entries_mut());
-    for side in sides {
-        let renamed = |entry: &Entry| change(Link::read(&Setting::of_text(&entry.key)).ok()?).map(|link| link.source());
+    let sides = tests.filter_map(|test| test.value.entries_mut()).flatten().filter(|side| side.key != "params");
+    for side in sides.filter_map(|side| side.value.entries_mut()) {
+        let flat = |entry: Entry| match entry.value.entries() {
+            [] => vec![entry],
+            ports => {
+                ports.iter().map(|port| Entry { key: format!("{}.{}", entry.key, port.key), ..port.clone() }).collect()
+            }
+        };
+        *side = side.drain(..).flat_map(flat).collect();
+        let renamed = |entry: &Entry| change(Link::named(&entry.key)).map(|link| link.source());
         side.retain_mut(|entry| renamed(entry).map(|key| entry.key = key).is_some());
     }
 }

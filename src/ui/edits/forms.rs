@@ -53,7 +53,7 @@ pub fn edit_main(app: &mut App) -> Outcome {
         Shape::Replacements,
         Shape::Path,
         Shape::Table,
-        Shape::ColumnPairs,
+        if kind.with_shape(Shape::ColumnsOf(0)).is_some() { Shape::ColumnsOf(0) } else { Shape::ColumnPairs },
         Shape::Inputs,
         Shape::Text,
         Shape::After,

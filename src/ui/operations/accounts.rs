@@ -69,8 +69,10 @@ fn add_user(app: &mut App) -> Outcome {
     })
 }
 
+type UserDeed = Box<dyn Fn(&mut App, &str) -> Outcome>;
+
 fn administer(app: &mut App, name: &str) -> Outcome {
-    let of_user = |title: &str, deed: Box<dyn Fn(&mut App, &str) -> Outcome>| -> (String, Deed) {
+    let of_user = |title: &str, deed: UserDeed| -> (String, Deed) {
         let name = name.to_owned();
         (title.to_owned(), Box::new(move |app| deed(app, &name)))
     };

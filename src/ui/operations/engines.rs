@@ -30,7 +30,12 @@ pub fn open(app: &mut App) -> Outcome {
     let found = Arc::new(Mutex::new(None));
     let shown = Arc::downgrade(&found);
     std::thread::spawn(move || {
-        while shown.upgrade().map(|shown| (grid::engines(), shown)).map(|(all, shown)| *locked(&shown) = Some(all)).is_some() {
+        while shown
+            .upgrade()
+            .map(|shown| (grid::engines(), shown))
+            .map(|(all, shown)| *locked(&shown) = Some(all))
+            .is_some()
+        {
             std::thread::sleep(Duration::from_secs(2));
         }
     });
@@ -57,7 +62,9 @@ impl Dialog for Manager {
         let all = match locked(&self.found).clone() {
             None => return canvas.advice(area, "Asking the server…"),
             Some(Err(error)) => return canvas.advice(area, &error.to_string()),
-            Some(Ok(all)) if all.is_empty() => return canvas.advice(area, "There is no engine. `rowstep worker` starts one."),
+            Some(Ok(all)) if all.is_empty() => {
+                return canvas.advice(area, "There is no engine. `rowstep worker` starts one.");
+            }
             Some(Ok(all)) => all,
         };
         if let Some(Engine { profile, .. }) = self.cursor.pick(&all) {

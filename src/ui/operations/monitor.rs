@@ -58,6 +58,9 @@ impl Dialog for Monitor {
             return Ok(if action == Action::Back && self.step.take().is_none() { Flow::Close } else { Flow::Stay });
         };
         let inner = self.step.as_ref().and_then(|cursor| cursor.pick(&run.steps)?.run);
+        if let Action::Reopen | Action::ReopenLatest = action {
+            return app.reopen(inner.unwrap_or(run.id), action == Action::ReopenLatest).map(|()| Flow::Close);
+        }
         stay(match action {
             Action::Open if let Some(inner) = inner => app.show(runs::report(&app.repository.run_record(inner)?)),
             Action::Open => app.show(runs::report(&run)),
@@ -92,7 +95,9 @@ impl Dialog for Monitor {
         let Some(run) = &self.shown else { return vec![(Action::Back, "")] };
         let cancel = (run.status == Status::Running).then_some((Action::CancelRun, ""));
         let rest = [(Action::Open, "report"), (Action::Next, ""), (Action::RunLog, ""), (Action::RunCharts, "")];
-        [(Action::Back, "")].into_iter().chain(cancel).chain(rest).collect()
+        let failed =
+            [(Action::Reopen, ""), (Action::ReopenLatest, "")].into_iter().filter(|_| run.status == Status::Failed);
+        [(Action::Back, "")].into_iter().chain(failed).chain(cancel).chain(rest).collect()
     }
 
     fn draw(&self, _: &App, canvas: &mut Canvas) {

@@ -66,8 +66,10 @@ fn runs<'a>(session: &'a Session, step: &Part) -> Option<&'a str> {
     session.part_setting(&step.name)?.get(step.kind?.with_shape(Shape::Project)?.name)?.text()
 }
 
+type Opening = fn(&mut App, &str) -> Outcome;
+
 /// The window of a source that has one as it is set now, and its name.
-fn window(app: &App, part: &Part) -> Option<(fn(&mut App, &str) -> Outcome, &'static str)> {
+fn window(app: &App, part: &Part) -> Option<(Opening, &'static str)> {
     let stated = |key| app.session.as_ref()?.setting(&["components", &part.name, key]);
     match part.kind?.port_list()?.shape {
         Shape::Queries if stated("record").is_none() => Some((dialogs::document, "XML window")),
@@ -110,16 +112,18 @@ pub fn hints(app: &App) -> Vec<(Action, &'static str)> {
     let opened = part.and_then(|part| window(app, part)).map(|(_, name)| name);
     let all = [
         (Action::Cancel, "", app.running.is_some()),
-        (Action::Unlock, "", !is_free),
+        (Action::Unlock, "", !is_free && !session.is_bygone),
         (Action::EditText, "edit the text", session.root.is_err()),
         (Action::Step, "", can_step && session.scene.as_ref().is_none_or(|scene| scene.current.is_some())),
         (Action::StepBack, "", session.scene.as_ref().is_some_and(|scene| scene.blocks > 0)),
         (Action::Open, opened.unwrap_or_default(), opened.is_some()),
         (Action::Edit, edited, part.is_some() && is_free),
+        (Action::Why, "", session.scene.as_ref().zip(part).is_some_and(|(scene, part)| scene.has_moved(&part.name))),
         (Action::Debug, "", is_script),
         (Action::Add, "", is_free && session.root.is_ok()),
         (Action::Preview, "", part.is_some_and(|part| part.checked.is_some())),
         (Action::Run, "", can_step && session.design.problems.0.is_empty() && app.running.is_none()),
+        (Action::DryRun, "", can_step && session.design.problems.0.is_empty()),
         (Action::StepThrough, "", part.is_some_and(|part| part.checked.is_some())),
         (Action::Open, "", part.is_some()),
         (Action::Undo, "", !session.history.undo.is_empty() && is_free),

@@ -22,7 +22,7 @@ pub fn hints(app: &App) -> Vec<(Action, &'static str)> {
     let has_rows = table(app, app.focus).is_some_and(|table| !table.sheet.rows.is_empty());
     [
         vec![(Action::Step, "")],
-        if has_rows { Table::hints() } else { vec![(Action::Back, "")] },
+        if has_rows { [vec![(Action::Why, "")], Table::hints()].concat() } else { vec![(Action::Back, "")] },
         vec![(Action::Zoom, "")],
     ]
     .concat()

@@ -1,8 +1,10 @@
 //! The content of a table, and how each value looks in it.
 
+use std::collections::BTreeMap;
+
 use crate::{
     engine::Secrets,
-    flow::Block,
+    flow::{Block, Origin},
     model::{Columns, Value},
     ui::theme::Role,
 };
@@ -28,6 +30,8 @@ pub struct Sheet {
     pub tags: Vec<String>,
     /// The columns and rows that these came from, row for row, so that changes can be marked.
     pub before: Option<(Columns, Option<Block>)>,
+    /// By row, where each that is a note of a reject came from.
+    pub rejected: BTreeMap<usize, Origin>,
     pub secrets: Secrets,
 }
 
@@ -51,7 +55,16 @@ pub fn shown(value: &Value, secrets: &Secrets) -> (String, Role) {
 impl Sheet {
     pub fn new(title: &str, columns: Columns, secrets: &Secrets) -> Sheet {
         let (title, secrets) = (title.to_owned(), secrets.clone());
-        Sheet { title, columns, blocks: Vec::new(), rows: Vec::new(), tags: Vec::new(), before: None, secrets }
+        Sheet {
+            title,
+            columns,
+            blocks: Vec::new(),
+            rows: Vec::new(),
+            tags: Vec::new(),
+            before: None,
+            rejected: BTreeMap::new(),
+            secrets,
+        }
     }
 
     pub fn append(&mut self, block: Block) {

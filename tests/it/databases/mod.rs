@@ -39,6 +39,7 @@ mod migrating;
 mod modes;
 mod options;
 mod reading;
+mod rehearsing;
 mod rejects;
 mod resuming;
 mod scripts;

@@ -57,6 +57,15 @@ pub fn find(program: &str) -> Option<PathBuf> {
         .find(|path| path.exists())
 }
 
+/// One below the ports that clients are given, so that none of them takes it while its server is down.
+pub fn spare_port() -> u16 {
+    static TRIED: AtomicU32 = AtomicU32::new(0);
+    let mut ports = std::iter::repeat_with(|| {
+        20_000 + ((std::process::id() * 32 + TRIED.fetch_add(1, Ordering::Relaxed)) % 12_000) as u16
+    });
+    ports.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+}
+
 pub fn is_mysql() -> bool {
     std::env::var_os("ROWSTEP_TEST_MYSQLD").is_some()
 }
@@ -125,13 +134,7 @@ impl Server {
         };
         let made = unprivileged(maker, &folder).args(options).output().unwrap();
         assert!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
-        // Below the ports that clients are given, so that none of them takes it while the server is down.
-        static TRIED: AtomicU32 = AtomicU32::new(0);
-        let mut ports = std::iter::repeat_with(|| {
-            20_000 + ((std::process::id() * 8 + TRIED.fetch_add(1, Ordering::Relaxed)) % 12_000) as u16
-        });
-        let port = ports.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap();
-        let server = Server { product, port, folder, program, keeper: Mutex::new(None) };
+        let server = Server { product, port: spare_port(), folder, program, keeper: Mutex::new(None) };
         let mut keeper = unprivileged("sh", &server.folder);
         keeper
             .args(["-c", "read _; kill -9 -$(cat pid); sleep 0.3; rm -rf \"$PWD\""])

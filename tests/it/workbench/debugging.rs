@@ -109,7 +109,7 @@ fn stepping_goes_on_until_a_row_meets_a_condition_and_effects_are_listed() {
         .shows("▸ c ");
     seat.press("U `IN.n == 4` enter")
         .shows("No more rows meet")
-        .press("w")
+        .press("ctrl-w")
         .shows("A run would append 1 byte to log: c")
         .shows("would wait 900000 ms");
     seat.press("esc R").shows("lets it write files");

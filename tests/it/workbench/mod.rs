@@ -4,6 +4,7 @@ mod debugging;
 mod editing;
 mod exploring;
 mod files;
+mod inspecting;
 mod jobs;
 mod manual;
 pub mod pty;

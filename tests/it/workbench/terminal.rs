@@ -16,7 +16,7 @@ impl Terminal {
         terminal
     }
 
-    fn press(&mut self, script: &str) -> &mut Terminal {
+    pub fn press(&mut self, script: &str) -> &mut Terminal {
         let bytes = keys(script).into_iter().map(|key| match (key.to_string().as_str(), key.code.as_char()) {
             (_, Some(letter)) if key.with_ctrl => char::from(letter as u8 & 0x1f),
             (_, Some(character)) => character,
@@ -34,7 +34,7 @@ impl Terminal {
         !screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste() && modes.contains("ICANON")
     }
 
-    fn ends(&mut self) {
+    pub fn ends(&mut self) {
         assert!(self.child.wait().unwrap().success());
         wait_for("the terminal as it was", || self.is_given_back());
     }

@@ -29,7 +29,7 @@ pub fn read(bytes: &[u8], start: usize, end: usize) -> Option<u64> {
 /// The eight digits of a number below a hundred million, each as its value in a byte.
 #[inline(always)]
 fn spread(number: u64) -> u64 {
-    let fours = number / 10_000 | (number % 10_000) << 32;
+    let fours = (number / 10_000) | ((number % 10_000) << 32);
     let hundreds = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
     let pairs = hundreds | (fours - hundreds * 100) << 16;
     let tens = ((pairs * 103) >> 10) & 0x000f_000f_000f_000f;

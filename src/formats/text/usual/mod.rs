@@ -61,7 +61,9 @@ mod tests {
         ("float", &["1.5", "1e3", "NaN", "x"]),
     ];
 
-    fn told(emit: &Emit) -> (Vec<(u64, Vec<Value<'_>>)>, Vec<String>, [u64; 2]) {
+    type Numbered<'a> = (u64, Vec<Value<'a>>);
+
+    fn told(emit: &Emit) -> (Vec<Numbered<'_>>, Vec<String>, [u64; 2]) {
         let block = &emit.outputs[0].1.block;
         let rows = (0..block.len()).map(|row| (block.origin(row).number, block.row(row)));
         (rows.collect(), emit.rejects.iter().map(Reject::to_string).collect(), [emit.made, emit.filtered])

@@ -76,14 +76,19 @@ pub fn run(books: &mut Books, cancel: &Cancel) -> Result<Ending> {
         let options = WorkflowStartOptions::new(shared_queue(), &id).build();
         // No step may begin before the repository has the id, or a resume could run beside it.
         repository.remember(lineage, "", WORKFLOW, &id)?;
-        server.client.start_workflow(JobWorkflow::run, commission, options).await.map_err(|error| server.failed(&error))?;
+        server
+            .client
+            .start_workflow(JobWorkflow::run, commission, options)
+            .await
+            .map_err(|error| server.failed(&error))?;
         books.enter(vec![Entry::Log(name.clone(), Level::Info, format!("It is the workflow {id}."))])?;
         follow(&server, &id, books, cancel).await
     })
 }
 
 fn forgotten(server: &Server, id: &str) -> Error {
-    let cause = format!("it does not know the workflow {id}, so nothing tells which steps are done; run the job afresh");
+    let cause =
+        format!("it does not know the workflow {id}, so nothing tells which steps are done; run the job afresh");
     Error::at(&server.place, cause)
 }
 
@@ -94,7 +99,9 @@ async fn await_workers(server: &Server, books: &Books<'_>, needs_labels: bool) -
         roster.update(server.engines().await?);
         let mut steps = bundle.units.iter().flat_map(|unit| &unit.steps).filter(|_| needs_labels);
         let lack = roster.lack(&bundle.labels).or_else(|| {
-            steps.find_map(|step| Some(format!("{}: {}", step.name, roster.lack(&[&bundle.labels[..], &step.labels].concat())?)))
+            steps.find_map(|step| {
+                Some(format!("{}: {}", step.name, roster.lack(&[&bundle.labels[..], &step.labels].concat())?))
+            })
         });
         match lack {
             Some(lack) if began.elapsed() > ENGINE_PULSE * 2 => return Err(Error::at(&server.place, lack)),
@@ -107,7 +114,8 @@ async fn await_workers(server: &Server, books: &Books<'_>, needs_labels: bool) -
 /// Puts the counts that heartbeats have brought on record, and says whether the workflow was ended from outside.
 async fn note_progress(job: &Job, books: &Books<'_>) -> Option<bool> {
     let found = timeout(PATIENCE, job.describe(Default::default())).await.ok()?.ok()?;
-    let details = found.raw().pending_activities.iter().filter_map(|own| own.heartbeat_details.as_ref()?.payloads.first());
+    let details =
+        found.raw().pending_activities.iter().filter_map(|own| own.heartbeat_details.as_ref()?.payloads.first());
     for Beat { path, read } in details.filter_map(|payload| serde_json::from_slice(&payload.data).ok()) {
         _ = books.repository.note_progress(books.run, &path, read);
     }
@@ -138,7 +146,11 @@ async fn follow(server: &Server, id: &str, books: &mut Books<'_>, cancel: &Cance
                 return Err(Error::at(&server.place, cause));
             }
             _ if std::mem::replace(&mut is_silent, true) => {}
-            _ => books.enter(vec![Entry::Log(server.place.clone(), Level::Warning, "It does not answer, or no worker does.".into())])?,
+            _ => books.enter(vec![Entry::Log(
+                server.place.clone(),
+                Level::Warning,
+                "It does not answer, or no worker does.".into(),
+            )])?,
         }
         match &mut end {
             Some(waiting) => _ = timeout(LOOK, waiting).await.map(|_| end = None),

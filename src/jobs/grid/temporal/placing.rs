@@ -40,7 +40,9 @@ impl Roster {
     pub fn lack(&self, labels: &[String]) -> Option<String> {
         let other = self.engines.iter().find(|engine| engine.state == EngineState::Online);
         self.fitting(labels).next().is_none().then(|| match (self.fitting(&[]).next(), other) {
-            (Some(_), _) => format!("no worker that is online has the labels {}; see `rowstep engines`", labels.join(", ")),
+            (Some(_), _) => {
+                format!("no worker that is online has the labels {}; see `rowstep engines`", labels.join(", "))
+            }
             (_, Some(other)) => format!("this is Rowstep {VERSION}, and its workers have {}", other.version),
             _ => "no worker is online; start one with `rowstep worker`".into(),
         })
@@ -82,7 +84,9 @@ mod tests {
             memory_percent: 0,
         };
         let mut roster = Roster::default();
-        roster.update(["name='a';slots=2", "name='b';slots=2;labels=['x']", "name='c';slots=2;rank=1"].map(engine).into());
+        roster.update(
+            ["name='a';slots=2", "name='b';slots=2;labels=['x']", "name='c';slots=2;rank=1"].map(engine).into(),
+        );
         assert_eq!(std::iter::from_fn(|| roster.take(&[])).collect::<String>(), "ccabab");
         roster.release("c", false);
         roster.release("b", true);

@@ -41,7 +41,9 @@ pub fn cause(error: &(dyn std::error::Error + 'static)) -> String {
     let deepest = std::iter::successors(Some(error), |own| own.source()).last().unwrap_or(error);
     deepest.downcast_ref().map_or_else(
         || deepest.to_string().split(" (os error").next().unwrap_or_default().to_owned(),
-        |status: &tonic::Status| if status.message().is_empty() { status.code().to_string() } else { status.message().into() },
+        |status: &tonic::Status| {
+            if status.message().is_empty() { status.code().to_string() } else { status.message().into() }
+        },
     )
 }
 
@@ -52,11 +54,18 @@ pub fn with_server<T>(work: impl AsyncFnOnce(Server) -> Result<T>) -> Result<T> 
     let (mut connection, options) = ClientOptions::load_from_config(LoadClientConfigProfileOptions::default())
         .map_err(|error| Error::at("Temporal's settings", cause(&error)))?;
     let target = &connection.target;
-    let place = format!("Temporal at {}:{}", target.host_str().unwrap_or_default(), target.port_or_known_default().unwrap_or(0));
+    let place = format!(
+        "Temporal at {}:{}",
+        target.host_str().unwrap_or_default(),
+        target.port_or_known_default().unwrap_or(0)
+    );
     connection.connect_timeout = Some(PATIENCE);
     let done = runtime.block_on(async {
         let unreached = |why: String| {
-            Error::at(&place, format!("it cannot be reached: {why}; see TEMPORAL_ADDRESS, TEMPORAL_TLS and TEMPORAL_API_KEY"))
+            Error::at(
+                &place,
+                format!("it cannot be reached: {why}; see TEMPORAL_ADDRESS, TEMPORAL_TLS and TEMPORAL_API_KEY"),
+            )
         };
         let connection = match tokio::time::timeout(PATIENCE * 2, Connection::connect(connection)).await {
             Ok(Err(temporalio_client::errors::ClientConnectError::SystemInfoCallError(status))) => Err(cause(&status)),
@@ -97,7 +106,8 @@ impl Server {
     /// By name. Of the workers that have had a name, it is the last to start.
     pub async fn engines(&self) -> Result<Vec<Engine>> {
         let (namespace, service) = (self.client.namespace(), || self.client.connection().workflow_service());
-        let (mut request, mut keys) = (ListWorkersRequest { namespace: namespace.clone(), ..Default::default() }, Vec::new());
+        let (mut request, mut keys) =
+            (ListWorkersRequest { namespace: namespace.clone(), ..Default::default() }, Vec::new());
         loop {
             let page = service().list_workers(tonic::Request::new(request.clone())).await;
             let page = page.map_err(|status| self.failed(&status))?.into_inner();
@@ -110,11 +120,21 @@ impl Server {
         }
         let describe = async |worker_instance_key| {
             let request = DescribeWorkerRequest { namespace: namespace.clone(), worker_instance_key };
-            engine(service().describe_worker(tonic::Request::new(request)).await.ok()?.into_inner().worker_info?.worker_heartbeat?)
+            engine(
+                service()
+                    .describe_worker(tonic::Request::new(request))
+                    .await
+                    .ok()?
+                    .into_inner()
+                    .worker_info?
+                    .worker_heartbeat?,
+            )
         };
-        let mut found: Vec<_> = futures::future::join_all(keys.into_iter().map(describe)).await.into_iter().flatten().collect();
+        let mut found: Vec<_> =
+            futures::future::join_all(keys.into_iter().map(describe)).await.into_iter().flatten().collect();
         found.sort_by_key(|(started, engine)| (engine.state == EngineState::Online, *started));
-        let named: BTreeMap<_, _> = found.into_iter().map(|(_, engine)| (engine.profile.name.clone(), engine)).collect();
+        let named: BTreeMap<_, _> =
+            found.into_iter().map(|(_, engine)| (engine.profile.name.clone(), engine)).collect();
         Ok(named.into_values().collect())
     }
 }

@@ -27,7 +27,7 @@ use super::{
 };
 use crate::{
     engine::Plan,
-    flow::{Cancel, Error, Result, Store, locked},
+    flow::{self, Cancel, Error, Store, locked},
     jobs::{
         bundle::Unit,
         course::{Order, Reply},
@@ -98,7 +98,8 @@ impl FarDesk {
     /// have been told. Gives nothing while the server is away.
     async fn fence(&self, attempt: &Attempt) -> Option<bool> {
         let (info, client) = (self.ctx.info(), &self.server.client);
-        let order = client.get_async_activity_handle(ActivityIdentifier::from_task_token(info.task_token.clone().into()));
+        let order =
+            client.get_async_activity_handle(ActivityIdentifier::from_task_token(info.task_token.clone().into()));
         let is_own = async || match order.heartbeat(Some(self.beat()), Default::default()).await {
             Err(AsyncActivityError::NotFound(_)) => Some(false),
             heard => heard.ok().map(|_| true),
@@ -114,12 +115,13 @@ impl FarDesk {
         is_own().await
     }
 
-    fn reply(&self, site: &Site) -> Result<Reply> {
+    fn reply(&self, site: &Site) -> flow::Result<Reply> {
         let Assignment { order, job, step, target, lineage, environment, .. } = &self.assignment;
         let site = Site { environment: environment.clone().or(site.environment.clone()), ..site.clone() };
         // The numbers of projects mean nothing outside the submitter's repository.
         let unit = |own: &Document| Unit::alone(Document { home: Home::File(own.label().into()), ..own.clone() });
-        let (repository, job, target) = (&Repository::open(&site)?, &unit(job)?, target.as_ref().map(unit).transpose()?);
+        let (repository, job, target) =
+            (&Repository::open(&site)?, &unit(job)?, target.as_ref().map(unit).transpose()?);
         let (step, target, cancel) = (step.as_ref(), target.as_ref(), &self.cancel);
         let reply = Performing { order, job, step, target, repository, desk: self, lineage, cancel }.reply();
         let exposed = match &reply {
@@ -137,11 +139,11 @@ impl Desk for FarDesk {
         locked(&self.entries).push(Entry::Log(self.path(), level, text.to_owned()));
     }
 
-    fn attempt(&self) -> Result<Option<Attempt>> {
+    fn attempt(&self) -> flow::Result<Option<Attempt>> {
         Ok(self.assignment.attempt.clone())
     }
 
-    fn keep(&self, attempt: &Attempt) -> Result<()> {
+    fn keep(&self, attempt: &Attempt) -> flow::Result<()> {
         loop {
             match self.runtime.block_on(self.fence(attempt)) {
                 Some(true) => return Ok(()),
@@ -155,7 +157,7 @@ impl Desk for FarDesk {
         Start { ticket: Some(self.ticket.clone()), step: None }
     }
 
-    fn admit(&self, plan: &Plan) -> Result<Option<Duration>> {
+    fn admit(&self, plan: &Plan) -> flow::Result<Option<Duration>> {
         if let Some((at, _)) = plan.destinations().find(|(_, own)| own.store() == Store::Stdout) {
             return Err(Error::at(&plan.nodes[at].name, "on the grid, nobody reads standard output"));
         } else if let Some(own) = plan.keepers().iter().find(|own| own.sink.is_none() && !self.assignment.is_pinned) {
@@ -188,7 +190,11 @@ pub struct Performer {
 #[activities]
 impl Performer {
     #[activity(name = "rowstep-step")]
-    pub async fn perform(self: Arc<Self>, ctx: ActivityContext, assignment: Assignment) -> std::result::Result<Performed, ActivityError> {
+    pub async fn perform(
+        self: Arc<Self>,
+        ctx: ActivityContext,
+        assignment: Assignment,
+    ) -> Result<Performed, ActivityError> {
         let label = format!("{} {}", assignment.job.name, assignment.order.spot.path);
         let (server, engine, runtime) = (self.server.clone(), self.name.clone(), tokio::runtime::Handle::current());
         let (ticket, (cancel, read, entries)) = (fresh_name()?, Default::default());
@@ -219,21 +225,23 @@ pub struct Lookout(Server);
 #[activities]
 impl Lookout {
     #[activity(name = "rowstep-engines")]
-    pub async fn engines(self: Arc<Self>, _ctx: ActivityContext, _nothing: ()) -> std::result::Result<Vec<Engine>, ActivityError> {
+    pub async fn engines(self: Arc<Self>, _ctx: ActivityContext, _nothing: ()) -> Result<Vec<Engine>, ActivityError> {
         Ok(self.0.engines().await?.into_iter().filter(|engine| engine.state == EngineState::Online).collect())
     }
 }
 
 /// Works until it is asked to `stop`, and then ends or gives up what it has.
-pub fn serve(profile: Profile, site: &Site, stop: &Cancel, tell: fn(&str)) -> Result<()> {
+pub fn serve(profile: Profile, site: &Site, stop: &Cancel, tell: fn(&str)) -> flow::Result<()> {
     Repository::open(site)?.settle_killed_runs()?;
     with_server(async |server| {
         let (name, failed) = (profile.name.clone(), |cause: &dyn std::fmt::Display| Error::at(&server.place, cause));
-        let is_twin = |own: &&Engine| own.profile.name == name && own.state == EngineState::Online && own.host != host();
+        let is_twin =
+            |own: &&Engine| own.profile.name == name && own.state == EngineState::Online && own.host != host();
         if let Some(twin) = server.engines().await?.iter().find(is_twin) {
             return Err(Error::at(&name, format!("a worker of this name is online on {}", twin.host)));
         }
-        let options = RuntimeOptions::builder().heartbeat_interval(Some(ENGINE_PULSE)).build().map_err(|own| failed(&own))?;
+        let options =
+            RuntimeOptions::builder().heartbeat_interval(Some(ENGINE_PULSE)).build().map_err(|own| failed(&own))?;
         let runtime = Runtime::from_current_tokio(options).map_err(|error| failed(&error))?;
         let build = || WorkerDeploymentOptions::from_build_id(VERSION.into());
         let conducting = WorkerOptions::new(shared_queue())
@@ -248,7 +256,8 @@ pub fn serve(profile: Profile, site: &Site, stop: &Cancel, tell: fn(&str)) -> Re
             .workflow_task_slot_supplier(FixedSizeSlotSupplier::new(2))
             .local_activity_task_slot_supplier(slots())
             .nexus_task_slot_supplier(slots());
-        let performer = Performer { server: server.clone(), site: site.clone(), name: name.clone(), stop: stop.clone(), tell };
+        let performer =
+            Performer { server: server.clone(), site: site.clone(), name: name.clone(), stop: stop.clone(), tell };
         let performing = WorkerOptions::new(queue_of(&name))
             .deployment_options(build())
             // The server lists each worker with this, and so keeps the register of engines.
@@ -257,11 +266,17 @@ pub fn serve(profile: Profile, site: &Site, stop: &Cancel, tell: fn(&str)) -> Re
             .max_heartbeat_throttle_interval(BEAT * 2)
             .graceful_shutdown_period(Duration::from_secs(profile.grace_seconds))
             .register_activities(performer);
-        let worker = |options| Worker::new(&runtime, server.client.clone(), options).map_err(|error| server.failed(&error));
+        let worker =
+            |options| Worker::new(&runtime, server.client.clone(), options).map_err(|error| server.failed(&error));
         let mut conductor = worker(conducting.map_err(|error| failed(&error))?.build())?;
         let mut performer = worker(performing.build())?;
-        let (stop_conducting, stop_performing, stop) = (conductor.shutdown_handle(), performer.shutdown_handle(), stop.clone());
-        tell(&format!("{name} works for {}, with {}.", server.place, crate::model::plural(profile.slots as u64, "slot")));
+        let (stop_conducting, stop_performing, stop) =
+            (conductor.shutdown_handle(), performer.shutdown_handle(), stop.clone());
+        tell(&format!(
+            "{name} works for {}, with {}.",
+            server.place,
+            crate::model::plural(profile.slots as u64, "slot")
+        ));
         let watch = async {
             while !stop.is_requested() {
                 tokio::time::sleep(Duration::from_millis(50)).await;

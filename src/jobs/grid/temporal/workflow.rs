@@ -157,7 +157,10 @@ async fn conduct(ctx: &WorkflowContext<JobWorkflow>, commission: Commission) -> 
         }
         heard.take().into_iter().for_each(|(at, answer)| own.hear(at, answer));
         let is_waiting = own.place().await;
-        own.placed.iter().filter(|placed| own.foreman.is_stopping(&placed.order.spot.path)).for_each(|own| own.cancel.cancel());
+        own.placed
+            .iter()
+            .filter(|placed| own.foreman.is_stopping(&placed.order.spot.path))
+            .for_each(|own| own.cancel.cancel());
         ctx.state_mut(|state| state.journal.append(&mut own.foreman.entries));
         if let Some(ending) = own.foreman.ending() {
             return ending.clone();
@@ -168,7 +171,10 @@ async fn conduct(ctx: &WorkflowContext<JobWorkflow>, commission: Commission) -> 
 
 impl<'a> Conducting<'a> {
     fn now(&self) -> Moment {
-        self.ctx.workflow_time().and_then(|now| now.duration_since(UNIX_EPOCH).ok()).map_or(0, |own| own.as_millis() as i64)
+        self.ctx
+            .workflow_time()
+            .and_then(|now| now.duration_since(UNIX_EPOCH).ok())
+            .map_or(0, |own| own.as_millis() as i64)
     }
 
     fn is_halted(&self) -> bool {
@@ -261,7 +267,9 @@ impl<'a> Conducting<'a> {
         };
         self.looked = 0;
         match failure {
-            Some(why) => self.foreman.hear(&order.spot, Reply::Ended(Ending::of(Status::Failed, format!("{cause}, {why}")))),
+            Some(why) => {
+                self.foreman.hear(&order.spot, Reply::Ended(Ending::of(Status::Failed, format!("{cause}, {why}"))))
+            }
             None => self.foreman.take_back(order, &format!("{cause}, so it goes to another engine.")),
         }
     }
@@ -276,8 +284,10 @@ impl<'a> Conducting<'a> {
             Box::pin(self.ctx.timer(TimerOptions::builder(span).cancellation_token(token.clone()).build()))
         });
         // Temporal's own request to cancel ends the wait for a condition too.
-        let options = WaitConditionOptions::builder().maybe_cancellation_token(was_halted.then(WorkflowCancellationToken::new));
-        let mut halted = Box::pin(self.ctx.wait_condition_with_options(move |own| own.is_halted && !was_halted, options.build()));
+        let options =
+            WaitConditionOptions::builder().maybe_cancellation_token(was_halted.then(WorkflowCancellationToken::new));
+        let mut halted =
+            Box::pin(self.ctx.wait_condition_with_options(move |own| own.is_halted && !was_halted, options.build()));
         let heard = poll_fn(|context| {
             for (at, placed) in self.placed.iter_mut().enumerate() {
                 if let Poll::Ready(answer) = placed.answer.as_mut().poll(context) {

@@ -1,0 +1,94 @@
+//! What an edit changes: two revisions of a project on the same input, compared wherever rows end.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::{Plan, simulator::Passage};
+use crate::{
+    flow::{Cancel, Difference, Error, Pairing, Rejects, Result, RowSet},
+    model::{Link, MAIN_PORT, REJECTS_PORT, thousands},
+};
+
+#[derive(Default, Serialize)]
+pub struct Comparison {
+    /// By port.
+    pub ends: BTreeMap<String, Difference>,
+    /// Why a run of the earlier revision would fail, and one of the later.
+    pub failures: [Option<String>; 2],
+}
+
+#[derive(Default)]
+struct Passed {
+    /// By port, with whether the rows come through a query.
+    ends: BTreeMap<String, (RowSet, bool)>,
+    failure: Option<String>,
+}
+
+fn pass(plan: &Plan, passage: &mut Passage) -> Result<Passed> {
+    let (ends, mut passed, mut names): (Vec<usize>, _, _) = (plan.ends().collect(), Passed::default(), BTreeMap::new());
+    for (at, node) in plan.nodes.iter().enumerate() {
+        let structures = node.checked.outputs().into_iter().chain([Rejects::columns()]);
+        for ((number, port), columns) in node.ports.iter().enumerate().zip(structures) {
+            // Rejects that flow on are compared where they end.
+            if if port.name == REJECTS_PORT { port.readers.is_empty() } else { ends.contains(&at) } {
+                let name =
+                    Link::new(&node.name, if node.is_sink && number == 0 { MAIN_PORT } else { &port.name }).source();
+                passed.ends.insert(name.clone(), (RowSet::new(columns), plan.is_queried(at)));
+                names.insert((at, Some(number)), name);
+            }
+        }
+    }
+    let ended = passage.pass(plan, |machine, made| {
+        passed.failure = passed.failure.take().or(made.failure.as_ref().map(|(_, error)| error.to_string()));
+        for (port, block, _) in &made.outputs {
+            let end = names.get(&(made.node, *port)).and_then(|name| passed.ends.get_mut(name));
+            end.map(|(rows, _)| rows.add(machine.blocks.get(*block)?)).transpose()?;
+        }
+        Ok(true)
+    });
+    match ended {
+        Err(Error::Cancelled) => return Err(Error::Cancelled),
+        ended => passed.failure = passed.failure.or(ended.err().map(|error| error.to_string())),
+    }
+    Ok(passed)
+}
+
+impl Comparison {
+    /// A source that both have alike is read once. Both have one present, and the same random values.
+    pub fn of(plans: [&Plan; 2], cancel: &Cancel) -> Result<Comparison> {
+        let mut passage = Passage::new(plans[1].now, true, cancel);
+        let (mut before, mut after) = (pass(plans[0], &mut passage)?, pass(plans[1], &mut passage)?);
+        let mut comparison = Comparison { failures: [before.failure, after.failure], ..Comparison::default() };
+        for name in before.ends.keys().chain(after.ends.keys()).cloned().collect::<std::collections::BTreeSet<_>>() {
+            let [(old, was_queried), (new, is_queried)] =
+                [&mut before.ends, &mut after.ends].map(|ends| ends.remove(&name).unwrap_or_default());
+            let pairing = if was_queried || is_queried { Pairing::Key(&[]) } else { Pairing::Origin };
+            let found = Difference::between(&old, &new, pairing, cancel)?;
+            comparison.ends.extend((!found.is_empty() || found.same > 0).then_some((name, found)));
+        }
+        Ok(comparison)
+    }
+
+    pub fn is_same(&self) -> bool {
+        self.ends.values().all(Difference::is_empty) && self.failures[0] == self.failures[1]
+    }
+
+    pub fn told(&self) -> String {
+        let mut lines = Vec::new();
+        for (name, found) in &self.ends {
+            let counts = if found.is_empty() { "no change".into() } else { found.counts() };
+            lines.push(format!("{name}: {counts}, {} the same", thousands(found.same)));
+            lines.extend(found.details());
+        }
+        for (when, failure) in ["before", "after"].iter().zip(&self.failures) {
+            lines.extend(
+                failure.iter().map(|cause| {
+                    format!("✗ A run {when} the change fails: {}", cause.lines().next().unwrap_or_default())
+                }),
+            );
+        }
+        lines.extend(lines.is_empty().then(|| "Neither gives any rows.".into()));
+        lines.join("\n") + "\n"
+    }
+}

@@ -1,0 +1,182 @@
+//! A dry run: the whole run, with tables rolled back and files written to a scratch folder, and what it would have changed.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::{Asking, Design, File, Options, Progress, Report, Surroundings, Watcher, run};
+use crate::{
+    components,
+    flow::{Cancel, Difference, Error, Example, Mark, MarkKey, Pairing, Rename, Result, RowSet, Store},
+    model::{Problems, Setting, plural, thousands},
+};
+
+const SHOWN_REJECTS: usize = 5;
+
+/// What a dry run has learnt of one target.
+#[derive(Clone, Debug, Default)]
+pub struct Rehearsed {
+    pub skipped: Option<&'static str>,
+    /// The file that would replace one which is there.
+    pub copy: Option<PathBuf>,
+    /// Nothing where it is only the rows that the sink took, of which these are the first.
+    pub difference: Option<Difference>,
+    pub first: Vec<Example>,
+}
+
+#[derive(Serialize)]
+pub struct DryRun {
+    pub error: Option<String>,
+    pub targets: Vec<Prospect>,
+    /// The counts of every component: in, made, out, filtered and rejected.
+    pub components: Vec<(String, [u64; 5])>,
+    pub rejected: u64,
+    /// The first of each component.
+    pub rejects: Vec<String>,
+    pub notes: Vec<String>,
+    #[serde(skip)]
+    pub is_cancelled: bool,
+}
+
+#[derive(Serialize)]
+pub struct Prospect {
+    pub component: String,
+    pub target: String,
+    /// The rows that it took.
+    pub out: u64,
+    pub rejected: u64,
+    /// Why nothing is known of what they would change.
+    pub skipped: Option<String>,
+    #[serde(flatten)]
+    pub difference: Difference,
+}
+
+struct Onlooker<'a>(&'a mut dyn FnMut(&Progress));
+
+impl Watcher for Onlooker<'_> {
+    fn progress(&mut self, progress: &Progress) {
+        (self.0)(progress);
+    }
+
+    fn lock_marks(&mut self, _: &MarkKey, _: &Cancel) -> Result<Vec<(String, Mark)>> {
+        Err(Error::at("a dry run", "it locks no mark"))
+    }
+
+    fn owe(&mut self, _: &[Rename], _: &[(MarkKey, Mark)]) -> Result<()> {
+        Err(Error::at("a dry run", "it commits nothing"))
+    }
+}
+
+/// A file as text, read by the source that mirrors the sink which writes it.
+fn read_back(asking: &Asking, sink: &str, path: &Path) -> Result<RowSet> {
+    let own = asking.project.root.at(&["components", sink]).cloned().unwrap_or_default();
+    let kind = own.get("kind").and_then(Setting::text).unwrap_or_default().replace("-sink", "-source");
+    let mut stated = Setting::table([("kind", Setting::of_text(&kind))]);
+    let (source, is_fixed) = (components::find(&stated), own.get("layout").and_then(Setting::text) == Some("fixed"));
+    for entry in own.entries().iter().filter(|entry| source.is_some_and(|kind| kind.property(&entry.key).is_some())) {
+        if !["path", "literal", "max_rejects"].contains(&&*entry.key) && (is_fixed || entry.key != "columns") {
+            stated.put(&[&entry.key], Some(entry.value.clone()));
+        }
+    }
+    let file = File { path: path.to_string_lossy().into_owned(), stated, is_text: true, ..File::default() };
+    let (columns, scan) = asking.open(&file).map_err(|problem| Error::at(sink, problem.message))?;
+    let mut rows = RowSet::new(columns);
+    for piece in scan.pieces()? {
+        asking.surroundings.cancel.check()?;
+        piece()?.map(|block| rows.add(block)).transpose()?;
+    }
+    Ok(rows)
+}
+
+impl Design {
+    /// `surroundings` are those of its check.
+    pub fn rehearse(
+        &self,
+        surroundings: &Surroundings,
+        options: &Options,
+        progress: &mut dyn FnMut(&Progress),
+    ) -> std::result::Result<DryRun, Problems> {
+        let plan = self.plan()?;
+        let folder = tempfile::tempdir()
+            .map_err(|error| crate::model::Problem::new(Error::io("a scratch folder", &error)).outside())?;
+        let options = Options { scratch: Some(folder.path().to_owned()), ..options.clone() };
+        let Report { result, progress, rejects, messages, mut rehearsed, .. } =
+            run(&plan, &options, &mut Onlooker(progress));
+        let surroundings = Surroundings { cancel: options.cancel.clone(), ..surroundings.clone() };
+        let (asking, mut targets) = (Asking { project: self.project.clone(), surroundings }, Vec::new());
+        for (at, destination) in plan.destinations().filter(|_| result.is_ok()) {
+            let (name, tally, own) =
+                (&plan.nodes[at].name, &progress.tallies[at], rehearsed.remove(&at).unwrap_or_default());
+            let compare = |(copy, store): (PathBuf, Store)| {
+                let Store::File(real) = store else { return Ok(Difference::default()) };
+                let new = if tally.output > 0 { read_back(&asking, name, &copy)? } else { RowSet::default() };
+                let old = if real.metadata().is_ok_and(|own| own.len() == 0) {
+                    RowSet::default()
+                } else {
+                    read_back(&asking, name, &real)?
+                };
+                Difference::between(&old, &new, Pairing::Key(&[]), &options.cancel)
+            };
+            let (difference, skipped) = match own.copy.map(|copy| compare((copy, destination.store()))) {
+                Some(Err(error)) => (None, Some(format!("the file that it would replace cannot be compared: {error}"))),
+                compared => (
+                    compared.and_then(Result::ok).or(own.difference),
+                    own.skipped.map(|why| format!("it was left alone, since {why}")),
+                ),
+            };
+            let added = if skipped.is_some() { 0 } else { tally.output };
+            let difference = difference.unwrap_or(Difference { added, examples: own.first, ..Difference::default() });
+            targets.push(Prospect {
+                component: name.clone(),
+                target: destination.label(),
+                out: tally.output,
+                rejected: tally.rejected,
+                skipped,
+                difference,
+            });
+        }
+        let named = |at: usize, text: String| format!("{}: {text}", plan.nodes[at].name);
+        let first = rejects.chunk_by(|a, b| a.0 == b.0).flat_map(|own| own.iter().take(SHOWN_REJECTS));
+        let notes =
+            plan.nodes.iter().enumerate().flat_map(|(at, node)| {
+                node.checked.notes(crate::flow::Mode::Run).into_iter().map(move |note| (at, note))
+            });
+        let counts = progress.tallies.iter().map(|own| [own.input, own.made, own.output, own.filtered, own.rejected]);
+        Ok(DryRun {
+            is_cancelled: options.cancel.is_requested(),
+            error: result.and(options.cancel.check()).err().map(|error| error.to_string()),
+            targets,
+            components: plan.nodes.iter().map(|node| node.name.clone()).zip(counts).collect(),
+            rejected: progress.tallies.iter().map(|tally| tally.rejected).sum(),
+            rejects: first.map(|(at, reject)| named(*at, reject.to_string())).collect(),
+            notes: notes.chain(messages).map(|(at, text)| named(at, text)).collect(),
+        })
+    }
+}
+
+impl DryRun {
+    pub fn told(&self) -> String {
+        let mut lines = Vec::new();
+        for Prospect { target, out, rejected, skipped, difference, .. } in &self.targets {
+            let counts =
+                skipped.as_ref().map_or(difference.counts(), |_| format!("{} would go there", plural(*out, "row")));
+            lines.push(format!("{target}: {counts}, {} rejected", thousands(*rejected)));
+            lines.extend(skipped.iter().map(|why| format!("  · {why}")).chain(difference.details()));
+        }
+        lines.extend((self.rejected > 0).then(|| format!("{} in all", plural(self.rejected, "reject"))));
+        lines.extend(self.rejects.iter().map(|reject| format!("  ✗ {reject}")));
+        lines.extend(self.notes.iter().map(|note| format!("· {note}")));
+        lines.extend(
+            self.error.iter().filter(|_| !self.is_cancelled).map(|error| format!("✗ The run would fail: {error}")),
+        );
+        lines.push(
+            if self.is_cancelled {
+                "Cancelled. Nothing was written."
+            } else {
+                "This was a dry run. Nothing was written."
+            }
+            .into(),
+        );
+        lines.join("\n") + "\n"
+    }
+}

@@ -1,0 +1,129 @@
+//! The rows that a run failed on, in a form that can be stored and stepped again.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde::{Deserialize, Serialize};
+
+use super::{Canned, Plan, StandIns};
+use crate::{
+    flow::{Block, Error, Misfit, Origin, Reject, Result, Source},
+    model::{Column, Columns, REJECTS_PORT, Variables},
+};
+
+/// The most that is kept of the block that failed, and of the tables that its component looks in.
+pub const WRECK_BYTES: usize = 8 << 20;
+
+/// What a run had in hand where it failed.
+#[derive(Clone, Debug, Default)]
+pub struct Remains {
+    pub node: usize,
+    /// The blocks that it took, by inlet, or those that a source gave, by port. The first is the one that failed.
+    pub blocks: Vec<(usize, Block)>,
+    /// A source's own.
+    pub rejects: Vec<Reject>,
+    pub origin: Option<Origin>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Wreck {
+    pub component: String,
+    row: Option<(Source, u64)>,
+    pub params: Variables,
+    now: i64,
+    /// By component.
+    cans: BTreeMap<String, Can>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Can {
+    /// The names and types of each port.
+    structures: Vec<Vec<(String, String)>>,
+    /// Each after its port, as Base64 of Arrow IPC.
+    blocks: Vec<(usize, Source, String)>,
+    /// Each with its column, value, reason and record.
+    rejects: Vec<(Source, u64, [Option<String>; 4])>,
+}
+
+fn spelt(columns: &Columns) -> Vec<(String, String)> {
+    columns.iter().map(|column| (column.name.clone(), column.ty.to_string())).collect()
+}
+
+/// As many of a block's rows around this one as fit the limit.
+fn around(mut block: Block, origin: Option<&Origin>) -> Result<Option<Block>> {
+    while block.to_bytes()?.len() > WRECK_BYTES {
+        let (row, half) = (origin.and_then(|own| block.rows_from(own).next()).unwrap_or(0), block.len() / 2);
+        if half == 0 {
+            return Ok(None);
+        }
+        block = block.slice(if row < half { 0..half } else { half..block.len() });
+    }
+    Ok(Some(block))
+}
+
+impl Wreck {
+    pub fn of(plan: &Plan, Remains { node, blocks, rejects, origin }: &Remains) -> Result<Wreck> {
+        let (own, mut cans) = (&plan.nodes[*node], BTreeMap::<String, Can>::new());
+        for (number, block) in blocks {
+            let (from, port) = own
+                .inlets
+                .get(*number)
+                .map_or((*node, *number), |(inlet, from)| (*from, inlet.from.map_or(0, |own| own.port)));
+            let (from, Some(block)) = (&plan.nodes[from], around(block.clone(), origin.as_ref())?) else { continue };
+            let structures =
+                || Can { structures: from.checked.outputs().iter().map(spelt).collect(), ..Can::default() };
+            let can = cans.entry(from.name.clone()).or_insert_with(structures);
+            can.structures.get_mut(port).into_iter().for_each(|structure| *structure = spelt(block.columns()));
+            if !own.is_source() || from.ports[port].name != REJECTS_PORT {
+                can.blocks.push((port, (*block.origins().source).clone(), BASE64_STANDARD.encode(block.to_bytes()?)));
+            }
+        }
+        let mut room = WRECK_BYTES;
+        let is_later = |reject: &&Reject| origin.as_ref().is_none_or(|own| reject.origin.number >= own.number);
+        for Reject { origin, misfit: Misfit { column, value, reason }, record, .. } in rejects.iter().filter(is_later) {
+            let Some(left) = room.checked_sub(2 * record.len() + reason.len()) else { break };
+            let parts = [column.clone(), value.clone(), Some(reason.clone()), Some(record.clone())];
+            cans.entry(own.name.clone()).or_default().rejects.push(((*origin.source).clone(), origin.number, parts));
+            room = left;
+        }
+        let row = origin.as_ref().map(|own| ((*own.source).clone(), own.number));
+        Ok(Wreck { component: own.name.clone(), row, params: plan.params.clone(), now: plan.now, cans })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.cans.values().all(|can| can.blocks.is_empty() && can.rejects.is_empty())
+    }
+
+    /// The row that failed, where one row is to blame.
+    pub fn origin(&self) -> Option<Origin> {
+        self.row.clone().map(|(source, number)| Origin { source: source.into(), number })
+    }
+
+    /// What has a check see only the component that failed, fed by the kept rows.
+    pub fn stand_ins(&self) -> Result<StandIns> {
+        let damaged = |cause: String| Error::at("the kept rows", cause);
+        let mut given = BTreeMap::new();
+        for (name, can) in &self.cans {
+            let columns = |own: &Vec<(String, String)>| {
+                own.iter().map(|(name, ty)| Ok(Column::new(name, ty.parse().map_err(damaged)?))).collect()
+            };
+            let structures: Vec<Columns> = can.structures.iter().map(columns).collect::<Result<_>>()?;
+            let mut canned = Canned { structures, ..Canned::new(0, "the rows that the failed run kept") };
+            for (port, source, text) in &can.blocks {
+                let bytes = BASE64_STANDARD.decode(text).map_err(|error| damaged(error.to_string()))?;
+                let columns = canned.structures.get(*port).cloned().unwrap_or_else(crate::flow::Rejects::columns);
+                canned.add(*port, Block::from_bytes(&bytes, columns, source.clone().into())?);
+            }
+            canned.rejects.extend(can.rejects.iter().cloned().map(
+                |(source, number, [column, value, reason, record])| Reject {
+                    parent: None,
+                    origin: Origin { source: source.into(), number },
+                    misfit: Misfit { column, value, reason: reason.unwrap_or_default() },
+                    record: record.unwrap_or_default(),
+                },
+            ));
+            given.insert(name.clone(), Arc::new(canned));
+        }
+        Ok(StandIns { given, goals: vec![self.component.clone()], is_offline: false, now: Some(self.now) })
+    }
+}

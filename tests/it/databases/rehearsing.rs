@@ -1,0 +1,118 @@
+//! Dry runs on tables.
+
+use std::collections::BTreeMap;
+
+use super::{BAD, Db, IN, sink, source};
+
+/// The rows of `t` by their first column.
+fn rows(db: &Db, columns: &str) -> BTreeMap<String, String> {
+    let all = db.ask(&format!("SELECT {columns} FROM t"));
+    all.split_whitespace()
+        .map(|row| row.split_once('|').unwrap())
+        .map(|(key, rest)| (key.into(), rest.into()))
+        .collect()
+}
+
+/// Holds a dry run to what the real run then does to the table, and gives the counts.
+fn both(db: &Db, columns: &str) -> [u64; 4] {
+    let (before, tables) = (rows(db, columns), db.tables());
+    let dry = db.rowstep("run", &["--dry-run", "--json"]);
+    assert_eq!((rows(db, columns), db.tables()), (before.clone(), tables), "{}{}", dry.out, dry.err);
+    let real = db.rowstep("run", &["--json"]);
+    assert_eq!(dry.code, real.code, "{}{}{}", dry.out, dry.err, real.out);
+    let (after, target) = (
+        rows(db, columns),
+        dry.json()["targets"].as_array().unwrap().iter().find(|own| own["component"] == "load").unwrap().clone(),
+    );
+    let counted =
+        real.json()["components"].as_array().unwrap().iter().find(|own| own["name"] == "load").unwrap().clone();
+    let told = ["added", "changed", "removed", "rejected"].map(|key| target[key].as_u64().unwrap());
+    let seen = [
+        after.keys().filter(|key| !before.contains_key(*key)).count() as u64,
+        after.iter().filter(|(key, rest)| before.get(*key).is_some_and(|old| old != *rest)).count() as u64,
+        before.keys().filter(|key| !after.contains_key(*key)).count() as u64,
+        counted["rejected"].as_u64().unwrap(),
+    ];
+    assert_eq!((told, &target["out"]), (seen, &counted["out"]), "{}", db.place.read("p.toml"));
+    told
+}
+
+fn a_dry_run_counts_what_the_run_then_does_in_every_mode(db: &Db) {
+    db.ask("CREATE TABLE t (k int PRIMARY KEY, v varchar(3))");
+    db.place.write("in.csv", "k,v\n1,a\n2,x\n4,d\n5,long\n");
+    for (settings, counts) in [
+        ("mode = 'insert'", [1, 0, 0, 3]),
+        ("mode = 'insert', commit_every = 1", [1, 0, 0, 3]),
+        ("mode = 'replace'", [1, 1, 1, 1]),
+        ("mode = 'replace', where = 'k <> 3'", [1, 1, 0, 1]),
+        ("mode = 'update', key = ['k']", [0, 1, 0, 1]),
+        ("mode = 'upsert', key = ['k']", [1, 1, 0, 1]),
+        ("mode = 'delete', key = ['k']", [0, 0, 2, 0]),
+    ] {
+        db.ask("DELETE FROM t; INSERT INTO t VALUES (1, 'a'), (2, 'b'), (3, 'c')");
+        db.project(&format!("{IN}\n{}\n{BAD}", sink("load", "in", "t", settings)));
+        assert_eq!(both(db, "k, v"), counts, "{settings}");
+    }
+}
+
+fn a_dry_run_counts_the_versions_of_a_history(db: &Db) {
+    db.ask("CREATE TABLE t (k int, v varchar(3), valid_from date, valid_to date)");
+    db.place.write("in.csv", "k,v\n1,a\n2,x\n4,d\n");
+    for (more, counts) in [("", [2, 1, 0, 0]), ("close_missing = true", [2, 2, 0, 0])] {
+        db.ask("DELETE FROM t; INSERT INTO t VALUES (1, 'a', '2020-01-01', NULL), (2, 'b', '2020-01-01', NULL), (3, 'c', '2020-01-01', NULL)");
+        db.project(&format!("{IN}\n{}", sink("load", "in", "t", &format!("mode = 'history', key = ['k'], {more}"))));
+        assert_eq!(both(db, "k || v, valid_to"), counts);
+    }
+}
+
+fn a_dry_run_makes_no_table_and_moves_no_mark(db: &Db) {
+    db.ask("CREATE TABLE s (k int); INSERT INTO s VALUES (1), (2)");
+    db.project(&format!(
+        "{}\n{}",
+        source("in", "SELECT k FROM s", "index = 'k'"),
+        sink("load", "in", "t", "create = true")
+    ));
+    let out =
+        |ran: crate::place::Ran| ran.json()["targets"][0]["out"].as_u64().unwrap_or_else(|| panic!("{}", ran.out));
+    assert_eq!((out(db.rowstep("run", &["--dry-run", "--json"])), &*db.tables()), (2, "s"));
+    db.rowstep("run", &[]).is(0, "");
+    db.ask("INSERT INTO s VALUES (3)");
+    assert_eq!(out(db.rowstep("run", &["--dry-run", "--json"])), 1);
+    db.rowstep("run", &[]).is(0, "");
+    assert_eq!(db.ask("SELECT k FROM t ORDER BY k"), "1 2 3");
+}
+
+on_each!(
+    a_dry_run_counts_what_the_run_then_does_in_every_mode,
+    a_dry_run_counts_the_versions_of_a_history,
+    a_dry_run_makes_no_table_and_moves_no_mark
+);
+
+fn a_dry_run_counts_what_a_script_and_own_sql_delete(db: &Db) {
+    db.ask("CREATE TABLE t (k int PRIMARY KEY, v varchar(3)); INSERT INTO t VALUES (1, 'a'), (2, 'b'), (3, 'c')");
+    db.place.write("in.csv", "k,v\n1,z\n");
+    db.project(&format!("{IN}\nload = {{ kind = 'script', input = 'in', connection = 'db', script = 'function row() delete(\"t\", \"k = 3\") end' }}"));
+    assert_eq!(both(db, "k, v"), [0, 0, 1, 0]);
+    db.project(&format!("{IN}\n{}", sink("load", "in", "t", "pre_sql = 'DELETE FROM t'")));
+    assert_eq!(both(db, "k, v"), [0, 1, 1, 0]);
+}
+
+on!([sqlite, postgres]: a_dry_run_counts_what_a_script_and_own_sql_delete);
+
+fn a_dry_run_skips_what_cannot_be_rolled_back(db: &Db) {
+    db.ask("CREATE TABLE t (k int) ENGINE = MyISAM; CREATE TABLE u (k int); INSERT INTO u VALUES (7)");
+    db.place.write("in.csv", "k\n1\n");
+    db.project(&format!(
+        "{IN}\n{}\n{}",
+        sink("a", "in", "t", "allow_no_rollback = true"),
+        sink("b", "in", "u", "pre_sql = 'TRUNCATE u'")
+    ));
+    let told = db.rowstep("run", &["--dry-run"]).out;
+    assert!(
+        told.contains("its table cannot roll back") && told.contains("`pre_sql` and `post_sql` were left out"),
+        "{told}"
+    );
+    assert_eq!(db.ask("SELECT count(*) FROM t; SELECT k FROM u"), "0 7");
+}
+
+on!([mariadb]: a_dry_run_skips_what_cannot_be_rolled_back);

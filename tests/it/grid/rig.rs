@@ -1,0 +1,112 @@
+//! A Temporal server of a test's own on loopback, with its workers.
+
+use std::{
+    path::PathBuf,
+    process::{Child, Command, Stdio},
+};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::{
+    databases::{lacking, servers, wait_until},
+    place::{Place, Ran, finish},
+};
+
+/// It is killed when it is dropped.
+pub struct Process(pub Child);
+
+impl Process {
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.0), signal).unwrap();
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        _ = self.0.kill();
+        _ = self.0.wait();
+    }
+}
+
+pub struct Rig {
+    program: PathBuf,
+    port: u16,
+    server: Option<Process>,
+    /// Each with a home, and so a repository, of its own.
+    pub workers: Vec<(Process, Place)>,
+    folder: Place,
+}
+
+impl Rig {
+    pub fn new() -> Option<Rig> {
+        let program = servers::find("temporal").or_else(|| lacking("temporal"))?;
+        let mut rig =
+            Rig { program, port: servers::spare_port(), server: None, workers: Vec::new(), folder: Place::with(&[]) };
+        rig.restart();
+        Some(rig)
+    }
+
+    fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port)
+    }
+
+    pub fn temporal(&self, arguments: &[&str]) -> Ran {
+        finish(
+            Command::new(&self.program)
+                .args(arguments)
+                .envs(self.folder.environment())
+                .env("TEMPORAL_ADDRESS", self.address()),
+        )
+    }
+
+    /// Kills the server, if there is one, and starts one on the same data.
+    pub fn restart(&mut self) {
+        self.server = None;
+        let mut command = Command::new(&self.program);
+        command.args([
+            "server",
+            "start-dev",
+            "--headless",
+            "--ip",
+            "127.0.0.1",
+            "--port",
+            &self.port.to_string(),
+            "--db-filename",
+        ]);
+        command
+            .arg(self.folder.path("temporal.db"))
+            .envs(self.folder.environment())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        self.server = Some(Process(command.spawn().unwrap()));
+        wait_until(|| self.temporal(&["workflow", "count"]).code == 0);
+    }
+
+    pub fn command(&self, place: &Place, arguments: &[&str]) -> Command {
+        let mut command = place.command(arguments);
+        command.env("TEMPORAL_ADDRESS", self.address()).env("DB_PASSWORD", servers::PASSWORD);
+        command
+    }
+
+    /// Starts the workers `w0`, `w1` and so on, each with these options.
+    pub fn hire(&mut self, options: &[&str]) {
+        for own in options {
+            let (home, name) = (Place::with(&[]), format!("w{}", self.workers.len()));
+            let mut command = self.command(&home, &["worker", "--name", &name]);
+            self.workers
+                .push((Process(command.args(own.split_whitespace()).stderr(Stdio::null()).spawn().unwrap()), home));
+        }
+        wait_until(|| self.engines().matches("online").count() == self.workers.len());
+    }
+
+    pub fn engines(&self) -> String {
+        finish(&mut self.command(&self.folder, &["engines"])).out
+    }
+
+    /// The history of every workflow, with its payloads as text.
+    pub fn histories(&self) -> String {
+        let listed = self.temporal(&["workflow", "list", "-o", "json"]).json();
+        let ids = listed.as_array().unwrap().iter().map(|own| own["execution"]["workflowId"].as_str().unwrap());
+        ids.map(|id| self.temporal(&["workflow", "show", "--detailed", "-w", id]).out).collect()
+    }
+}
