@@ -47,6 +47,12 @@ impl Cursor {
         self.top.set(self.top.get().max((self.at + count + 1).saturating_sub(self.page.get())));
     }
 
+    /// Jumps there, and has it show near the top, where no message covers it.
+    pub fn jump(&mut self, at: usize) {
+        self.at = at;
+        self.top.set(at.saturating_sub(2));
+    }
+
     /// The items to show in this many lines.
     pub fn window(&self, length: usize, height: u16) -> Range<usize> {
         let (at, height) = (self.within(length), usize::from(height));

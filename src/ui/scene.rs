@@ -100,7 +100,7 @@ impl Sides {
             Row::Data { block, row } => sheet.blocks[*block as usize].origin(*row as usize) == *origin,
             Row::Note(..) => sheet.rejected.get(&at) == Some(origin),
         };
-        sheet.rows.iter().enumerate().position(is_wanted).into_iter().for_each(|at| self.leading().go_to(at));
+        sheet.rows.iter().enumerate().position(is_wanted).into_iter().for_each(|at| self.leading().jump(at));
     }
 
     pub fn sheets(design: &Design, at: usize, simulator: Option<&Simulator>) -> Result<(String, [Sheet; 2])> {

@@ -139,12 +139,13 @@ impl App {
         self.dialogs.clear();
         self.open_with(document, Some(failure), is_bygone)?;
         self.session_mut()?.selected = Some(name.clone());
-        stepping::step_to_failure(self, name)?;
+        stepping::step_to_failure(self, name.clone())?;
         self.afterwards(move |app| {
             app.session()?.sides.iter().zip(&origin).for_each(|(sides, origin)| sides.go_to_origin(origin));
-            app.notice
-                .is_none()
-                .then(|| app.say(format!("Run {run} failed here: {}", error.lines().next().unwrap_or_default())));
+            let fails_again = app.session()?.scene.as_ref().is_some_and(|scene| scene.failure(&name).is_some());
+            if app.notice.is_none() && !fails_again {
+                app.say(format!("Run {run} failed here: {}", error.lines().next().unwrap_or_default()))?;
+            }
             Ok(())
         });
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use rowstep::{engine::flaws, model::Project};
+use rowstep::{engine::flaws, model::{Problem, Project}};
 
 use crate::{
     databases::lacking,
@@ -67,8 +67,9 @@ fn every_project_of_the_manual_has_properties_that_exist() {
             .filter(|block| block.contains("[components.") || block.contains("[steps."))
         {
             let mut problems = flaws(&Project::parse(block).unwrap_or_else(|problem| panic!("{page}: {problem}"))).0;
-            // An excerpt links to components that it does not show.
-            problems.retain(|problem| !problem.message.starts_with("there is no "));
+            // An excerpt leaves out some components, or the start of one.
+            let is_partial = |problem: &Problem| problem.keys == ["kind"] && problem.message.starts_with("is missing");
+            problems.retain(|problem| !problem.message.starts_with("there is no ") && !is_partial(problem));
             assert!(problems.is_empty(), "{page}: {problems:?}");
             count += 1;
         }
@@ -85,7 +86,7 @@ fn every_link_of_the_manual_leads_to_a_page_and_a_heading() {
             let path = if file.is_empty() { in_checkout(&page) } else { in_checkout(&page).with_file_name(file) };
             let there = std::fs::read_to_string(path).unwrap_or_else(|_| panic!("{page}: {link}"));
             let anchor = |line: &str| {
-                line.trim_start_matches(['#', ' ']).to_lowercase().replace(['`', ','], "").replace(' ', "-")
+                line.trim_start_matches(['#', ' ']).split("](").next().unwrap().to_lowercase().replace(['`', ',', '['], "").replace(' ', "-")
             };
             assert!(
                 heading.is_empty() || there.lines().any(|line| line.starts_with('#') && anchor(line) == heading),

@@ -53,11 +53,13 @@ pub struct Scanner {
 
 impl Scanner {
     pub fn open(file: &InputFile, dialect: &Dialect) -> Result<Scanner> {
-        let (input, done) = file.open_text(dialect.encoding)?;
+        let ((mut input, done), mut head) = (file.open_text(dialect.encoding)?, Vec::new());
+        (&mut input).take(1 << 16).read_to_end(&mut head).map_err(|error| Error::io(&file.name, &error))?;
+        let ends_in_returns = head.contains(&b'\r') && !head.contains(&b'\n');
         let mut scanner = Scanner {
             name: file.name.clone(),
             dialect: dialect.clone(),
-            input: BufReader::with_capacity(1 << 16, input),
+            input: BufReader::with_capacity(1 << 16, Box::new(std::io::Cursor::new(head).chain(input))),
             done,
             line: 1,
             is_lines: false,
@@ -67,7 +69,6 @@ impl Scanner {
             failure: None,
         };
         let first = scanner.peek()?;
-        let ends_in_returns = scanner.input.buffer().contains(&b'\r') && !scanner.input.buffer().contains(&b'\n');
         match (first, Scanner::is_named_lines(&file.name)) {
             (_, true) => scanner.is_lines = dialect.record.is_empty() && first != Some(b'[') && !ends_in_returns,
             (None, _) => return Err(Error::at(&file.name, "the file is empty")),

@@ -109,6 +109,7 @@ pub fn hints(app: &App) -> Vec<(Action, &'static str)> {
     } else {
         ""
     };
+    let can_run = can_step && session.design.problems.0.is_empty() && session.reopened.is_none();
     let opened = part.and_then(|part| window(app, part)).map(|(_, name)| name);
     let all = [
         (Action::Cancel, "", app.running.is_some()),
@@ -122,8 +123,8 @@ pub fn hints(app: &App) -> Vec<(Action, &'static str)> {
         (Action::Debug, "", is_script),
         (Action::Add, "", is_free && session.root.is_ok()),
         (Action::Preview, "", part.is_some_and(|part| part.checked.is_some())),
-        (Action::Run, "", can_step && session.design.problems.0.is_empty() && app.running.is_none()),
-        (Action::DryRun, "", can_step && session.design.problems.0.is_empty()),
+        (Action::Run, "", can_run && app.running.is_none()),
+        (Action::DryRun, "", can_run),
         (Action::StepThrough, "", part.is_some_and(|part| part.checked.is_some())),
         (Action::Open, "", part.is_some()),
         (Action::Undo, "", !session.history.undo.is_empty() && is_free),

@@ -94,6 +94,10 @@ impl Table {
         self.rows.borrow_mut().cursor.at = row;
     }
 
+    pub fn jump(&self, row: usize) {
+        self.rows.borrow_mut().cursor.jump(row);
+    }
+
     pub fn column(&self) -> usize {
         self.across.borrow().column.min(self.sheet.columns.len().saturating_sub(1))
     }

@@ -67,6 +67,9 @@ fn another_client_gets_nothing_by_any_command() {
             ran.err
         );
     }
+    // This comes before his own failed runs put the names that he has tried on his record.
+    by(&place, "bob", &["backup", "bobs.db"]).is(0, "");
+    assert!(!String::from_utf8_lossy(&place.files()["bobs.db"]).contains("hers"));
     for command in [
         "hers",
         "run hers",
@@ -114,8 +117,6 @@ fn another_client_gets_nothing_by_any_command() {
             ran.err
         );
     }
-    by(&place, "bob", &["backup", "bobs.db"]).is(0, "");
-    assert!(!String::from_utf8_lossy(&place.files()["bobs.db"]).contains("hers"));
     assert_eq!(added(&place), "1");
     for command in [
         "run hers-job",

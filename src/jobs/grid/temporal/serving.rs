@@ -268,8 +268,9 @@ pub fn serve(profile: Profile, site: &Site, stop: &Cancel, tell: fn(&str)) -> fl
             .register_activities(performer);
         let worker =
             |options| Worker::new(&runtime, server.client.clone(), options).map_err(|error| server.failed(&error));
-        let mut conductor = worker(conducting.map_err(|error| failed(&error))?.build())?;
+        // The SDK sends the pulses of both under the identity of the first.
         let mut performer = worker(performing.build())?;
+        let mut conductor = worker(conducting.map_err(|error| failed(&error))?.build())?;
         let (stop_conducting, stop_performing, stop) =
             (conductor.shutdown_handle(), performer.shutdown_handle(), stop.clone());
         tell(&format!(
