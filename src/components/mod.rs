@@ -112,7 +112,7 @@ const CONNECTION: Property = Property::required(
 const BLOCK_SIZE: Property = Property::optional(
     "block_size",
     Shape::Count(1),
-    "100 stepped, 4096 run",
+    "100 stepped, 4096 or more run",
     "Rows per block. Results never depend on it.",
 );
 const MAX_REJECTS: Property = Property::optional(

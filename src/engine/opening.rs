@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Keeper, Kept, Node, Options, Plan, Watcher, rehearsing::Rehearsed};
-use crate::flow::{Block, Deletion, Error, Fate, Mode, Rehearsal, Rename, Result, Run, Step, Target, Terms};
+use crate::flow::{Block, Deletion, Error, Fate, Means, Mode, Rehearsal, Rename, Result, Run, Step, Target, Terms};
 
 pub struct Opened {
     pub step: Box<dyn Step>,
@@ -44,6 +44,8 @@ pub fn open(
     let mut run = Run::new(Mode::Run, options.cancel.clone(), options.block_size, written);
     (run.occasion.now, run.occasion.run) = (plan.now, Some(options.number));
     (run.receipt, run.idle_limit) = (options.receipt.clone(), options.idle_limit);
+    let appetite = destinations.iter().map(|(_, own)| own.appetite()).max();
+    run.usual_block = appetite.filter(|_| Means::stated().megabytes.is_none()).unwrap_or(run.usual_block);
     run.is_dry = options.scratch.is_some();
     if let Some(lost) = plan.keepers().iter().find(|own| keepers.iter().all(|kept| kept.source != own.source)) {
         let cause =

@@ -20,6 +20,7 @@ pub struct Pool {
     jobs: Sender<(Ticket, Later)>,
     waiting: Receiver<(Ticket, Later)>,
     results: Receiver<Done>,
+    threads: usize,
 }
 
 fn perform((ticket, job): (Ticket, Later)) -> Done {
@@ -34,7 +35,11 @@ impl Pool {
             let (waiting, done) = (waiting.clone(), done.clone());
             scope.spawn(move || waiting.iter().try_for_each(|job| done.send(perform(job)).ok()));
         }
-        Pool { jobs, waiting, results }
+        Pool { jobs, waiting, results, threads }
+    }
+
+    pub fn has_threads(&self) -> bool {
+        self.threads > 1
     }
 
     pub fn give(&self, ticket: Ticket, job: Later) {

@@ -1,24 +1,22 @@
 //! The runner: steps components in turn on one thread, gives their heavy work to a pool, and keeps its order.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
-    path::PathBuf,
+    collections::VecDeque,
     time::{Duration, Instant},
 };
 
 use super::{
-    Keeper, Plan, Tally,
-    commit::{Intent, commit, forgo},
+    Keeper, Options, Plan, Progress, Report, Tally, Watcher,
+    commit::{commit, forgo},
     effects::Effects,
     opening::{Opened, open},
     pool::Pool,
-    rehearsing::Rehearsed,
     wreck::{Remains, WRECK_BYTES},
     writing::Writing,
 };
 use crate::flow::{
-    Block, Cancel, Change, EXAMPLES, Effect, Emit, Error, Example, Input, Mark, MarkKey, Means, Next, Reject, Rename,
-    Result, Spool, Step, Store, Work,
+    Block, Cancel, Change, EXAMPLES, Effect, Emit, Error, Example, Input, Mark, MarkKey, Means, Next, Reject, Result,
+    Run, Spool, Step, Work,
 };
 
 /// How many rejects a report keeps.
@@ -26,69 +24,6 @@ const KEPT_REJECTS: usize = 1000;
 /// About the most memory that a piece of work takes.
 const PIECE_BYTES: usize = 12 << 20;
 const REPORT_EVERY: Duration = Duration::from_millis(100);
-
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    pub cancel: Cancel,
-    /// Overrides the sources' own.
-    pub block_size: Option<usize>,
-    pub threads: Option<usize>,
-    /// The run's number on record.
-    pub number: i64,
-    pub receipt: Option<String>,
-    /// The targets that an earlier try with that receipt has written, which are left as they are.
-    pub landed: Vec<Store>,
-    pub idle_limit: Option<Duration>,
-    /// Makes it a dry run, which writes its files in this folder.
-    pub scratch: Option<PathBuf>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Progress {
-    /// By node.
-    pub tallies: Vec<Tally>,
-    /// By node, the time that all threads have worked for it.
-    pub busy: Vec<Duration>,
-    /// The bytes read and the bytes there are, when every source knows.
-    pub bytes: Option<(u64, u64)>,
-    pub rows_read: u64,
-    pub elapsed: Duration,
-}
-
-pub trait Watcher {
-    fn progress(&mut self, progress: &Progress);
-
-    /// As `Target::lock_marks`, for a source that only files are fed by.
-    fn lock_marks(&mut self, key: &MarkKey, cancel: &Cancel) -> Result<Vec<(String, Mark)>>;
-
-    /// All targets are ready, and none has committed.
-    fn intend(&mut self, _intent: &Intent, _report: &Report) -> Result<()> {
-        Ok(())
-    }
-
-    /// The databases have committed. Should the process die now, these renames are owed, and with them these marks.
-    fn owe(&mut self, renames: &[Rename], marks: &[(MarkKey, Mark)]) -> Result<()>;
-}
-
-#[derive(Clone, Debug)]
-pub struct Report {
-    pub result: Result<()>,
-    pub progress: Progress,
-    /// The first rejects, each with its node.
-    pub rejects: Vec<(usize, Reject)>,
-    /// The sinks whose targets were committed.
-    pub landed: Vec<usize>,
-    /// The sinks that did not land, but have left some of their work.
-    pub partial: Vec<usize>,
-    /// The files that rules wrote, and that have landed.
-    pub files: Vec<String>,
-    /// What rules logged and targets remarked, each after its node.
-    pub messages: Vec<(usize, String)>,
-    /// The rows that it failed on.
-    pub remains: Option<Remains>,
-    /// In a dry run, by the node of each target.
-    pub rehearsed: BTreeMap<usize, Rehearsed>,
-}
 
 struct Live {
     step: Box<dyn Step>,
@@ -204,21 +139,8 @@ impl Runner<'_> {
                 live.pending[(number - live.delivered) as usize] = Some(result);
             }
             is_busy = false;
-            (0..self.nodes.len()).for_each(|at| is_busy |= self.timed(at, |own| own.deliver(at)));
-            let wanted = self.plan.wanted(|at| self.plan.is_last(at), |at| self.needs(at));
-            for at in (0..self.nodes.len()).rev() {
-                let makes_rows =
-                    |live: &Live| live.next == Next::Again && (live.has_started || live.inboxes.is_empty());
-                while self.awaited(at).is_none() && self.in_hand() < self.room {
-                    let is_making = makes_rows(&self.nodes[at]);
-                    let has_stepped = (!is_making || wanted[at] && self.failures.is_empty())
-                        && self.timed(at, |own| own.step(at, pool));
-                    is_busy |= has_stepped;
-                    if is_making || !has_stepped {
-                        break;
-                    }
-                }
-            }
+            (0..self.nodes.len()).for_each(|at| is_busy |= self.timed(at, |own| own.deliver(at, pool)));
+            is_busy |= self.step_all(pool, |_| true);
             if reported.elapsed() >= REPORT_EVERY {
                 reported = Instant::now();
                 self.measure(started);
@@ -237,6 +159,24 @@ impl Runner<'_> {
             }
             (None, None) => Ok(()),
         }
+    }
+
+    /// Steps these nodes as far as they can go, a source by one block, and says whether any did.
+    fn step_all(&mut self, pool: &Pool, is_meant: impl Fn(usize) -> bool) -> bool {
+        let (wanted, mut is_busy) = (self.plan.wanted(|at| self.plan.is_last(at), |at| self.needs(at)), false);
+        for at in (0..self.nodes.len()).rev().filter(|at| is_meant(*at)) {
+            let makes_rows = |live: &Live| live.next == Next::Again && (live.has_started || live.inboxes.is_empty());
+            while self.awaited(at).is_none() && self.in_hand() < self.room {
+                let is_making = makes_rows(&self.nodes[at]);
+                let has_stepped =
+                    (!is_making || wanted[at] && self.failures.is_empty()) && self.timed(at, |own| own.step(at, pool));
+                is_busy |= has_stepped;
+                if is_making || !has_stepped {
+                    break;
+                }
+            }
+        }
+        is_busy
     }
 
     /// Does work for a node, which says whether there was any.
@@ -328,18 +268,22 @@ impl Runner<'_> {
     }
 
     /// Passes on the finished work at the front of a node's queue.
-    fn deliver(&mut self, at: usize) -> bool {
+    fn deliver(&mut self, at: usize, pool: &Pool) -> bool {
         let mut has_moved = false;
         while let Some(Some(result)) = self.nodes[at].pending.pop_front_if(|piece| piece.is_some()) {
             let live = &mut self.nodes[at];
             (live.delivered, live.delivering) = (live.delivered + 1, live.taken.pop_front().flatten());
             has_moved = true;
             if !self.nodes[at].has_failed
-                && let Err(error) = result.and_then(|emit| self.write(at, emit))
+                && let Err(error) = result.and_then(|emit| self.write(at, emit, pool))
             {
                 self.fail(at, None, error.within(&self.plan.nodes[at].name));
             }
             self.nodes[at].delivering = None;
+            // A write may take long, and the pool is to have fresh work meanwhile.
+            if self.nodes[at].writing.is_some() {
+                break;
+            }
         }
         let live = &self.nodes[at];
         if live.next == Next::Done && live.pending.is_empty() && !live.is_finished && !live.has_failed {
@@ -391,13 +335,25 @@ impl Runner<'_> {
         self.failures.push((fatal.map_or(u64::MAX, |(reject, _)| reject.origin.number), at, error, remains));
     }
 
-    fn write(&mut self, at: usize, mut emit: Emit) -> Result<()> {
+    fn write(&mut self, at: usize, mut emit: Emit, pool: &Pool) -> Result<()> {
         std::mem::take(&mut emit.effects).into_iter().try_for_each(|effect| self.ask(at, effect))?;
-        let Some(writing) = &mut self.nodes[at].writing else { return self.pass_on(at, emit) };
+        let Some(mut writing) = self.nodes[at].writing.take() else { return self.pass_on(at, emit) };
         let rejected = self.report.progress.tallies[at].rejected;
         let until = self.failures.iter().map(|(row, ..)| *row).min().unwrap_or(u64::MAX);
-        let emit = writing.write(emit, self.plan.nodes[at].tolerance().saturating_sub(rejected), until)?;
-        self.pass_on(at, emit)
+        let (plan, rows) = (self.plan, emit.write.as_ref().map_or(0, |rows| rows.block.len()));
+        let is_database = plan.nodes[at].checked.destination().is_some_and(|own| !own.shares().is_empty());
+        let write = || writing.write(emit, plan.nodes[at].tolerance().saturating_sub(rejected), until);
+        // A database is the slowest part of a flow, so it is not left idle while the sources read.
+        let written = match is_database && rows >= Run::RUN_BLOCK / 2 && pool.has_threads() {
+            true => std::thread::scope(|scope| {
+                let written = scope.spawn(write);
+                self.step_all(pool, |at| plan.nodes[at].is_source());
+                written.join().unwrap_or_else(|_| Err(Error::at("Rowstep", "a fault of its own")))
+            }),
+            false => write(),
+        };
+        self.nodes[at].writing = Some(writing);
+        self.pass_on(at, written?)
     }
 
     fn pass_on(&mut self, at: usize, mut emit: Emit) -> Result<()> {

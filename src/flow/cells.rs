@@ -75,6 +75,17 @@ impl<'a> Cells<'a> {
         Cells { nulls: array.nulls(), data }
     }
 
+    /// These rows' exact numbers as words, with their scale unless they are integers. Nothing if one does not fit.
+    pub fn units(&self, rows: impl Iterator<Item = usize> + Clone) -> Option<(Vec<i64>, Option<u8>)> {
+        match self.data {
+            Data::Integer(numbers) => Some((rows.map(|row| numbers[row]).collect(), None)),
+            Data::Narrow(units, scale) if rows.clone().all(|row| i64::try_from(units[row]).is_ok()) => {
+                Some((rows.map(|row| units[row] as i64).collect(), Some(scale)))
+            }
+            _ => None,
+        }
+    }
+
     #[inline(always)]
     pub fn get(&self, row: usize) -> Value<'a> {
         if self.nulls.is_some_and(|nulls| nulls.is_null(row)) {

@@ -78,6 +78,8 @@ pub struct Run {
     pub cancel: Cancel,
     /// A block size that overrides the sources' own.
     pub block_size: Option<usize>,
+    /// The one for a source that states none.
+    pub usual_block: usize,
     /// Everything that this run writes.
     pub written: Vec<Store>,
     /// Where each incremental source goes on from, by its name.
@@ -96,7 +98,7 @@ pub struct Run {
 
 impl Run {
     pub const RUN_BLOCK: usize = 4096;
-    pub const SIMULATION_BLOCK: usize = 100;
+    const SIMULATION_BLOCK: usize = 100;
 
     pub fn new(mode: Mode, cancel: Cancel, block_size: Option<usize>, written: Vec<Store>) -> Run {
         let occasion = Occasion::new(mode, &cancel);
@@ -104,6 +106,7 @@ impl Run {
             mode,
             cancel,
             block_size,
+            usual_block: if mode == Mode::Run { Self::RUN_BLOCK } else { Self::SIMULATION_BLOCK },
             written,
             marks: HashMap::new(),
             occasion,
@@ -117,10 +120,7 @@ impl Run {
 
     /// Rows per block for a source whose `block_size` is `own`.
     pub fn rows_per_block(&self, own: Option<usize>) -> usize {
-        self.block_size.or(own).unwrap_or(match self.mode {
-            Mode::Run => Self::RUN_BLOCK,
-            Mode::Simulation => Self::SIMULATION_BLOCK,
-        })
+        self.block_size.or(own).unwrap_or(self.usual_block)
     }
 
     /// The one `T` (a snapshot, a transaction) that all who open `store` in this run share. The engine drops the `Run`

@@ -77,6 +77,11 @@ pub trait Destination: Send + Sync {
         Vec::new()
     }
 
+    /// How many rows it likes in a block.
+    fn appetite(&self) -> usize {
+        Run::RUN_BLOCK
+    }
+
     /// Where it keeps load marks, if it can commit them with its rows.
     fn ledger(&self) -> Option<&dyn Ledger> {
         None
@@ -127,7 +132,7 @@ pub struct Fate {
 }
 
 /// An open target. Dropping it aborts. The methods stand in the order of their use.
-pub trait Target {
+pub trait Target: Send {
     /// Takes its locks, once all of the run's targets are open.
     fn begin(&mut self) -> Result<()> {
         Ok(())

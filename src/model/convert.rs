@@ -7,6 +7,24 @@ use super::{
 };
 
 impl<'a> Value<'a> {
+    /// Whether it stands in a column of this type as it is. A few that would are not told here.
+    #[inline(always)]
+    pub fn is_of(&self, ty: Type) -> bool {
+        match (self, ty) {
+            (Value::Decimal(number), Type::Decimal { precision, scale }) => {
+                number.scale == scale && number.fits(precision)
+            }
+            (Value::Null, _)
+            | (Value::Integer(_), Type::Integer)
+            | (Value::Text(_), Type::Text)
+            | (Value::Boolean(_), Type::Boolean)
+            | (Value::Float(_), Type::Float)
+            | (Value::Date(_), Type::Date)
+            | (Value::Timestamp(_), Type::Timestamp) => true,
+            _ => false,
+        }
+    }
+
     /// The same value in type `to`, or the reason why it does not fit.
     #[inline]
     pub fn convert(self, to: Type) -> Result<Value<'a>, String> {

@@ -204,7 +204,7 @@ fn fresh(setting: &Setting, depth: usize) -> Item {
         return Item::Value(inline);
     }
     let mut table: Table = Table::new();
-    table.set_implicit(depth == 1);
+    table.set_implicit(depth == 1 || depth == 2 && !setting.entries().is_empty());
     setting.entries().iter().for_each(|entry| table[&entry.key] = fresh(&entry.value, depth + 1));
     Item::Table(table)
 }

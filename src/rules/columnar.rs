@@ -2,14 +2,17 @@
 
 use std::{cell::RefCell, ops::Range};
 
+use arrow_array::{Array, cast::AsArray};
+
 use super::{
-    operators::{Answer, MAX_TEXT, is_truthy},
-    syntax::{Action, Chunk, Expr, Fault, Form, Statement, Take, VarId},
+    amounts::{Amounts, is_of_amounts},
+    operators::{Answer, Binary, MAX_TEXT, Unary, is_truthy},
+    syntax::{Action, Chunk, Expr, Fault, Form, Statement, VarId},
     world::Scratches,
 };
 use crate::{
     flow::{Block, Cells},
-    model::{Spot, Value},
+    model::{Spot, Type, Value},
 };
 
 /// Few enough rows that the columns in hand stay in the processor's cache.
@@ -19,29 +22,32 @@ pub const BATCH: usize = 512;
 enum Operand<'a> {
     Constant(&'a Value<'static>),
     Cells(Cells<'a>),
+    Amounts(Amounts),
+    Truths(Vec<bool>),
     Made(Vec<Value<'a>>),
 }
 
-struct Batch<'a, 's> {
+struct Batch<'a, 'b, 's> {
     block: &'a Block,
     first: usize,
     vars: Vec<Vec<Value<'a>>>,
-    scratches: RefCell<&'a mut Scratches<'s>>,
+    scratches: RefCell<&'b mut Scratches<'s>>,
     /// A row's first fault counts. It goes on with nil, and calls nothing more that could have an effect.
     faults: Vec<Option<Fault>>,
     text_made: usize,
 }
 
-/// Runs some rows of a block. Returns false, having given nothing to `take`, when they make more text than should be
-/// held for so many rows at once.
-pub fn run(
-    chunk: &Chunk,
+/// The values of each result, and each row's fault.
+pub type Results<'a> = (Vec<Vec<Value<'a>>>, Vec<Option<Fault>>);
+
+/// Runs some rows of a block. Gives nothing when they make more text than should be held for so many rows at once.
+pub fn run<'a>(
+    chunk: &'a Chunk,
     results: &[VarId],
-    block: &Block,
+    block: &'a Block,
     range: Range<usize>,
     scratches: &mut Scratches,
-    take: &mut Take,
-) -> bool {
+) -> Option<Results<'a>> {
     let start = |input: Option<usize>| match input.map(|column| block.cells(column)) {
         Some(cells) => range.clone().map(|row| cells.get(row)).collect(),
         None => vec![Value::Null; range.len()],
@@ -58,17 +64,12 @@ pub fn run(
     batch.block(&chunk.body, &(0..range.len()).collect::<Vec<_>>());
     if batch.is_overfull() {
         batch.scratches.borrow_mut().rows.truncate(range.start);
-        return false;
+        return None;
     }
-    let mut values = vec![Value::Null; results.len()];
-    for (row, fault) in batch.faults.into_iter().enumerate() {
-        values.iter_mut().zip(results).for_each(|(value, id)| *value = std::mem::take(&mut batch.vars[*id][row]));
-        take(fault.map_or(Ok(&mut values), Err));
-    }
-    true
+    Some((results.iter().map(|id| std::mem::take(&mut batch.vars[*id])).collect(), batch.faults))
 }
 
-impl<'a> Batch<'a, '_> {
+impl<'a> Batch<'a, '_, '_> {
     fn is_overfull(&self) -> bool {
         self.text_made > 2 * MAX_TEXT
     }
@@ -78,6 +79,8 @@ impl<'a> Batch<'a, '_> {
         match operand {
             Operand::Constant(value) => value.borrowed(),
             Operand::Cells(cells) => cells.get(self.first + row),
+            Operand::Amounts(amounts) => amounts.get(at),
+            Operand::Truths(truths) => Value::Boolean(truths[at]),
             Operand::Made(values) => std::mem::take(&mut values[at]),
         }
     }
@@ -152,8 +155,14 @@ impl<'a> Batch<'a, '_> {
         let mut operands: Vec<_> = values.iter().map(|value| self.expr(value, rows)).collect();
         operands.resize_with(ids.len(), || Operand::Constant(&Value::Null));
         for (id, mut operand) in ids.into_iter().zip(operands).rev() {
-            for (at, row) in rows.iter().copied().enumerate() {
-                self.vars[id][row] = self.get(&mut operand, at, row);
+            match operand {
+                Operand::Made(values) if rows.len() == self.faults.len() => self.vars[id] = values,
+                Operand::Amounts(amounts) if rows.len() == self.faults.len() => {
+                    self.vars[id] = (0..rows.len()).map(|at| amounts.get(at)).collect();
+                }
+                _ => {
+                    rows.iter().enumerate().for_each(|(at, row)| self.vars[id][*row] = self.get(&mut operand, at, *row))
+                }
             }
         }
     }
@@ -163,16 +172,34 @@ impl<'a> Batch<'a, '_> {
             Form::Literal(value) | Form::Parameter(value) => Operand::Constant(value),
             Form::Input(column) => Operand::Cells(self.block.cells(*column)),
             Form::Var(id) => self.make(rows, expr.spot, |batch, _, row| Ok(batch.vars[*id][row].clone())),
+            Form::Binary(..) | Form::Apply(..)
+                if is_of_amounts(expr, self.block)
+                    && let Some(amounts) = Amounts::of(expr, self.block, self.first, rows) =>
+            {
+                Operand::Amounts(amounts)
+            }
+            Form::Binary(operator @ (Binary::Equal | Binary::Unequal), a, b)
+                if let (Form::Input(column), Form::Literal(Value::Text(text))) = (&a.form, &b.form)
+                    && self.block.columns()[*column].ty == Type::Text =>
+            {
+                let texts = self.block.arrays()[*column].as_string::<i64>();
+                let is_equal = |row: usize| texts.is_valid(row) && texts.value(row) == text;
+                Operand::Truths(
+                    rows.iter().map(|row| is_equal(self.first + row) == (*operator == Binary::Equal)).collect(),
+                )
+            }
             Form::Binary(operator, a, b) => {
                 let (mut a, mut b) = (self.expr(a, rows), self.expr(b, rows));
                 self.make(rows, expr.spot, |batch, at, row| {
                     operator.apply(batch.get(&mut a, at, row), batch.get(&mut b, at, row))
                 })
             }
-            Form::Unary(operator, operand) => {
-                let mut operand = self.expr(operand, rows);
-                self.make(rows, expr.spot, |batch, at, row| operator.apply(batch.get(&mut operand, at, row)))
-            }
+            Form::Unary(operator, operand) => match self.expr(operand, rows) {
+                truths @ Operand::Truths(_) if *operator == Unary::Test => truths,
+                mut operand => {
+                    self.make(rows, expr.spot, |batch, at, row| operator.apply(batch.get(&mut operand, at, row)))
+                }
+            },
             Form::And(a, b) => self.choose(a, b, true, rows),
             Form::Or(a, b) => self.choose(a, b, false, rows),
             Form::Apply(function, arguments) if function.is_situated() => {

@@ -1,5 +1,6 @@
 //! Lua rules and the u-functions. Rules are parsed and typed once, then run a column at a time or in the VM.
 
+mod amounts;
 mod brackets;
 mod columnar;
 mod detour;

@@ -12,7 +12,7 @@ use super::{
     kind::Kind,
     parse::{Text, parse},
     scope::Scope,
-    syntax::{Chunk, Fault, Home, RESULT, Take, Var, VarId},
+    syntax::{Chunk, Fault, Home, RESULT, Var, VarId},
     tables::Table,
     vm::{Allowance, Script, Vm},
     words::WORDS,
@@ -145,9 +145,13 @@ impl Program {
         scratches: &mut Scratches,
     ) -> flow::Result<Vec<Result<Value<'static>, Fault>>> {
         let mut answers = Vec::new();
-        self.each_row(block, scratches, &mut |result| {
-            answers.push(result.map(|values| values[0].clone().into_owned()))
-        })?;
+        self.each_row(
+            block,
+            scratches,
+            &mut answers,
+            |_, _, _| false,
+            |answers, result| answers.push(result.map(|values| values[0].clone().into_owned())),
+        )?;
         Ok(answers)
     }
 
@@ -192,42 +196,63 @@ impl Program {
         Program { detour: Some(Default::default()), ..self }
     }
 
-    fn each_row(&self, block: &Block, scratches: &mut Scratches, take: &mut Take) -> flow::Result<()> {
+    /// `take_all` may take the results of many rows at once, and says whether it has. All others go to `take`.
+    fn each_row<T>(
+        &self,
+        block: &Block,
+        scratches: &mut Scratches,
+        taker: &mut T,
+        take_all: impl Fn(&mut T, &[Vec<Value>], usize) -> bool,
+        take: impl Fn(&mut T, Result<&mut [Value], Fault>),
+    ) -> flow::Result<()> {
         let mut vm = None;
         for first in (0..block.len()).step_by(columnar::BATCH) {
             scratches.occasion.cancel.check()?;
             let rows = first..block.len().min(first + columnar::BATCH);
-            if self.detour.is_some() || !columnar::run(&self.chunk, &self.results, block, rows.clone(), scratches, take)
-            {
-                let vm = match &mut vm {
-                    Some(vm) => vm,
-                    None => {
-                        vm.insert(Vm::new(&self.script, scratches.occasion, Allowance::default(), &|_, _, _| Ok(()))?)
+            let ran = self
+                .detour
+                .is_none()
+                .then(|| columnar::run(&self.chunk, &self.results, block, rows.clone(), scratches));
+            match ran.flatten() {
+                Some((columns, faults))
+                    if faults.iter().all(Option::is_none) && take_all(taker, &columns, rows.len()) => {}
+                Some((mut columns, faults)) => {
+                    let mut values = vec![Value::Null; columns.len()];
+                    for (row, fault) in faults.into_iter().enumerate() {
+                        values
+                            .iter_mut()
+                            .zip(&mut columns)
+                            .for_each(|(value, own)| *value = std::mem::take(&mut own[row]));
+                        take(taker, fault.map_or(Ok(&mut values), Err));
                     }
-                };
-                vm.run(block, rows, scratches, take)?;
+                }
+                None => {
+                    let vm = match &mut vm {
+                        Some(vm) => vm,
+                        None => {
+                            vm.insert(Vm::new(&self.script, scratches.occasion, Allowance::default(), &|_, _, _| {
+                                Ok(())
+                            })?)
+                        }
+                    };
+                    vm.run(block, rows, scratches, &mut |result| take(taker, result))?;
+                }
             }
         }
         Ok(())
     }
 
     pub fn run(&self, block: &Block, occasion: &Occasion) -> flow::Result<Outcome> {
-        let (mut builders, mut misfits, mut row) = (Block::builders(&self.columns, block.len()), Vec::new(), 0);
+        let mut made = Made { builders: Block::builders(&self.columns, block.len()), misfits: Vec::new(), rows: 0 };
         let mut scratches = self.scratches(occasion);
-        self.each_row(block, &mut scratches, &mut |result| {
-            match result.map_err(|fault| Misfit::of_row(format!("rule on {fault}"))).and_then(|values| self.fit(values))
-            {
-                Ok(values) => builders.iter_mut().zip(values.iter()).for_each(|(builder, value)| builder.push(value)),
-                Err(misfit) => {
-                    builders.iter_mut().for_each(|builder| builder.push(&Value::Null));
-                    misfits.push((row, misfit));
-                }
-            }
-            row += 1;
+        self.each_row(block, &mut scratches, &mut made, Made::add_columns, |made, result| {
+            made.add_row(
+                result.map_err(|fault| Misfit::of_row(format!("rule on {fault}"))).and_then(|values| self.fit(values)),
+            )
         })?;
         Ok(Outcome {
-            arrays: builders.into_iter().map(Builder::finish).collect::<flow::Result<_>>()?,
-            misfits,
+            arrays: made.builders.into_iter().map(Builder::finish).collect::<flow::Result<_>>()?,
+            misfits: made.misfits,
             effects: scratches.take_effects(),
         })
     }
@@ -241,6 +266,40 @@ impl Program {
             }
         }
         Ok(values)
+    }
+}
+
+/// An outcome in the making.
+struct Made {
+    builders: Vec<Builder>,
+    misfits: Vec<(u32, Misfit)>,
+    rows: u32,
+}
+
+impl Made {
+    /// Adds nothing unless every value has the very type of its column.
+    fn add_columns(&mut self, columns: &[Vec<Value>], rows: usize) -> bool {
+        let is_typed =
+            self.builders.iter().zip(columns).all(|(builder, values)| values.iter().all(|own| own.is_of(builder.ty())));
+        if is_typed {
+            self.builders
+                .iter_mut()
+                .zip(columns)
+                .for_each(|(builder, values)| values.iter().for_each(|own| builder.push(own)));
+            self.rows += rows as u32;
+        }
+        is_typed
+    }
+
+    fn add_row(&mut self, row: Result<&mut [Value], Misfit>) {
+        match row {
+            Ok(values) => self.builders.iter_mut().zip(values.iter()).for_each(|(builder, value)| builder.push(value)),
+            Err(misfit) => {
+                self.builders.iter_mut().for_each(|builder| builder.push(&Value::Null));
+                self.misfits.push((self.rows, misfit));
+            }
+        }
+        self.rows += 1;
     }
 }
 

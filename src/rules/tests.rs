@@ -345,6 +345,15 @@ fn expression() -> impl Strategy<Value = String> {
     })
 }
 
+fn amount() -> impl Strategy<Value = String> {
+    one_of(&["IN.n", "IN.price", "0", "3", "1.19", "0.005", "0.5", "9223372036854775807", "0.000000001"]).prop_recursive(3, 8, 2, |inner| {
+        prop_oneof![
+            3 => (inner.clone(), one_of(&["+", "-", "*"]), inner.clone()).prop_map(|(a, symbol, b)| format!("({a} {symbol} {b})")),
+            1 => (inner, one_of(&["", ", 1", ", 2", ", 5", ", 30"])).prop_map(|(a, places)| format!("uRound({a}{places})")),
+        ]
+    })
+}
+
 fn statements() -> impl Strategy<Value = String> {
     let place = || one_of(&["x", "TMP.y", "OUT.a", "OUT.price", "OUT.t", "local x", "x, OUT.a"]);
     let assignment = (place(), expression()).prop_map(|(place, value)| format!("{place} = {value};\n"));
@@ -363,6 +372,13 @@ proptest! {
         failure_persistence: None,
         ..ProptestConfig::default()
     })]
+
+    #[test]
+    fn amounts_in_machine_words_agree_with_the_vm(amount in amount()) {
+        let program = compile(&format!("OUT.a = {amount} OUT.b = IN.t ~= '7'")).map_err(TestCaseError::reject)?;
+        let by_column = rows(&program);
+        prop_assert_eq!(by_column, rows(&program.in_vm()));
+    }
 
     #[test]
     fn a_column_at_a_time_and_the_vm_agree_on_values_and_errors(rules in statements()) {

@@ -2,17 +2,19 @@
 
 use super::{
     App, Outcome,
+    canvas::{padded, width},
     commands::Action,
     dialogs::{Menu, Pager, Prompt},
     errands::Courier,
     panes::Pane,
     table::{Row, Table},
+    theme::Role,
     worker::{Bench, Pace},
 };
 use crate::{
     engine::{self, Comparison, Options, Simulator, Surroundings, Verdict},
     flow::{self, Block, Derivation, Origin},
-    model::{Columns, Link, Project, check_name, plural, table, unused_name},
+    model::{Columns, Link, Project, check_name, plural, unused_name},
     repository::{Home, Which},
 };
 
@@ -78,10 +80,12 @@ fn lineage(app: &mut App) -> Outcome {
     let (part, plan) = (app.selected()?, app.session()?.design.ready_part());
     let at = plan.position(&part.name).ok_or(format!("{} is not ready.", part.name))?;
     let columns = plan.nodes[at].checked.outputs().into_iter().next().unwrap_or_default();
-    let row =
-        |name: &str| std::iter::once(name.to_owned()).chain(plan.lineage(at, name).map(|own| own.join(", "))).collect();
-    let told = table(&["column", "from", "by"], columns.names().map(row));
-    app.show(Pager::of_report(&format!("Where the columns of {} come from", part.name), &told))
+        let names = columns.names().map(width).max().unwrap_or(0) + 2;
+    let row = |name: &str| {
+        let [from, by] = plan.lineage(at, name).map(|own| own.join(", "));
+        vec![(padded(name, names), Role::Key), (if by.is_empty() { from } else { format!("{from}, by {by}") }, Role::Text)]
+    };
+    app.show(Pager::new(&format!("Where the columns of {} come from", part.name), columns.names().map(row).collect()))
 }
 
 fn run_tests(app: &mut App) -> Outcome {

@@ -2,7 +2,10 @@
 
 use std::process::Command;
 
-use rowstep::{engine::flaws, model::{Problem, Project}};
+use rowstep::{
+    engine::flaws,
+    model::{Problem, Project},
+};
 
 use crate::{
     databases::lacking,
@@ -86,7 +89,13 @@ fn every_link_of_the_manual_leads_to_a_page_and_a_heading() {
             let path = if file.is_empty() { in_checkout(&page) } else { in_checkout(&page).with_file_name(file) };
             let there = std::fs::read_to_string(path).unwrap_or_else(|_| panic!("{page}: {link}"));
             let anchor = |line: &str| {
-                line.trim_start_matches(['#', ' ']).split("](").next().unwrap().to_lowercase().replace(['`', ',', '['], "").replace(' ', "-")
+                line.trim_start_matches(['#', ' '])
+                    .split("](")
+                    .next()
+                    .unwrap()
+                    .to_lowercase()
+                    .replace(['`', ',', '['], "")
+                    .replace(' ', "-")
             };
             assert!(
                 heading.is_empty() || there.lines().any(|line| line.starts_with('#') && anchor(line) == heading),

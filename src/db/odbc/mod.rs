@@ -151,8 +151,8 @@ impl Connection for Odbc {
 
     fn execute(&mut self, statement: &Statement) -> Answer<u64> {
         let ((sql, values), mut handle) = (self.bind(statement)?, self.connection.preallocate()?);
-        handle.execute(&sql, values.as_slice())?;
-        Ok(handle.row_count()?.unwrap_or(0) as u64)
+        let is_query = handle.execute(&sql, values.as_slice())?.is_some();
+        Ok(if is_query { 0 } else { handle.row_count()?.unwrap_or(0) as u64 })
     }
 
     /// Drivers differ in what they know of a statement that has not run, so a query is run and its rows left unread.
@@ -206,7 +206,9 @@ impl Connection for Odbc {
     fn begin(&mut self, access: Access) -> Answer<()> {
         self.connection.set_autocommit(false)?;
         let read_only = self.product.read_only().filter(|_| access == Access::Read);
-        read_only.map_or(Ok(()), |sql| self.execute(&Statement::plain(sql)).map(drop))
+        // PostgreSQL's driver answers a refusal of a transaction's first statement by ending the transaction.
+        let first = read_only.or((self.product == Product::Postgres).then_some("SELECT 1"));
+        first.map_or(Ok(()), |sql| self.execute(&Statement::plain(sql)).map(drop))
     }
 
     fn guard(&mut self, is_on: bool) -> Answer<()> {

@@ -22,7 +22,7 @@ use wire::{Form, Parameter, Raw};
 
 use super::{
     Dialect, Listed, Statement, Table, TableColumn,
-    connection::{Access, Answer, Blame, Connection, EachRow, Fault, LOCK_WAIT, PAUSE, Row, Ticker, within},
+    connection::{Access, Answer, Blame, Connection, EachRow, Fault, LOCK_WAIT, PAUSE, Ticker, within},
 };
 use crate::{
     flow::{Block, Cancel, describe_io},
@@ -174,16 +174,15 @@ impl Connection for Postgres {
         };
         loop {
             let is_over = fetch(&mut ready);
-            let mut values = Row::new();
+            let mut values = vec![Value::Null; forms.len()];
             for row in &ready {
-                values.clear();
-                for (at, form) in forms.iter().enumerate() {
-                    values.push(match row.try_get::<_, Option<Raw>>(at)? {
-                        Some(Raw(bytes)) => {
-                            form.decode(bytes).ok_or_else(|| Fault::other("the server sent a malformed value"))?
-                        }
-                        None => Value::Null,
-                    });
+                for (at, (form, value)) in forms.iter().zip(&mut values).enumerate() {
+                    match row.try_get::<_, Option<Raw>>(at)? {
+                        Some(Raw(bytes)) => form
+                            .decode_into(bytes, value)
+                            .ok_or_else(|| Fault::other("the server sent a malformed value"))?,
+                        None => *value = Value::Null,
+                    }
                 }
                 if !each(&mut values) {
                     (self.interrupt)();

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, error::Error, fmt::Write};
 
-use arrow_buffer::i256;
+use arrow_array::{Array, LargeStringArray, cast::AsArray};
 use bytes::{Bytes, BytesMut};
 use tokio_postgres::types::{Format, FromSql, IsNull, Kind, ToSql, Type as Native, to_sql_checked};
 
@@ -80,7 +80,22 @@ impl Form {
         }
     }
 
+    /// The commonest values are made in their place, since moving one that is fresh stalls the processor.
     #[inline(always)]
+    pub fn decode_into<'a>(self, bytes: &'a [u8], value: &mut Value<'a>) -> Option<()> {
+        match (self, &mut *value) {
+            (Form::Int8, Value::Integer(own)) => *own = i64::from_be_bytes(bytes.try_into().ok()?),
+            (Form::Int4, Value::Integer(own)) => *own = i32::from_be_bytes(bytes.try_into().ok()?).into(),
+            (Form::Date, Value::Date(own)) => *own = decode_date(bytes)?,
+            (Form::Text, Value::Text(Cow::Borrowed(own))) if let Ok(text) = str::from_utf8(bytes) => *own = text,
+            (Form::Numeric, Value::Decimal(own)) if let Some((units, scale)) = decode_amount(bytes) => {
+                (own.units, own.scale) = (units.into(), scale)
+            }
+            _ => *value = self.decode(bytes)?,
+        }
+        Some(())
+    }
+
     pub fn decode(self, bytes: &[u8]) -> Option<Value<'_>> {
         let (word, half) =
             (|| bytes.try_into().ok().map(i64::from_be_bytes), || bytes.try_into().ok().map(i32::from_be_bytes));
@@ -94,9 +109,7 @@ impl Form {
             Form::Float8 => Value::Float(f64::from_bits(word()? as u64)),
             Form::Text => simdutf8::basic::from_utf8(bytes).map_or(Value::Binary(bytes.into()), Value::text),
             Form::Bytes => Value::Binary(bytes.into()),
-            Form::Date => {
-                Value::Date(half().map(|days| if days == i32::MIN { days } else { days.saturating_add(EPOCH_DAYS) })?)
-            }
+            Form::Date => Value::Date(decode_date(bytes)?),
             Form::Time => Value::Time(word()?),
             Form::Timestamp | Form::Timestamptz => {
                 let (own, make) =
@@ -117,11 +130,24 @@ impl Form {
     /// Appends a value that has this form's type and has passed its column's limits.
     #[inline(always)]
     fn encode(self, value: &Value, scratch: &mut String, out: &mut Vec<u8>) {
-        if let Value::Decimal(number) = value
-            && encode_amount(*number, out).is_some()
-        {
-            return;
+        match (self, value) {
+            (Form::Int8, Value::Integer(number)) => {
+                out.extend_from_slice(&8i32.to_be_bytes());
+                out.extend_from_slice(&number.to_be_bytes());
+            }
+            (Form::Int4, Value::Integer(number)) => {
+                out.extend_from_slice(&(4 << 32 | u64::from(*number as u32)).to_be_bytes())
+            }
+            (_, Value::Date(days)) if *days < i32::MAX => {
+                out.extend_from_slice(&(4 << 32 | u64::from(days.saturating_sub(EPOCH_DAYS) as u32)).to_be_bytes())
+            }
+            (_, Value::Decimal(number)) if encode_amount(*number, out).is_some() => {}
+            _ => self.encode_any(value, scratch, out),
         }
+    }
+
+    #[inline(always)]
+    fn encode_any(self, value: &Value, scratch: &mut String, out: &mut Vec<u8>) {
         let mut put = |bytes: &[u8]| {
             out.extend_from_slice(&(bytes.len() as i32).to_be_bytes());
             out.extend_from_slice(bytes);
@@ -135,13 +161,11 @@ impl Form {
             }
             (_, Value::Boolean(truth)) => put(&[u8::from(*truth)]),
             (Form::Int2, Value::Integer(number)) => put(&(*number as i16).to_be_bytes()),
-            (Form::Int4, Value::Integer(number)) => put(&(*number as i32).to_be_bytes()),
             (Form::Float4, Value::Float(number)) => put(&(*number as f32).to_be_bytes()),
             (_, Value::Float(number)) => put(&number.to_be_bytes()),
             (_, Value::Text(text)) => put(text.as_bytes()),
             (_, Value::Binary(bytes)) => put(bytes),
-            (_, Value::Date(days @ i32::MAX)) => put(&days.to_be_bytes()),
-            (_, Value::Date(days)) => put(&days.saturating_sub(EPOCH_DAYS).to_be_bytes()),
+            (_, Value::Date(infinity)) => put(&infinity.to_be_bytes()),
             (
                 _,
                 Value::Integer(word)
@@ -156,8 +180,38 @@ impl Form {
     }
 }
 
+#[inline(always)]
+fn decode_date(bytes: &[u8]) -> Option<i32> {
+    let days = i32::from_be_bytes(bytes.try_into().ok()?);
+    Some(if days == i32::MIN { days } else { days.saturating_add(EPOCH_DAYS) })
+}
+
+/// The units and scale of a numeric that has at most four groups.
+#[inline(always)]
+fn decode_amount(bytes: &[u8]) -> Option<(i64, u8)> {
+    let ([_, weight, sign, scale], groups) = bytes.as_chunks::<2>().0.split_first_chunk()?;
+    let ([sign, scale], weight) = ([*sign, *scale].map(u16::from_be_bytes), i32::from(i16::from_be_bytes(*weight)));
+    let after = i32::from(scale.div_ceil(4));
+    let missing = usize::try_from(weight + 1 + after - groups.len() as i32).ok()?;
+    if ![0, NEGATIVE].contains(&sign) || weight.max(0) + after >= 4 {
+        return None;
+    }
+    let units = groups.iter().fold(0, |units, group| units * 10_000 + i64::from(u16::from_be_bytes(*group)));
+    let units = units * [1, 10_000, 100_000_000, 1_000_000_000_000, 0].get(missing)?;
+    let units = match scale % 4 {
+        1 => units / 1000,
+        2 => units / 100,
+        3 => units / 10,
+        _ => units,
+    };
+    Some((if sign == NEGATIVE { -units } else { units }, scale as u8))
+}
+
 /// A numeric is its count of groups of four digits, the power of the first, a sign, its places, and the groups.
 fn decode_numeric(bytes: &[u8]) -> Option<Value<'static>> {
+    if let Some((units, scale)) = decode_amount(bytes) {
+        return Some(Value::Decimal(Decimal { units: units.into(), scale }));
+    }
     let (words, _) = bytes.as_chunks::<2>();
     let word = |at: usize| words.get(at).map(|word| u16::from_be_bytes(*word));
     let (weight, sign, scale) = (i32::from(word(1)? as i16), word(2)?, i32::from(word(3)?));
@@ -166,14 +220,6 @@ fn decode_numeric(bytes: &[u8]) -> Option<Value<'static>> {
     }
     let group = |power: i32| usize::try_from(weight - power).ok().and_then(|at| word(4 + at)).unwrap_or(0);
     let powers = (-((scale + 3) / 4)..=weight.max(0)).rev();
-    if powers.size_hint().0 <= 4 {
-        let units = powers.fold(0i64, |units, power| units * 10_000 + i64::from(group(power)));
-        let units = units / 10i64.pow((-scale).rem_euclid(4) as u32);
-        return Some(Value::Decimal(Decimal {
-            units: i256::from(if sign == NEGATIVE { -units } else { units }),
-            scale: scale as u8,
-        }));
-    }
     let digits = powers.fold(String::new(), |mut digits, power| {
         _ = write!(digits, "{:04}", group(power));
         digits
@@ -186,19 +232,33 @@ fn decode_numeric(bytes: &[u8]) -> Option<Value<'static>> {
 }
 
 /// A number that fits a machine word needs no text in between. The server drops groups of zeros at either end.
-#[inline]
+#[inline(always)]
 fn encode_amount(Decimal { units, scale }: Decimal, out: &mut Vec<u8>) -> Option<()> {
     let (units, after) = (i64::try_from(units.to_i128()?).ok()?, u16::from(scale.div_ceil(4)));
     let mut rest = units.unsigned_abs().checked_mul([1, 1000, 100, 10][usize::from(scale % 4)])?;
     let count = rest.checked_ilog10().map_or(0, |digits| digits as u16 / 4 + 1);
     let head =
         [0, 8 + 2 * count, count, count.wrapping_sub(after + 1), if units < 0 { NEGATIVE } else { 0 }, scale.into()];
-    let mut words = [[0; 2]; 11];
-    words[..6].copy_from_slice(&head.map(u16::to_be_bytes));
-    for word in words[6..6 + usize::from(count)].iter_mut().rev() {
+    let start = out.len();
+    out.extend_from_slice(&[0; 22]);
+    out.truncate(start + 12 + 2 * usize::from(count));
+    let (own, groups) = out[start..].as_chunks_mut::<2>().0.split_at_mut(6);
+    own.iter_mut().zip(head).for_each(|(place, word)| *place = word.to_be_bytes());
+    for word in groups.iter_mut().rev() {
         (*word, rest) = (((rest % 10_000) as u16).to_be_bytes(), rest / 10_000);
     }
-    out.extend_from_slice(words[..6 + usize::from(count)].as_flattened());
+    Some(())
+}
+
+/// A copy of a fixed length needs no call, and no guess at the text's.
+#[inline(always)]
+fn encode_short(texts: &LargeStringArray, row: usize, out: &mut Vec<u8>) -> Option<()> {
+    let (start, end) = (texts.value_offsets()[row] as usize, texts.value_offsets()[row + 1] as usize);
+    let window =
+        texts.value_data()[start..].first_chunk::<32>().filter(|_| end - start <= 32 && texts.is_valid(row))?;
+    out.extend_from_slice(&((end - start) as i32).to_be_bytes());
+    out.extend_from_slice(window);
+    out.truncate(out.len() - 32 + end - start);
     Some(())
 }
 
@@ -259,6 +319,10 @@ fn write_line(cells: &[Cells], row: usize, scratch: &mut String, out: &mut Vec<u
 /// works on one while the next is made.
 pub fn pieces<'a>(rows: &'a Block, forms: Option<&'a [Form]>) -> impl Iterator<Item = Bytes> + 'a {
     let (cells, mut scratch, mut row) = (rows.all_cells(), String::new(), 0);
+    let is_text =
+        |at: &usize| forms.is_some_and(|forms| forms[*at] == Form::Text) && rows.columns()[*at].ty == Type::Text;
+    let texts: Vec<_> =
+        (0..cells.len()).map(|at| Some(at).filter(is_text).map(|at| rows.arrays()[at].as_string())).collect();
     let piece = move || {
         let size = (row < rows.len()).then_some(PIECES[usize::from(row > 0)])?;
         let mut out = Vec::with_capacity(size + 1024);
@@ -267,7 +331,11 @@ pub fn pieces<'a>(rows: &'a Block, forms: Option<&'a [Form]>) -> impl Iterator<I
             match forms {
                 Some(forms) => {
                     out.extend_from_slice(&(forms.len() as i16).to_be_bytes());
-                    forms.iter().zip(&cells).for_each(|(form, own)| form.encode(&own.get(row), &mut scratch, &mut out));
+                    for ((form, own), texts) in forms.iter().zip(&cells).zip(&texts) {
+                        if texts.and_then(|texts| encode_short(texts, row, &mut out)).is_none() {
+                            form.encode(&own.get(row), &mut scratch, &mut out);
+                        }
+                    }
                 }
                 None => write_line(&cells, row, &mut scratch, &mut out),
             }

@@ -148,12 +148,9 @@ impl Filling<'_> {
     fn push(&mut self, raw: &[Value]) {
         let (own, misfits) = self.builders.split_at_mut(self.query.columns().len());
         let typed = raw.iter().zip(own.iter_mut()).enumerate().try_for_each(|(at, (raw, builder))| {
-            match (raw, builder.ty()) {
-                _ if self.query.typing.habits[at].format.is_some() => builder.push(&self.query.typing.value(at, raw)?),
-                (Value::Integer(_), Type::Integer) | (Value::Text(_), Type::Text) | (Value::Date(_), Type::Date) => {
-                    builder.push(raw)
-                }
-                _ => builder.push(&self.query.typing.value(at, raw)?),
+            match raw.is_of(builder.ty()) && self.query.typing.habits[at].format.is_none() {
+                true => builder.push(raw),
+                false => builder.push(&self.query.typing.value(at, raw)?),
             }
             Ok(())
         });

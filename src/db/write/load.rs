@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 use super::{History, Transaction, Writer, marks::Marks};
 use crate::{
-    db::{Database, Statement, Table, TableColumn},
+    db::{Database, Dialect, Statement, Table, TableColumn},
     flow::{Cancel, Destination, Ledger, Rehearsal, Result, Run, Share, Store, Target, Terms},
     model::Problem,
 };
@@ -228,6 +228,11 @@ impl Destination for Loads {
     fn has_receipt(&self, receipt: &str, idle_limit: Option<Duration>, cancel: &Cancel) -> Result<bool> {
         let own = self.loads[0].manner.idle_limit;
         self.loads[0].receipts().has(receipt, idle_limit.map_or(own, |limit| limit.min(own)), cancel)
+    }
+
+    /// Each COPY costs PostgreSQL as much as some thousand rows do.
+    fn appetite(&self) -> usize {
+        if self.loads[0].database.dialect == Dialect::Postgres { 16 * Run::RUN_BLOCK } else { Run::RUN_BLOCK }
     }
 
     fn ledger(&self) -> Option<&dyn Ledger> {

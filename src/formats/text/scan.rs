@@ -24,6 +24,8 @@ pub struct Scanner {
     pub(super) footer_rows: usize,
     /// The last records so far, which are the footer unless more follow.
     held: Records,
+    /// A little more than the bytes of the last block.
+    usual_size: usize,
 }
 
 #[derive(Default)]
@@ -66,6 +68,7 @@ impl Scanner {
             done,
             footer_rows: 0,
             held: Records::default(),
+            usual_size: 0,
         })
     }
 
@@ -113,6 +116,7 @@ impl Scanner {
         let mut records = std::mem::take(&mut self.held);
         let (held, held_bytes) = (records.spans.len(), records.size());
         let mut copied = self.start;
+        records.bytes.reserve(self.usual_size);
         while records.spans.len() - held < count && !self.is_finished() {
             let at = records.bytes.len() + self.start - copied;
             if at - held_bytes > BLOCK_BYTES {
@@ -145,6 +149,7 @@ impl Scanner {
             }
         }
         records.bytes.extend_from_slice(&self.buffer[copied..self.start]);
+        self.usual_size = (records.bytes.len() + records.bytes.len() / 16).min(2 * BLOCK_BYTES);
         self.held = records.take_last(self.footer_rows, syntax);
         Ok(records)
     }

@@ -19,7 +19,7 @@ fn both(db: &Db, columns: &str) -> [u64; 4] {
     let dry = db.rowstep("run", &["--dry-run", "--json"]);
     assert_eq!((rows(db, columns), db.tables()), (before.clone(), tables), "{}{}", dry.out, dry.err);
     let real = db.rowstep("run", &["--json"]);
-    assert_eq!(dry.code, real.code, "{}{}{}", dry.out, dry.err, real.out);
+    assert!(dry.code == real.code && dry.code != 1, "{}{}{}", dry.out, dry.err, real.out);
     let (after, target) = (
         rows(db, columns),
         dry.json()["targets"].as_array().unwrap().iter().find(|own| own["component"] == "load").unwrap().clone(),

@@ -21,7 +21,7 @@ fn why_tells_of_a_source_row_where_it_ends_and_of_a_cell_what_made_it() {
         .sees("IN.net >= 50 is false");
     terminal.press("enter s").sees("OUT located").press("s").sees("OUT priced · 100 rows");
     terminal.press("tab tab tab tab j j j $ w").sees("Why this net?").sees("net 48.00 → 52.50");
-    terminal.press("enter ^").sees("orders.customer_id").press("enter q").ends();
+    terminal.press("enter ^").sees("customers.region, by located").press("enter q").ends();
 }
 
 #[test]

@@ -111,7 +111,10 @@ impl Server {
         loop {
             let page = service().list_workers(tonic::Request::new(request.clone())).await;
             let page = page.map_err(|status| self.failed(&status))?.into_inner();
-            let own = page.workers.into_iter().filter(|worker| worker.worker_identity.starts_with('{') && worker.task_queue != shared_queue());
+            let own = page
+                .workers
+                .into_iter()
+                .filter(|worker| worker.worker_identity.starts_with('{') && worker.task_queue != shared_queue());
             keys.extend(own.map(|worker| worker.worker_instance_key));
             request.next_page_token = page.next_page_token;
             if request.next_page_token.is_empty() {
