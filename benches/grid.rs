@@ -34,13 +34,19 @@ fn main() {
     while !rowstep("engines").status().unwrap().success() {
         std::thread::sleep(Duration::from_millis(200));
     }
-    let worker = |at| Process(rowstep(&format!("worker --name w{at} --slots 4 --repository w{at}.db")).spawn().unwrap());
+    let worker =
+        |at| Process(rowstep(&format!("worker --name w{at} --slots 4 --repository w{at}.db")).spawn().unwrap());
     let _workers: Vec<_> = (0..3).map(worker).collect();
     let write = |name: &str, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
     write("in.csv", "n\n1\n");
-    write("p.toml", "[components]\nin = { kind = 'text-source', path = 'in.csv' }\nout = { kind = 'text-sink', input = 'in', path = '[REF.n].csv' }");
+    write(
+        "p.toml",
+        "[components]\nin = { kind = 'text-source', path = 'in.csv' }\nout = { kind = 'text-sink', input = 'in', path = '[REF.n].csv' }",
+    );
     println!("| Job | Local | On the grid | More for each project |\n|---|---|---|---|");
-    for (about, count, is_chain) in [("One project", 1, true), ("In a row", PROJECTS, true), ("Side by side", PROJECTS, false)] {
+    for (about, count, is_chain) in
+        [("One project", 1, true), ("In a row", PROJECTS, true), ("Side by side", PROJECTS, false)]
+    {
         let step = |at: u32| {
             let after = if is_chain && at > 0 { format!(", after = 's{}'", at - 1) } else { String::new() };
             format!("s{at} = {{ kind = 'project', project = 'p.toml', params.n = {at}{after} }}\n")

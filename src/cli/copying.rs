@@ -41,10 +41,10 @@ pub struct Copy {
     #[arg(long)]
     types: bool,
     /// Set a property of the source, such as encoding=windows-1252 or columns.zip=text
-    #[arg(long, value_name = "NAME=VALUE", value_parser = super::pair)]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = super::grammar::pair)]
     read: Vec<(String, String)>,
     /// Set a property of the sink, such as delimiter=tab or exclude='["total"]'
-    #[arg(long, value_name = "NAME=VALUE", value_parser = super::pair)]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = super::grammar::pair)]
     write: Vec<(String, String)>,
     /// Keep the project in this file, to run it again or build on it
     #[arg(long, value_name = "FILE")]

@@ -38,7 +38,7 @@ pub struct Query {
     #[arg(long)]
     text: bool,
     /// Set a property of a file's source, such as sheet=Totals or record=order
-    #[arg(long, value_name = "NAME=VALUE", value_parser = super::pair)]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = super::grammar::pair)]
     read: Vec<(String, String)>,
     /// Print how the query would be run
     #[arg(long, conflicts_with = "write")]

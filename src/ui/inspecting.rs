@@ -65,8 +65,15 @@ fn why(app: &mut App) -> Outcome {
     let rejected = || own.sheet.rejected.get(&own.row()?).cloned();
     let origin = origin_at(own).or_else(rejected).or_else(|| origin_at(other)).ok_or_else(no_row)?;
     let is_on_cell = matches!(app.focus, Pane::In | Pane::Out) && origin_at(own).is_some();
-    let (name, column) =
-        (sides.name.clone(), own.sheet.columns.get(own.column()).filter(|_| is_on_cell).map(|own| own.name.clone()));
+    let (name, column) = (sides.name.clone(), own.sheet.columns.get(own.column()).map(|own| own.name.clone()));
+    // The OUT of a file's sink is whole lines.
+    let is_column = |name: &String| {
+        is_in
+            || session
+                .part()
+                .is_some_and(|part| part.ports.iter().flat_map(|(_, own)| own).any(|own| own.position(name).is_some()))
+    };
+    let column = column.filter(|name| is_on_cell && is_column(name));
     let title = column.as_ref().map_or("Why this row?".into(), |column| format!("Why this {column}?"));
     let ask = move |bench: &mut Bench| -> Outcome<String> {
         let simulator = bench.simulator.as_mut().ok_or("The simulation has ended.")?;
@@ -80,10 +87,13 @@ fn lineage(app: &mut App) -> Outcome {
     let (part, plan) = (app.selected()?, app.session()?.design.ready_part());
     let at = plan.position(&part.name).ok_or(format!("{} is not ready.", part.name))?;
     let columns = plan.nodes[at].checked.outputs().into_iter().next().unwrap_or_default();
-        let names = columns.names().map(width).max().unwrap_or(0) + 2;
+    let names = columns.names().map(width).max().unwrap_or(0) + 2;
     let row = |name: &str| {
         let [from, by] = plan.lineage(at, name).map(|own| own.join(", "));
-        vec![(padded(name, names), Role::Key), (if by.is_empty() { from } else { format!("{from}, by {by}") }, Role::Text)]
+        vec![
+            (padded(name, names), Role::Key),
+            (if by.is_empty() { from } else { format!("{from}, by {by}") }, Role::Text),
+        ]
     };
     app.show(Pager::new(&format!("Where the columns of {} come from", part.name), columns.names().map(row).collect()))
 }

@@ -164,13 +164,10 @@ fn reason(rejects: &Block, row: usize, with_line: bool) -> String {
 /// Puts each row of a move's outputs beside the input row that it came from. A source's stand in the order of their lines.
 /// Gives that input row for each.
 fn fill(sheet: &mut Sheet, part: &Part, simulator: &Simulator, made: &Move, inputs: usize) -> Result<Vec<u32>> {
-    let is_table = part.database.is_some() && made.outputs.iter().any(|(port, ..)| port.is_none());
     let has_ports = part.ports.iter().filter(|(name, _)| name != REJECTS_PORT).count() > 1;
     let mut placed: std::collections::BTreeMap<(u64, usize), (Row, String)> = Default::default();
     let (mut rejected, mut origins) = (0, HashMap::new());
-    // A sink shows its rows, and not the lines that a file has for them.
-    let is_shown = |port: &Option<usize>| port.is_some() != is_table || port.is_some_and(|port| port > 0);
-    for (port, block, parents) in made.outputs.iter().filter(|(port, ..)| is_shown(port)) {
+    for (port, block, parents) in &made.outputs {
         let (block, name) =
             (simulator.block(*block)?, port.and_then(|port| part.ports.get(port)).map_or("", |(name, _)| name));
         // One table has one structure, so the rows of a port that has another are told in words.

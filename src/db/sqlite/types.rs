@@ -80,6 +80,7 @@ pub fn from_sql(value: ValueRef<'_>) -> Value<'_> {
 }
 
 /// A decimal goes as a number where that loses nothing, unless its column keeps text.
+#[inline(always)]
 pub fn to_sql<'a>(value: &'a Value, keeps_text: bool) -> ToSqlOutput<'a> {
     ToSqlOutput::Borrowed(match value {
         Value::Null => ValueRef::Null,

@@ -230,9 +230,13 @@ impl Destination for Loads {
         self.loads[0].receipts().has(receipt, idle_limit.map_or(own, |limit| limit.min(own)), cancel)
     }
 
-    /// Each COPY costs PostgreSQL as much as some thousand rows do.
+    /// Each COPY costs PostgreSQL as much as some thousand rows do, and each block moves SQLite's work to a fresh thread.
     fn appetite(&self) -> usize {
-        if self.loads[0].database.dialect == Dialect::Postgres { 16 * Run::RUN_BLOCK } else { Run::RUN_BLOCK }
+        match self.loads[0].database.dialect {
+            Dialect::Postgres => 16 * Run::RUN_BLOCK,
+            Dialect::Sqlite => 8 * Run::RUN_BLOCK,
+            _ => Run::RUN_BLOCK,
+        }
     }
 
     fn ledger(&self) -> Option<&dyn Ledger> {

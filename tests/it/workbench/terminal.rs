@@ -90,7 +90,7 @@ fn a_project_is_built_from_nothing_stepped_and_run_by_keys_alone() {
         .sees("OUT text-sink ")
         .sees("▶ text-sink");
     terminal.press("a `text-sink` enter").sees("text-sink-2.path").press("`small.csv` enter").sees("text-sink-2┃");
-    terminal.press("t").sees("would write 1 to");
+    terminal.press("t").sees("2,1,3.25,3.25");
     assert_eq!(place.files().len(), 1);
     terminal
         .press("R")
