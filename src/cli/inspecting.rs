@@ -21,7 +21,7 @@ pub struct Why {
     /// Follow the row on this line of its file, or with this number in its query
     #[arg(long, value_name = "NUMBER")]
     line: Option<u64>,
-    /// Only rows of this source
+    /// Only rows of this source, or those that this query gives
     #[arg(long, value_name = "SOURCE")]
     from: Option<String>,
     /// Tell only of this column, and of those that it depends on
@@ -112,6 +112,7 @@ pub fn why(asked: &Why, site: &Site) -> Result<Exit, Stop> {
     )?;
     passed?;
     Ok(match trails.len() {
+        0 if condition.is_none() => return Err(Stop(Exit::Failed, "no source has a row on that line".into())),
         0 => {
             return Err(Stop(
                 Exit::Failed,

@@ -72,7 +72,8 @@ impl Scan for FileScan {
         let (skips_rejects, port) = (self.skips_rejects, self.port);
         let rows = move |Emit { outputs, rejects, .. }| match rejects.first().filter(|_| !skips_rejects) {
             Some(reject) => {
-                Err(Error::at(&reject.origin, format!("{}; read as text, every value fits", reject.misfit)))
+                let way = if reject.misfit.column.is_some() { "; read as text, every value fits" } else { "" };
+                Err(Error::at(&reject.origin, format!("{}{way}", reject.misfit)))
             }
             None => Ok(outputs.into_iter().find(|(own, _)| *own == port).map(|(_, output)| output.block)),
         };

@@ -54,6 +54,7 @@ pub fn check(mut project: Project, surroundings: &Surroundings) -> Design {
         project: project.clone(),
         connections,
         params,
+        luck: surroundings.stand_ins.luck,
         env,
     };
     problems.0.extend(check_marks(&design).into_iter().chain(design.problems.0));

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Plan, simulator::Passage};
 use crate::{
-    flow::{Cancel, Difference, Error, Pairing, Rejects, Result, RowSet},
+    flow::{Cancel, Difference, Error, Pairing, Rejects, Result, RowSet, Source},
     model::{Link, MAIN_PORT, REJECTS_PORT, thousands},
 };
 
@@ -16,11 +16,13 @@ pub struct Comparison {
     pub ends: BTreeMap<String, Difference>,
     /// Why a run of the earlier revision would fail, and one of the later.
     pub failures: [Option<String>; 2],
+    /// Where a run would see other rows than these.
+    pub doubts: Vec<String>,
 }
 
 #[derive(Default)]
 struct Passed {
-    /// By port, with whether the rows come through a query.
+    /// By port, with whether some rows come of a query or a script's end, and so from no source.
     ends: BTreeMap<String, (RowSet, bool)>,
     failure: Option<String>,
 }
@@ -34,7 +36,7 @@ fn pass(plan: &Plan, passage: &mut Passage) -> Result<Passed> {
             if if port.name == REJECTS_PORT { port.readers.is_empty() } else { ends.contains(&at) } {
                 let name =
                     Link::new(&node.name, if node.is_sink && number == 0 { MAIN_PORT } else { &port.name }).source();
-                passed.ends.insert(name.clone(), (RowSet::new(columns), plan.is_queried(at)));
+                passed.ends.insert(name.clone(), (RowSet::new(columns), false));
                 names.insert((at, Some(number)), name);
             }
         }
@@ -42,8 +44,14 @@ fn pass(plan: &Plan, passage: &mut Passage) -> Result<Passed> {
     let ended = passage.pass(plan, |machine, made| {
         passed.failure = passed.failure.take().or(made.failure.as_ref().map(|(_, error)| error.to_string()));
         for (port, block, _) in &made.outputs {
-            let end = names.get(&(made.node, *port)).and_then(|name| passed.ends.get_mut(name));
-            end.map(|(rows, _)| rows.add(machine.blocks.get(*block)?)).transpose()?;
+            let Some((rows, are_new)) = names.get(&(made.node, *port)).and_then(|name| passed.ends.get_mut(name))
+            else {
+                continue;
+            };
+            let block = machine.blocks.get(*block)?;
+            let is_inner = |name: &str| plan.position(name).is_some_and(|at| !plan.nodes[at].is_source());
+            *are_new |= matches!(&*block.origins().source, Source::Query(name) if is_inner(name));
+            rows.add(block)?;
         }
         Ok(true)
     });
@@ -57,9 +65,17 @@ fn pass(plan: &Plan, passage: &mut Passage) -> Result<Passed> {
 impl Comparison {
     /// A source that both have alike is read once. Both have one present, and the same random values.
     pub fn of(plans: [&Plan; 2], cancel: &Cancel) -> Result<Comparison> {
-        let mut passage = Passage::new(plans[1].now, true, cancel);
+        let mut passage = Passage::new(plans[1], true, cancel);
         let (mut before, mut after) = (pass(plans[0], &mut passage)?, pass(plans[1], &mut passage)?);
-        let mut comparison = Comparison { failures: [before.failure, after.failure], ..Comparison::default() };
+        let mut comparison = Comparison {
+            failures: [before.failure, after.failure],
+            doubts: plans[1]
+                .nodes
+                .iter()
+                .flat_map(|node| node.doubts().into_iter().map(|doubt| format!("{}: {doubt}", node.name)))
+                .collect(),
+            ..Comparison::default()
+        };
         for name in before.ends.keys().chain(after.ends.keys()).cloned().collect::<std::collections::BTreeSet<_>>() {
             let [(old, was_queried), (new, is_queried)] =
                 [&mut before.ends, &mut after.ends].map(|ends| ends.remove(&name).unwrap_or_default());
@@ -88,6 +104,7 @@ impl Comparison {
                 }),
             );
         }
+        lines.extend(self.doubts.iter().map(|doubt| format!("· {doubt}")));
         lines.extend(lines.is_empty().then(|| "Neither gives any rows.".into()));
         lines.join("\n") + "\n"
     }

@@ -22,6 +22,7 @@ pub struct Design {
     /// The names of all the connections that it can use.
     pub connections: Vec<String>,
     pub(super) params: Refs,
+    pub(super) luck: Option<super::stand_ins::Luck>,
     pub(super) env: Option<Arc<dyn Env>>,
 }
 

@@ -1,8 +1,6 @@
 //! Opening a run. Targets come first, so that a run which waits for another's lock reads its sources only after that.
 
-use std::collections::BTreeMap;
-
-use super::{Keeper, Kept, Node, Options, Plan, Watcher, rehearsing::Rehearsed};
+use super::{Keeper, Kept, Node, Options, Plan, Report, Watcher};
 use crate::flow::{Block, Deletion, Error, Fate, Means, Mode, Rehearsal, Rename, Result, Run, Step, Target, Terms};
 
 pub struct Opened {
@@ -36,7 +34,7 @@ pub fn open(
     keepers: &[Keeper],
     options: &Options,
     watcher: &mut dyn Watcher,
-    rehearsed: &mut BTreeMap<usize, Rehearsed>,
+    report: &mut Report,
 ) -> Result<Vec<Opened>> {
     let mut destinations: Vec<_> = plan.destinations().collect();
     destinations.sort_by_key(|(_, destination)| destination.store());
@@ -46,7 +44,7 @@ pub fn open(
     (run.receipt, run.idle_limit) = (options.receipt.clone(), options.idle_limit);
     let appetite = destinations.iter().map(|(_, own)| own.appetite()).max();
     run.usual_block = appetite.filter(|_| Means::stated().megabytes.is_none()).unwrap_or(run.usual_block);
-    run.is_dry = options.scratch.is_some();
+    (run.is_dry, report.seed) = (options.scratch.is_some(), run.occasion.seed);
     if let Some(lost) = plan.keepers().iter().find(|own| keepers.iter().all(|kept| kept.source != own.source)) {
         let cause =
             format!("{} has its new rows and its mark, so they cannot be read again for the other targets", lost.label);
@@ -68,7 +66,7 @@ pub fn open(
             _ if options.landed.contains(&destination.store()) => Box::new(Absent),
             None => destination.open(&run, terms).map_err(within(*at))?,
             Some(scratch) => {
-                let (folder, own) = (scratch.join(at.to_string()), rehearsed.entry(*at).or_default());
+                let (folder, own) = (scratch.join(at.to_string()), report.rehearsed.entry(*at).or_default());
                 std::fs::create_dir(&folder).map_err(|error| Error::io(folder.display(), &error))?;
                 let target: Box<dyn Target>;
                 (target, own.copy, own.skipped) =

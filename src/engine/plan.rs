@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Design, Inlet, Part, Secrets};
+use super::{Design, Inlet, Part, Secrets, stand_ins::Luck};
 use crate::{
     flow::{Checked, Derivation, Destination, Effect, Env, locked},
     model::{Problems, REJECTS_PORT, Value, Variables},
@@ -18,6 +18,7 @@ pub struct Plan {
     pub now: i64,
     /// What those brackets ask for, each after its node.
     pub effects: Vec<(usize, Effect)>,
+    pub(super) luck: Option<Luck>,
     pub(super) env: Option<Arc<dyn Env>>,
 }
 
@@ -111,6 +112,7 @@ impl Design {
         let mut plan = Plan {
             nodes,
             params: params.collect(),
+            luck: self.luck,
             now: self.params.world.occasion.now,
             effects,
             secrets: self.secrets.clone(),
@@ -128,6 +130,16 @@ impl Node {
 
     pub fn rejects_port(&self) -> Option<usize> {
         self.ports.iter().position(|port| port.name == REJECTS_PORT)
+    }
+
+    /// Where a transform gives other rows in a simulation than in a run.
+    pub(super) fn doubts(&self) -> Vec<String> {
+        let notes = if self.is_sink || self.is_source() {
+            Vec::new()
+        } else {
+            self.checked.notes(crate::flow::Mode::Simulation)
+        };
+        notes.iter().map(|note| format!("{} A dry run has them.", self.secrets.hide(note))).collect()
     }
 
     /// How many rejects it may have.

@@ -1,6 +1,10 @@
 //! A dry run: the whole run, with tables rolled back and files written to a scratch folder, and what it would have changed.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    io::{BufReader, Read},
+    path::{Path, PathBuf},
+};
 
 use serde::Serialize;
 
@@ -28,8 +32,7 @@ pub struct Rehearsed {
 pub struct DryRun {
     pub error: Option<String>,
     pub targets: Vec<Prospect>,
-    /// The counts of every component: in, made, out, filtered and rejected.
-    pub components: Vec<(String, [u64; 5])>,
+    pub components: Vec<serde_json::Value>,
     pub rejected: u64,
     /// The first of each component.
     pub rejects: Vec<String>,
@@ -115,7 +118,18 @@ impl Design {
                 } else {
                     read_back(&asking, name, &real)?
                 };
-                Difference::between(&old, &new, Pairing::Key(&[]), &options.cancel)
+                let mut found = Difference::between(&old, &new, Pairing::Key(&[]), &options.cancel)?;
+                let bytes = |path: &Path| {
+                    fs::File::open(path)
+                        .into_iter()
+                        .flat_map(|file| BufReader::new(file).bytes().map_while(|byte| byte.ok()))
+                };
+                if found.is_empty() && !bytes(&real).eq(bytes(&copy)) {
+                    found.columns.push(
+                        "the rows are the same, but the file's bytes differ, as by their order or spelling".into(),
+                    );
+                }
+                Ok(found)
             };
             let (difference, skipped) = match own.copy.map(|copy| compare((copy, destination.store()))) {
                 Some(Err(error)) => (None, Some(format!("the file that it would replace cannot be compared: {error}"))),
@@ -141,12 +155,14 @@ impl Design {
             plan.nodes.iter().enumerate().flat_map(|(at, node)| {
                 node.checked.notes(crate::flow::Mode::Run).into_iter().map(move |note| (at, note))
             });
-        let counts = progress.tallies.iter().map(|own| [own.input, own.made, own.output, own.filtered, own.rejected]);
+        let counts = plan.nodes.iter().zip(&progress.tallies).map(|(node, own)| {
+            serde_json::json!({ "name": node.name, "in": own.input, "made": own.made, "out": own.output, "filtered": own.filtered, "rejected": own.rejected })
+        });
         Ok(DryRun {
             is_cancelled: options.cancel.is_requested(),
             error: result.and(options.cancel.check()).err().map(|error| error.to_string()),
             targets,
-            components: plan.nodes.iter().map(|node| node.name.clone()).zip(counts).collect(),
+            components: counts.collect(),
             rejected: progress.tallies.iter().map(|tally| tally.rejected).sum(),
             rejects: first.map(|(at, reject)| named(*at, reject.to_string())).collect(),
             notes: notes.chain(messages).map(|(at, text)| named(at, text)).collect(),

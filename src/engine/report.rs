@@ -64,6 +64,8 @@ pub struct Report {
     pub messages: Vec<(usize, String)>,
     /// The rows that it failed on.
     pub remains: Option<Remains>,
+    /// What its random values came of.
+    pub seed: [u8; 16],
     /// In a dry run, by the node of each target.
     pub rehearsed: BTreeMap<usize, Rehearsed>,
 }

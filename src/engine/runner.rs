@@ -62,8 +62,18 @@ pub fn run(plan: &Plan, options: &Options, watcher: &mut dyn Watcher) -> Report 
     let (started, tallies) = (Instant::now(), plan.nodes.iter().map(Tally::new).collect());
     let progress = Progress { tallies, busy: vec![Duration::ZERO; plan.nodes.len()], ..Progress::default() };
     let (rejects, landed, partial, files, messages, rehearsed) = Default::default();
-    let mut report =
-        Report { result: Ok(()), progress, rejects, landed, partial, files, messages, remains: None, rehearsed };
+    let mut report = Report {
+        result: Ok(()),
+        progress,
+        rejects,
+        landed,
+        partial,
+        files,
+        messages,
+        remains: None,
+        seed: [0; 16],
+        rehearsed,
+    };
     let threads = options.threads.unwrap_or_else(Means::threads);
     let mut keepers = plan.keepers();
     keepers.retain(|keeper| {
@@ -72,7 +82,7 @@ pub fn run(plan: &Plan, options: &Options, watcher: &mut dyn Watcher) -> Report 
             .and_then(|at| plan.nodes[at].checked.destination())
             .is_none_or(|own| !options.landed.contains(&own.store()))
     });
-    let result = open(plan, &keepers, options, watcher, &mut report.rehearsed).and_then(|opened| {
+    let result = open(plan, &keepers, options, watcher, &mut report).and_then(|opened| {
         let nodes = plan.nodes.iter().zip(opened).map(|(node, Opened { step, target })| Live {
             step,
             next: Next::Again,
@@ -329,6 +339,8 @@ impl Runner<'_> {
             remains.blocks = emit.outputs.iter().map(|(port, output)| (*port, output.block.clone())).collect();
             remains.rejects.clone_from(&emit.rejects);
         } else if let Some(block) = live.delivering.take() {
+            let later = live.taken.iter().flatten().chain([&block]).map(|(_, block)| block.len() as u64).sum();
+            remains.rows_before = self.report.progress.tallies[at].input.saturating_sub(later);
             remains.blocks = std::iter::once(block).chain(live.tables.0.drain(..)).collect();
         }
         live.has_failed = true;

@@ -17,6 +17,14 @@ pub struct StandIns {
     pub is_offline: bool,
     /// What rules take for the present, in microseconds since 1970.
     pub now: Option<i64>,
+    pub luck: Option<Luck>,
+}
+
+/// What has a simulation give rows the numbers and the random values that they once had.
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
+pub struct Luck {
+    pub seed: [u8; 16],
+    pub rows_before: u64,
 }
 
 /// A source that gives these blocks and rejects.

@@ -79,11 +79,19 @@ fn declared(columns: &Columns) -> Vec<Declared> {
 
 fn play(project: &Project, test: &Test, surroundings: &Surroundings) -> Result<Played> {
     let goals = test.expected.iter().map(|own| own.link.component.clone()).filter(|_| test.fails.is_none()).collect();
-    let stand_ins = StandIns { given: can(project, &test.given)?, goals, is_offline: true, now: test.now };
+    let stand_ins = StandIns {
+        given: can(project, &test.given)?,
+        goals,
+        is_offline: true,
+        now: test.now,
+        luck: Some(Default::default()),
+    };
     let params = test.params.iter().chain(&surroundings.params).cloned().collect();
     let mut design = check(project.clone(), &Surroundings { stand_ins, params, ..surroundings.clone() });
-    // A password that is not at hand is no matter here.
-    design.problems.0.retain(|problem| problem.component.is_some() || problem.cause != Cause::Outside);
+    // A password that is not at hand is no matter here, unless something comes of that.
+    if design.problems.0.iter().all(|problem| problem.component.is_none()) {
+        design.problems.0.retain(|problem| problem.cause != Cause::Outside);
+    }
     let mut plan = design.plan().map_err(|problems| Error::at("the project", problems))?;
     let (mut ports, mut rows, mut failure) = (Vec::new(), Vec::new(), None);
     for Sample { link, .. } in &test.expected {
@@ -97,8 +105,7 @@ fn play(project: &Project, test: &Test, surroundings: &Surroundings) -> Result<P
         ));
         ports.push((at, Some(port)));
     }
-    let mut passage = Passage::new(plan.now, false, &surroundings.cancel);
-    passage.occasion().seed = Default::default();
+    let mut passage = Passage::new(&plan, false, &surroundings.cancel);
     let ended = passage.pass(&plan, |machine, made| {
         failure = failure.take().or(made.failure.as_ref().map(|(_, error)| error.to_string()));
         for (port, block, _) in &made.outputs {

@@ -8,7 +8,7 @@ use std::{
 use serde::Serialize;
 
 use super::{
-    Design, Plan, Simulator,
+    Design, Node, Plan, Simulator,
     simulator::{Machine, Move, Passage},
 };
 use crate::{
@@ -24,6 +24,8 @@ const SHOWN_ROWS: usize = 5;
 pub struct Trail {
     pub origin: String,
     pub stops: Vec<Stop>,
+    /// Why a run would write nothing, where another row is to blame.
+    pub failure: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -211,6 +213,7 @@ impl Following {
             _ => telling.events.push("· it is dropped, since no port takes it".into()),
         }
         telling.events.extend(telling.events.is_empty().then(|| "it passes as it is".into()));
+        telling.events.extend(node.doubts().iter().map(|doubt| format!("· {doubt}")));
         self.awaited.remove(&made.node);
         self.reached.insert(made.node);
         let events = telling.events.iter().map(|event| plan.secrets.hide(event)).collect();
@@ -218,13 +221,15 @@ impl Following {
         Ok(())
     }
 
-    fn finish(mut self, plan: &Plan) -> Trail {
+    fn finish(mut self, plan: &Plan, failure: Option<&(u64, Error)>) -> Trail {
         self.stops.extend(self.awaited.iter().map(|at| &plan.nodes[*at]).map(|node| Stop {
             component: node.name.clone(),
             kind: node.kind,
             events: vec!["· it waits here for its turn".into()],
         }));
-        Trail { origin: plan.secrets.hide(&self.origin.to_string()), stops: self.stops }
+        let failure = failure.filter(|(row, _)| *row != self.origin.number);
+        let failure = failure.and_then(|(_, error)| error.to_string().lines().next().map(str::to_owned));
+        Trail { origin: plan.secrets.hide(&self.origin.to_string()), stops: self.stops, failure }
     }
 }
 
@@ -243,7 +248,9 @@ impl Simulator {
             }
             following.iter_mut().try_for_each(|own| own.see((machine, occasion), made, &focus))?;
         }
-        Ok(following.ok_or_else(|| Error::at(origin, "its rows are no longer at hand; step again"))?.finish(plan))
+        Ok(following
+            .ok_or_else(|| Error::at(origin, "its rows are no longer at hand; step again"))?
+            .finish(plan, machine.moves.iter().find_map(|made| made.failure.as_ref())))
     }
 }
 
@@ -255,15 +262,13 @@ impl Design {
         inquiry: &Inquiry,
     ) -> std::result::Result<BTreeMap<(usize, usize), Option<Program>>, Problems> {
         let (mut conditions, mut refusal) = (BTreeMap::new(), None);
-        let is_asked = |at: &usize| match &inquiry.source {
-            Some(name) => plan.nodes[*at].name == *name,
-            None => {
-                plan.ends().any(|end| plan.feeding(end)[*at])
-                    || plan.nodes[*at].readers().any(|(reader, inlet)| !plan.nodes[reader].checked.is_reference(inlet))
-            }
+        let gives_rows = |node: &&Node| node.is_source() || matches!(node.checked.derivation(""), Derivation::Queried);
+        let is_table = |(reader, inlet): (usize, usize)| plan.nodes[reader].checked.is_reference(inlet);
+        let is_asked = |(at, node): &(usize, &Node)| match &inquiry.source {
+            Some(name) => node.name == *name && gives_rows(node),
+            None => node.is_source() && (plan.is_last(*at) || !node.readers().all(is_table)),
         };
-        for at in (0..plan.nodes.len()).filter(|at| plan.nodes[*at].is_source()).filter(is_asked) {
-            let node = &plan.nodes[at];
+        for (at, node) in plan.nodes.iter().enumerate().filter(is_asked) {
             conditions
                 .extend(node.rejects_port().filter(|_| inquiry.condition.is_none()).map(|port| ((at, port), None)));
             for (port, columns) in node.checked.outputs().iter().enumerate() {
@@ -274,7 +279,7 @@ impl Design {
                 }
             }
         }
-        let sources = plan.nodes.iter().filter(|node| node.is_source()).map(|node| node.name.as_str());
+        let sources = plan.nodes.iter().filter(gives_rows).map(|node| node.name.as_str());
         let name = inquiry.source.as_deref().unwrap_or_default();
         let unknown =
             Problem::of("--from", format!("there is no source `{name}`{}", crate::model::suggestion(name, sources)));
@@ -296,9 +301,10 @@ impl Design {
                 .into());
             }
         }
-        let (mut passage, mut all) = (Passage::new(plan.now, false, cancel), Vec::<Following>::new());
-        let (occasion, mut fault) = (passage.occasion().clone(), None);
+        let (mut passage, mut all) = (Passage::new(&plan, false, cancel), Vec::<Following>::new());
+        let (occasion, mut fault, mut failure) = (passage.occasion().clone(), None, None);
         let passed = passage.pass(&plan, |machine, made| {
+            failure = failure.take().or(made.failure.clone());
             for (port, block, _) in made.outputs.iter() {
                 let Some(condition) = port.and_then(|port| conditions.get(&(made.node, port))) else { continue };
                 let block = machine.blocks.get(*block)?;
@@ -320,7 +326,7 @@ impl Design {
         });
         let passed =
             passed.and(fault.filter(|_| all.is_empty()).map_or(Ok(()), |fault| Err(plan.secrets.hide_in(fault))));
-        Ok((all.into_iter().map(|own| own.finish(&plan)).collect(), passed))
+        Ok((all.into_iter().map(|own| own.finish(&plan, failure.as_ref())).collect(), passed))
     }
 }
 
@@ -333,6 +339,6 @@ impl fmt::Display for Trail {
                 writeln!(f, "  {:width$}  {event}", if at == 0 { component } else { "" })?;
             }
         }
-        Ok(())
+        self.failure.iter().try_for_each(|cause| writeln!(f, "  ✗ But a run writes nothing, since it fails: {cause}"))
     }
 }

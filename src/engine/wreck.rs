@@ -5,10 +5,10 @@ use std::{collections::BTreeMap, sync::Arc};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
 
-use super::{Canned, Plan, StandIns};
+use super::{Canned, Plan, Secrets, StandIns, stand_ins::Luck};
 use crate::{
-    flow::{Block, Error, Misfit, Origin, Reject, Result, Source},
-    model::{Column, Columns, REJECTS_PORT, Variables},
+    flow::{Block, Builder, Error, Misfit, Origin, Reject, Result, Source},
+    model::{Column, Columns, REJECTS_PORT, Type, Value, Variables},
 };
 
 /// The most that is kept of the block that failed, and of the tables that its component looks in.
@@ -23,6 +23,8 @@ pub struct Remains {
     /// A source's own.
     pub rejects: Vec<Reject>,
     pub origin: Option<Origin>,
+    /// How many rows the component had taken before that block.
+    pub rows_before: u64,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -31,6 +33,7 @@ pub struct Wreck {
     row: Option<(Source, u64)>,
     pub params: Variables,
     now: i64,
+    luck: Luck,
     /// By component.
     cans: BTreeMap<String, Can>,
 }
@@ -49,27 +52,60 @@ fn spelt(columns: &Columns) -> Vec<(String, String)> {
     columns.iter().map(|column| (column.name.clone(), column.ty.to_string())).collect()
 }
 
-/// As many of a block's rows around this one as fit the limit.
-fn around(mut block: Block, origin: Option<&Origin>) -> Result<Option<Block>> {
+/// A rule may have put a secret into a cell.
+fn cleared(block: &Block, secrets: &Secrets) -> Result<Block> {
+    let array = |(at, column): (usize, &Column)| {
+        let (cells, mut builder) = (block.cells(at), Builder::new(column.ty, block.len()));
+        for value in (0..block.len()).map(|row| cells.get(row)) {
+            let text = match &value {
+                Value::Binary(bytes) => String::from_utf8_lossy(bytes).into_owned(),
+                other => other.to_string(),
+            };
+            builder.push(&match secrets.hide(&text) {
+                hidden if hidden == text => value,
+                hidden if column.ty == Type::Text => Value::text(hidden),
+                // Digits that a number shares with a secret are chance.
+                hidden if column.ty != Type::Binary && hidden.contains(|c| c != '*') => value,
+                _ => Value::Null,
+            });
+        }
+        builder.finish()
+    };
+    block.with(block.columns().clone(), block.columns().iter().enumerate().map(array).collect::<Result<_>>()?)
+}
+
+/// As many of a block's rows around this one as fit the limit, after how many are left out before them.
+fn around(mut block: Block, origin: Option<&Origin>) -> Result<Option<(usize, Block)>> {
+    let mut skipped = 0;
     while block.to_bytes()?.len() > WRECK_BYTES {
         let (row, half) = (origin.and_then(|own| block.rows_from(own).next()).unwrap_or(0), block.len() / 2);
         if half == 0 {
             return Ok(None);
         }
+        skipped += if row < half { 0 } else { half };
         block = block.slice(if row < half { 0..half } else { half..block.len() });
     }
-    Ok(Some(block))
+    Ok(Some((skipped, block)))
 }
 
 impl Wreck {
-    pub fn of(plan: &Plan, Remains { node, blocks, rejects, origin }: &Remains) -> Result<Wreck> {
+    pub fn of(
+        plan: &Plan,
+        Remains { node, blocks, rejects, origin, rows_before }: &Remains,
+        seed: [u8; 16],
+    ) -> Result<Wreck> {
         let (own, mut cans) = (&plan.nodes[*node], BTreeMap::<String, Can>::new());
+        let mut luck = Luck { seed, rows_before: *rows_before };
         for (number, block) in blocks {
             let (from, port) = own
                 .inlets
                 .get(*number)
                 .map_or((*node, *number), |(inlet, from)| (*from, inlet.from.map_or(0, |own| own.port)));
-            let (from, Some(block)) = (&plan.nodes[from], around(block.clone(), origin.as_ref())?) else { continue };
+            let (from, Some((skipped, block))) = (&plan.nodes[from], around(block.clone(), origin.as_ref())?) else {
+                continue;
+            };
+            let block = cleared(&block, &plan.secrets)?;
+            luck.rows_before += skipped as u64;
             let structures =
                 || Can { structures: from.checked.outputs().iter().map(spelt).collect(), ..Can::default() };
             let can = cans.entry(from.name.clone()).or_insert_with(structures);
@@ -87,7 +123,7 @@ impl Wreck {
             room = left;
         }
         let row = origin.as_ref().map(|own| ((*own.source).clone(), own.number));
-        Ok(Wreck { component: own.name.clone(), row, params: plan.params.clone(), now: plan.now, cans })
+        Ok(Wreck { component: own.name.clone(), row, params: plan.params.clone(), now: plan.now, luck, cans })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -124,6 +160,12 @@ impl Wreck {
             ));
             given.insert(name.clone(), Arc::new(canned));
         }
-        Ok(StandIns { given, goals: vec![self.component.clone()], is_offline: false, now: Some(self.now) })
+        Ok(StandIns {
+            given,
+            goals: vec![self.component.clone()],
+            is_offline: false,
+            now: Some(self.now),
+            luck: Some(self.luck),
+        })
     }
 }

@@ -171,7 +171,9 @@ fn column_changes(before: &Columns, after: &Columns) -> Vec<String> {
         Some(at) => (before[at].ty != column.ty)
             .then(|| format!("the column {} was {} and is {}", column.name, before[at].ty, column.ty)),
     });
-    gone.map(|name| format!("the column {name} is gone")).chain(others).collect()
+    let is_moved = !after.names().filter_map(|name| before.position_in_any_case(name)).is_sorted();
+    let moved = is_moved.then(|| "the columns stand in another order".into());
+    gone.map(|name| format!("the column {name} is gone")).chain(others).chain(moved).collect()
 }
 
 impl Difference {

@@ -9,7 +9,7 @@ use super::{
     paths::Ending,
 };
 use crate::{
-    flow::{Cancel, Result},
+    flow::{Cancel, Error, Result},
     model::{Setting, Variable, Variables},
     repository::{JobRun, Level, Outcome, Repository, Resume, RunRecord, Start, Status, StepRecord},
 };
@@ -98,6 +98,17 @@ pub fn run(
 ) -> Result<(RunRecord, bool)> {
     let (bundle, began) = (Arc::new(bundle), Instant::now());
     let (job, root) = (&bundle.units[0].document, &bundle.units[0].project.root);
+    if let Some(last) =
+        repository.last_run(job)?.filter(|last| request.resume == Resume::No && last.status != Status::Running)
+        && let Some(id) = unfollowed(last.id, repository)?
+        && grid::is_going_on(&id)?
+    {
+        let cause = format!(
+            "run {0} still goes on in the grid; `--resume` follows it, and `rowstep cancel {0}` stops it",
+            last.id
+        );
+        return Err(Error::at(&job.name, cause));
+    }
     let JobRun { run, lineage, resumed } =
         match repository.begin_job((job, &request.start), request.resume, &request.cancel)? {
             Ok(begun) => begun,
@@ -134,10 +145,13 @@ pub fn workflow(repository: &Repository, lineage: &str) -> Result<Option<String>
     Ok(repository.recall(lineage, "", WORKFLOW)?.flatten())
 }
 
+fn unfollowed(run: i64, repository: &Repository) -> Result<Option<String>> {
+    repository.lineage(run)?.map_or(Ok(None), |lineage| workflow(repository, &lineage))
+}
+
 /// Asks a run to stop, whichever process has it, and also where it goes on in the grid with nobody following.
 pub fn cancel(run: i64, repository: &Repository) -> Result<()> {
-    repository.cancel_run(run).or_else(|refusal| {
-        let id = repository.lineage(run)?.map(|lineage| workflow(repository, &lineage)).transpose()?;
-        id.flatten().map_or(Err(refusal), |id| grid::halt(&id))
-    })
+    repository
+        .cancel_run(run)
+        .or_else(|refusal| unfollowed(run, repository)?.map_or(Err(refusal), |id| grid::halt(&id)))
 }

@@ -175,7 +175,7 @@ impl Repository {
                 let report = engine::run(plan, &Options { number: run.id, ..options.clone() }, &mut recorder);
                 let outcome = Outcome::of(plan, &report);
                 locks = recorder.locks;
-                wreck = report.remains.as_ref().and_then(|remains| Wreck::of(plan, remains).ok());
+                wreck = report.remains.as_ref().and_then(|remains| Wreck::of(plan, remains, report.seed).ok());
                 let status = match report.result {
                     Ok(()) if outcome.rows.rejected > 0 => Status::Rejects,
                     Ok(()) => Status::Done,

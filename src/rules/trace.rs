@@ -34,6 +34,7 @@ pub(super) struct Touched {
     inputs: BTreeSet<usize>,
     pub read: BTreeSet<VarId>,
     pub set: BTreeSet<VarId>,
+    has_call: bool,
 }
 
 impl Touched {
@@ -81,6 +82,7 @@ impl Touched {
             Form::Unary(_, inner) | Form::First(inner) => self.expr(inner),
             Form::Apply(_, arguments) | Form::Find(_, arguments) => arguments.iter().for_each(|part| self.expr(part)),
             Form::Call(first, rest) | Form::Method(first, _, rest) => {
+                self.has_call = true;
                 rest.iter().chain([&**first]).for_each(|part| self.expr(part))
             }
             Form::Function(closure) => self.block(&closure.body),
@@ -120,13 +122,22 @@ impl Program {
         self.results.iter().map(|id| feeders[*id].clone()).collect()
     }
 
-    /// Each rule's result for a block of one row, up to the first that fails.
+    /// Each rule's result for a block of one row, up to the first that fails or returns.
     pub fn trace(&self, row: &Block, occasion: &Occasion) -> Result<Vec<RuleResult>> {
         let mut results = Vec::new();
-        for (end, rule, touched) in self.chunk.rules() {
-            if let Some(Err(reason)) = self.value_after(end, Form::Literal(Value::Null), row, occasion)? {
-                results.push(Err(reason));
-                break;
+        for (end, rule, mut touched) in self.chunk.rules() {
+            match self.value_after(end, Form::Literal(Value::Boolean(true)), row, occasion)? {
+                Some(Ok(Value::Boolean(true))) | None => {}
+                Some(ended) => {
+                    results.push(ended.map(|_| Vec::new()));
+                    break;
+                }
+            }
+            // A function may set what the rule that calls it does not name.
+            for id in self.results.iter().filter(|_| touched.has_call) {
+                let [before, after] =
+                    [end - rule.len(), end].map(|end| self.value_after(end, Form::Var(*id), row, occasion));
+                touched.set.extend((before? != after?).then_some(id));
             }
             let mut values = Vec::new();
             for id in touched.set {

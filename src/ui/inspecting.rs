@@ -164,6 +164,7 @@ fn ask_test_name(app: &mut App) -> Outcome {
         let (session, name, test) = (app.session()?, part.name.clone(), test.to_owned());
         let (project, surroundings) =
             (Project::parse(&session.document.text)?, session.surroundings(&app.repository.site)?);
+        let is_script = part.kind.is_some_and(|kind| kind.name == crate::components::SCRIPT.name);
         let record = move |bench: &mut Bench| -> Outcome<_> {
             let simulator = bench.simulator.as_ref().ok_or("The simulation has ended.")?;
             let (given, own) =
@@ -174,7 +175,12 @@ fn ask_test_name(app: &mut App) -> Outcome {
             app.edit(&format!("save the test {test}"), |root| {
                 made.map(|made| root.put(&["tests", &test], Some(made)))
             })?;
-            app.say(format!("Saved the test {test}. {} runs the tests.", app.key_for(Action::RunTests)))
+            let afresh = if is_script {
+                " A test starts a script afresh, so it may expect other rows than OUT has."
+            } else {
+                ""
+            };
+            app.say(format!("Saved the test {test}. {} runs the tests.{afresh}", app.key_for(Action::RunTests)))
         });
         Ok(())
     }))

@@ -189,7 +189,7 @@ pub fn read_inline(name: &str, text: &str, known: &[Declared], habits: &Habits) 
     }
     let ((mut scanner, layout), columns) = (open(&file, &dialect)?, columns.into_iter().collect::<Columns>());
     let (syntax, mut emits) = (layout.syntax, Vec::new());
-    let parser = Parser::new(name, layout, &dialect, habits, false, None);
+    let parser = Parser::new(name, layout, &dialect, habits, true, None);
     while !scanner.is_finished() {
         let mut emit = parser.parse(&scanner.records(Run::RUN_BLOCK, &syntax, columns.len() == 1)?)?;
         for (_, output) in &mut emit.outputs {

@@ -118,7 +118,12 @@ impl Checked for Rules {
 
     fn derivation(&self, column: &str) -> Derivation {
         let named = |feeders: &BTreeSet<usize>| feeders.iter().map(|at| (0, self.input[*at].name.clone())).collect();
-        self.feeders.get(column).map_or(Derivation::Passed, |feeders| Derivation::From(named(feeders)))
+        match self.feeders.get(column) {
+            None => Derivation::Passed,
+            // Tables, functions and `return` carry values in ways that only a run shows.
+            Some(_) if self.detour.is_some() => Derivation::Scripted,
+            Some(feeders) => Derivation::From(named(feeders)),
+        }
     }
 
     fn open(self: Arc<Self>, run: &Run) -> flow::Result<Box<dyn Step>> {

@@ -83,6 +83,11 @@ impl Component for Check {
         match (&against, has_same_rows || !totals.is_empty()) {
             (None, true) => Err(Problem::of("against", "is missing; `totals` and `same_rows` need it").into()),
             (Some(_), false) => Err(Problem::of("totals", "is missing; `against` needs it, or `same_rows`").into()),
+            (None, _)
+                if conditions.is_empty() && !["unique", "min_rows", "max_rows"].iter().any(|key| settings.has(key)) =>
+            {
+                Err(Problem::new("it has no condition yet, such as `not_null` or `unique`").into())
+            }
             _ => {
                 let rows = ["min_rows", "max_rows"].map(|key| settings.count(key));
                 Ok(Check { conditions, unique: names("unique"), rows, against, totals, has_same_rows })
@@ -163,6 +168,9 @@ impl Condition {
         match self {
             Condition::NotNull => value.is_null().then(|| "it is NULL, against `not_null`".into()),
             _ if value.is_null() => None,
+            Condition::Bound(..) if value.compare(value) == Ok(None) => {
+                Some("it is no number, and so in no range".into())
+            }
             Condition::Bound(bound, side) => {
                 value.compare(bound).ok().flatten().is_none_or(|order| order == *side).then(|| {
                     let words = if *side == Ordering::Less { "below the `min`" } else { "above the `max`" };

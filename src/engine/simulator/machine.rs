@@ -144,7 +144,7 @@ impl Machine {
 
     /// What a move did to one row of the block that it took.
     pub fn explain(&self, made: &Move, block: &Block, row: usize, occasion: &Occasion) -> Result<Vec<Touch>> {
-        let rows_before = made.tally.input.saturating_sub((block.len() - row) as u64);
+        let rows_before = occasion.rows_before + made.tally.input.saturating_sub((block.len() - row) as u64);
         let (row, occasion) = (block.slice(row..row + 1), Occasion { rows_before, ..occasion.clone() });
         self.nodes[made.node].step.as_ref().map_or(Ok(Vec::new()), |step| step.explain(&row, &occasion))
     }

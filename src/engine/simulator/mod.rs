@@ -37,8 +37,7 @@ pub struct Simulator {
 
 impl Simulator {
     pub fn new(plan: Plan, block_size: Option<usize>, cancel: Cancel) -> Simulator {
-        let mut tapes = Tapes::new(block_size, cancel);
-        tapes.run.occasion.now = plan.now;
+        let tapes = Tapes::new(&plan, block_size, cancel);
         Simulator { machine: Machine::new(plan), tapes, cursor: 0, floor: 0, owed: Some(Vec::new()) }
     }
 

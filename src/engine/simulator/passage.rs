@@ -10,14 +10,14 @@ pub struct Passage(Tapes);
 
 impl Passage {
     /// With `is_repeated`, what the sources give is kept, so that each plan that passes has the same rows.
-    pub fn new(now: i64, is_repeated: bool, cancel: &Cancel) -> Passage {
-        let mut tapes = Tapes::new(Some(Run::RUN_BLOCK), cancel.clone());
-        (tapes.run.occasion.now, tapes.run.is_unbroken, tapes.plays_once) = (now, true, !is_repeated);
+    pub fn new(plan: &Plan, is_repeated: bool, cancel: &Cancel) -> Passage {
+        let mut tapes = Tapes::new(plan, Some(Run::RUN_BLOCK), cancel.clone());
+        (tapes.run.is_unbroken, tapes.plays_once) = (true, !is_repeated);
         Passage(tapes)
     }
 
-    pub fn occasion(&mut self) -> &mut Occasion {
-        &mut self.0.run.occasion
+    pub fn occasion(&self) -> &Occasion {
+        &self.0.run.occasion
     }
 
     /// `see` says whether it wants more than the rows in hand.

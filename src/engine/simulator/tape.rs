@@ -37,12 +37,13 @@ pub fn step_now(step: &mut dyn Step, input: Input) -> Result<(Vec<Emit>, Next)> 
 }
 
 impl Tapes {
-    pub fn new(block_size: Option<usize>, cancel: Cancel) -> Tapes {
-        Tapes {
-            run: Run::new(Mode::Simulation, cancel, block_size, Vec::new()),
-            plays_once: false,
-            tapes: HashMap::new(),
+    pub fn new(plan: &Plan, block_size: Option<usize>, cancel: Cancel) -> Tapes {
+        let mut run = Run::new(Mode::Simulation, cancel, block_size, Vec::new());
+        run.occasion.now = plan.now;
+        if let Some(luck) = plan.luck {
+            (run.occasion.seed, run.occasion.rows_before) = (luck.seed, luck.rows_before);
         }
+        Tapes { run, plays_once: false, tapes: HashMap::new() }
     }
 
     /// Forgets the sources that were edited. One that is only missing from a half-edited plan is kept.

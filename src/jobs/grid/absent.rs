@@ -19,6 +19,10 @@ pub fn halt(_workflow: &str) -> Result<()> {
     absent()
 }
 
+pub fn is_going_on(_workflow: &str) -> Result<bool> {
+    absent()
+}
+
 pub fn run(_: &mut Books, _: &Cancel) -> Result<Ending> {
     absent()
 }

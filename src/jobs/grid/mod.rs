@@ -11,4 +11,4 @@ mod temporal;
 use absent as temporal;
 pub use engine::{Engine, EngineState, Profile};
 pub use secrecy::admit;
-pub use temporal::{engines, halt, run, serve};
+pub use temporal::{engines, halt, is_going_on, run, serve};

@@ -39,7 +39,10 @@ pub fn exposed(variables: &Variables) -> Option<&String> {
 }
 
 pub fn refusal(name: &str) -> Error {
-    Error::at(name, format!("the secret in its value {WAY}"))
+    Error::at(
+        name,
+        "its value has a secret in it, which would stay in the grid's history; have each step that needs it fetch it, by { env = \"NAME\" } or { secret = \"name\" }",
+    )
 }
 
 pub fn admit(bundle: &Bundle, given: &Variables) -> Result<()> {

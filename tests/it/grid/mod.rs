@@ -167,6 +167,7 @@ fn a_project_that_committed_just_before_its_worker_died_is_not_applied_again() {
 fn a_job_outlives_its_submitter_and_is_followed_again() {
     let Some(trial) = Trial::new() else { return };
     drop(trial.submit());
+    trial.rowstep(&["run", "j.toml", "--grid"]).is(1, "still goes on in the grid");
     trial.release();
     wait_until(|| !trial.db.ask("SELECT * FROM totals").is_empty());
     trial.rowstep(&["run", "j.toml", "--resume"]).is(0, "Wrote 120,000 rows");

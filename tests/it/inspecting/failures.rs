@@ -48,3 +48,15 @@ fn a_large_block_is_cut_down_around_its_failing_row() {
     assert!(kept(&place).metadata().unwrap().len() < 12 << 20);
     place.rowstep(&["reopen", "1"]).tells(0, &["in.csv line 91"]);
 }
+
+#[test]
+fn a_reopened_row_has_its_number_and_its_luck_and_no_secret() {
+    let flow = "keyed = { kind = 'calculator', input = 'in', rules = 'OUT.key = REF.word' }
+        calc = { kind = 'calculator', input = 'keyed', rules = 'OUT.at = uRowNumber() OUT.n = uGuid()', columns.n = 'integer' }
+        [params]\nword = { env = 'WORD' }";
+    let rows: Vec<String> = (1..=9).map(|id| format!("{id},1,x")).collect();
+    let place = project(&rows.join(";"), &flow.replace("OUT.n = uGuid()", "OUT.n = IN.id == 6 and uGuid() or \"1\""));
+    let ran = finish(place.command(&["run", "p.toml", "--block-size", "2"]).env("WORD", "open sesame"));
+    let guid = ran.err.split('"').nth(1).unwrap_or_else(|| panic!("{}", ran.err));
+    finish(place.command(&["reopen", "1"]).env("WORD", "another")).tells(0, &["key = \"******\"", "at = 6", guid]);
+}

@@ -46,3 +46,10 @@ fn a_reject_fails_a_test_unless_that_is_expected() {
     test(&format!("{zero}expect.calc.rejects = \"line\\n2\"")).tells(0, &["✓"]);
     test(&format!("{GIVEN}fails = 'zero'")).tells(1, &["and does not"]);
 }
+
+#[test]
+fn a_row_of_nulls_is_a_row() {
+    let nulls = "given.some.odd = \"id:integer,n:integer\\n1,1\\n,\\n\"\n";
+    test(&format!("{nulls}expect.out = \"id,n\\n1,1\\n,\"")).tells(0, &["✓"]);
+    test(&format!("{nulls}expect.out = \"id,n\\n1,1\"")).tells(1, &["+ id = NULL"]);
+}

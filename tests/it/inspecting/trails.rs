@@ -85,3 +85,20 @@ fn two_revisions_differ_in_the_rows_and_cells_that_the_edit_touched() {
     place.rowstep(&["diff", "p"]).tells(1, &told);
     assert!(!place.path("out.csv").exists());
 }
+
+#[test]
+fn a_trail_stops_at_a_return_follows_a_function_and_tells_of_another_row_that_fails() {
+    let rules = "local function mark() OUT.t = 'seen' end mark() OUT.v = 1 // (IN.id - 1) if IN.id == 2 then return end OUT.v = 77";
+    let place = project(
+        "1,1,a;2,2,b",
+        &format!("calc = {{ kind = 'calculator', input = 'in', rules = \"{rules}\" }}{}", out("calc")),
+    );
+    let ran = place.rowstep(&["why", "p.toml", "--line", "3"]);
+    ran.tells(0, &["end\n", "mark()\n", "t \"b\" → \"seen\"", "v = 1\n", "return end", "writes nothing", "line 2"]);
+    assert!(!ran.out.contains("77"), "{}", ran.out);
+    let samples = Place::copy_of(&in_checkout("samples"));
+    samples.rowstep(&["why", "star-schema.toml", "--from", "orders", "--line", "2"]).tells(0, &["are missing here"]);
+    samples
+        .rowstep(&["why", "summing.toml", "--from", "totals", "--line", "1"])
+        .tells(0, &["its query gives", "out-totals.csv"]);
+}

@@ -42,6 +42,16 @@ pub fn halt(id: &str) -> Result<()> {
     })
 }
 
+pub fn is_going_on(id: &str) -> Result<bool> {
+    with_server(async |server| {
+        let job: Job = server.client.get_workflow_handle(id);
+        match job.describe(Default::default()).await {
+            Err(WorkflowInteractionError::NotFound(_)) => Ok(false),
+            found => Ok(found.map_err(|error| server.failed(&error))?.status() == WorkflowExecutionStatus::Running),
+        }
+    })
+}
+
 pub fn run(books: &mut Books, cancel: &Cancel) -> Result<Ending> {
     with_server(async |server| {
         let Books { repository, run, lineage, .. } = *books;

@@ -7,6 +7,6 @@ mod server;
 mod serving;
 mod workflow;
 
-pub use following::{halt, run};
+pub use following::{halt, is_going_on, run};
 pub use server::engines;
 pub use serving::serve;
