@@ -165,3 +165,26 @@ fn a_title_is_not_taken_for_the_header_when_no_columns_are_listed() {
     place.write("in.csv", "Who,,,Where,\na,b,c,d,e\n1,2,3,4,5\n");
     place.rowstep(&["run", "p.toml"]).is(1, "`skip_rows`");
 }
+
+#[test]
+fn check_and_the_workbench_name_what_takes_rules_off_the_fast_path() {
+    let place = Place::with(&[("in.csv", &numbers(3)), ("p.toml", COPY)]);
+    assert!(!place.rowstep(&["check", "p.toml"]).err.contains("slow"));
+    place.write("p.toml", &COPY.replace("OUT.double = IN.n * 2", "for _ = 1, 2 do OUT.n = OUT.n * 2 end"));
+    place.rowstep(&["check", "p.toml"]).is(0, "slow: p.toml:13");
+    crate::workbench::Seat::at(&place, Some("p.toml")).press("l enter").shows("Lua VM");
+}
+
+#[test]
+fn threads_change_no_result_and_a_run_beyond_its_memory_commits_nothing() {
+    let place = Place::with(&[("in.csv", &numbers(20_000)), ("p.toml", COPY)]);
+    let written = ["1", "5"].map(|threads| {
+        place.rowstep(&["run", "p.toml", "--threads", threads, "--memory", "200"]).is(0, "");
+        place.read("out.csv")
+    });
+    assert!(written[0] == written[1] && written[0].ends_with("20000,ROW 20000,40000\n"));
+    let hoard = "kind = 'script'\nscript = 'local all = {} function row() all[IN.n] = string.rep(IN.t, 1000) end'\ndescription";
+    place.write("p.toml", &COPY.replace("kind = \"calculator\"\ninput = \"in\"\nrules", &format!("input = 'in'\n{hoard}")));
+    place.rowstep(&["run", "p.toml", "--memory", "64", "--block-size", "200"]).is(1, "needs more than 64 MB");
+    assert!(place.read("out.csv") == written[0]);
+}
