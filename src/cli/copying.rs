@@ -9,7 +9,7 @@ use crate::{
     engine::{self, Reach, Surroundings},
     flow::Error,
     formats::{InputFile, Packing},
-    model::{Project, Setting, Value, identifier, unused_name},
+    model::{Project, Setting, Value, identifier},
     repository::{Document, Home, Repository, Site},
 };
 
@@ -228,13 +228,11 @@ impl Draft<'_> {
 
     /// Adds a component, and gives its name.
     fn add(&mut self, stem: &str, settings: Vec<(&'static str, Setting)>) -> String {
-        let name = unused_name(stem, |name| self.root.at(&["components", name]).is_some());
         let has_brackets = settings.iter().any(|(_, value)| value.text().is_some_and(|text| text.contains('[')));
-        self.root.put(
-            &["components", &name],
-            Some(Setting::table(settings.into_iter().filter(|(key, _)| *key != "literal" || has_brackets))),
-        );
-        name
+        self.root.add_component(
+            stem,
+            Setting::table(settings.into_iter().filter(|(key, _)| *key != "literal" || has_brackets)),
+        )
     }
 }
 

@@ -74,6 +74,7 @@ pub fn connection(command: Connection, site: &Site) -> Result<Exit, Stop> {
             // A file's path would otherwise start at the folder of whichever project uses it.
             let url = url
                 .strip_prefix("sqlite:")
+                .map(|path| path.strip_prefix("//").unwrap_or(path))
                 .filter(|path| !path.starts_with('/') && !path.is_empty())
                 .map_or(Ok(url.clone()), |path| absolute(path.as_ref()).map(|path| format!("sqlite:{path}")))?;
             Some(&url)

@@ -53,7 +53,7 @@ pub struct Diff {
 fn refusal(document: &Document, problems: Problems) -> Stop {
     let is_of_text = problems.0.iter().any(|problem| problem.line.is_some());
     let text = if is_of_text { print::problems(document, &problems.0) } else { problems.to_string() };
-    Stop(if problems.are_outside() { Exit::Failed } else { Exit::Invalid }, text)
+    Stop::of(&problems, text)
 }
 
 fn project(document: &Document) -> Result<Project, Stop> {

@@ -26,9 +26,7 @@ pub struct Marks {
 
 pub fn marks(Marks { chosen, source, reset, keep }: &Marks, site: &Site) -> Result<Exit, Stop> {
     let document = projects::load(&chosen.project, Which::Published, site)?;
-    let refuse = |problems: crate::model::Problems| {
-        Stop(if problems.are_outside() { Exit::Failed } else { Exit::Invalid }, print::problems(&document, &problems.0))
-    };
+    let refuse = |problems: crate::model::Problems| Stop::of(&problems, print::problems(&document, &problems.0));
     let plan = projects::plan(&document, &chosen.params, site).map_err(refuse)?;
     let name = |keeper: &Keeper| &plan.nodes[keeper.source].name;
     let keepers: Vec<Keeper> = plan

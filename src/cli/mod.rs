@@ -29,6 +29,7 @@ use signal_hook::{
 
 use crate::{
     flow::{Cancel, Env, Error, Means},
+    model::Problems,
     repository::{Repository, Site},
     rules,
 };
@@ -61,6 +62,11 @@ impl Exit {
 struct Stop(Exit, String);
 
 impl Stop {
+    /// What is wrong outside a project is a failure, and what is wrong in it is invalid.
+    fn of(problems: &Problems, text: String) -> Stop {
+        Stop(if problems.are_outside() { Exit::Failed } else { Exit::Invalid }, text)
+    }
+
     fn invalid(cause: impl ToString) -> Stop {
         Stop(Exit::Invalid, cause.to_string())
     }
@@ -152,10 +158,7 @@ fn perform(cli: Cli) -> Result<Exit, Stop> {
             let mut scratch = rules::Scratch::default();
             let value = rules::evaluate(&expression, &rules::Refs::new(world, &params.given), &mut scratch);
             scratch.take_effects().iter().for_each(|effect| print::note(&effect.to_string()));
-            let stop = |problems: crate::model::Problems| match problems.are_outside() {
-                true => Stop(Exit::Failed, problems.to_string()),
-                false => Stop::invalid(problems),
-            };
+            let stop = |problems: Problems| Stop::of(&problems, problems.to_string());
             print::data(&format!("{}\n", value.map_err(stop)?))
         }
         Command::Import { files, params } => projects::import(&files, &params, &Repository::open(site)?),

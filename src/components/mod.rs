@@ -1,5 +1,6 @@
-//! The kinds of component. Each is one file, which reads in this order: properties, settings, check, step.
+//! The kinds of component. Each is one file or folder, which reads in this order: properties, settings, check, step.
 
+mod context;
 mod delimiting;
 mod endings;
 mod fitting;
@@ -12,8 +13,9 @@ mod transforms;
 
 use std::sync::Arc;
 
+pub use context::Context;
 pub use endings::{ENDINGS, file_sink, file_source, settle_source};
-pub use settings::{Context, Settings};
+pub use settings::Settings;
 pub use sources::{
     files::PROPERTIES as FILE_PROPERTIES,
     text::{read_inline, ruled_lines},
@@ -84,7 +86,7 @@ trait Component: Sized {
     /// Read-only I/O, such as a header or a catalog.
     fn describe(&self) -> Result<Self::Facts, Problem>;
 
-    /// Pure. The inputs are in the order of the link properties.
+    /// It may ask a database about what depends on the inputs. They are in the order of the link properties.
     fn check(self, inputs: &[Columns], facts: Self::Facts) -> Result<Arc<dyn Checked>, Problems>;
 }
 

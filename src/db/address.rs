@@ -40,9 +40,17 @@ pub fn shown_url(connection: &Setting) -> String {
     url.text().map_or_else(|| url.to_string(), |url| split_password(url).map_or(url.to_owned(), |(bare, _)| bare))
 }
 
+/// It stands in for the host that a URL with a user and a socket leaves out.
+const HOSTLESS: &str = "hostless.invalid";
+
+fn parse_url(url: &str) -> Option<Url> {
+    Url::parse(&url.replacen("@/", &format!("@{HOSTLESS}/"), 1)).ok()
+}
+
 /// The URL without its password, and the password, if it has one.
 pub fn split_password(url: &str) -> Option<(String, String)> {
-    if let Some(attributes) = url.strip_prefix("odbc:") {
+    if let Some((_, attributes)) = url.trim().split_once(':').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("odbc"))
+    {
         let (mut kept, mut password) = (Vec::new(), None);
         for (name, value) in odbc_attributes(attributes) {
             match ["pwd", "password"].contains(&name.to_lowercase().as_str()) {
@@ -52,14 +60,14 @@ pub fn split_password(url: &str) -> Option<(String, String)> {
         }
         return Some((format!("odbc:{}", kept.join(";")), password?));
     }
-    let mut parsed = Url::parse(url).ok()?;
+    let mut parsed = parse_url(url)?;
     let pairs = parsed.query().into_iter().flat_map(|query| query.split('&'));
-    let (stated, kept): (Vec<&str>, Vec<&str>) = pairs.partition(|pair| pair.starts_with("password="));
-    let password = decoded(parsed.password().or(stated.first().and_then(|pair| pair.strip_prefix("password=")))?);
+    let (stated, kept): (Vec<&str>, Vec<&str>) = pairs.partition(|pair| pair.to_lowercase().starts_with("password="));
+    let password = decoded(parsed.password().or(stated.first().and_then(|pair| Some(pair.split_once('=')?.1)))?);
     let kept = kept.join("&");
     parsed.set_query(Some(kept.as_str()).filter(|kept| !kept.is_empty()));
     _ = parsed.set_password(None);
-    Some((parsed.into(), password))
+    Some((parsed.as_str().replacen(HOSTLESS, "", 1), password))
 }
 
 /// The pairs of a connection string. A value in braces may hold `;`, and `}` doubled.
@@ -87,12 +95,11 @@ pub(super) struct Keywords(BTreeMap<String, String>);
 
 impl Keywords {
     fn of(url: &str, password: Option<&str>) -> Result<Keywords, String> {
-        const HOSTLESS: &str = "hostless.invalid";
         let malformed = || {
             "it is not a URL such as postgres://user@host:5432/name; in a password, write / ? # as %2F %3F %23"
                 .to_owned()
         };
-        let url = Url::parse(&url.replacen("@/", &format!("@{HOSTLESS}/"), 1)).map_err(|_| malformed())?;
+        let url = parse_url(url).ok_or_else(malformed)?;
         let has_stray_at = url.path().contains('@') || url.query_pairs().any(|(name, _)| name.contains('@'));
         if has_stray_at || url.fragment().is_some() || !url.has_authority() {
             return Err(malformed());
@@ -159,6 +166,17 @@ impl Keywords {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_password_that_connects_is_found() {
+        for (url, bare) in [
+            ("ODBC:DSN=a;PWD=x", "odbc:DSN=a"),
+            ("postgres://ann:x@/db?host=/tmp", "postgres://ann@/db?host=/tmp"),
+            ("mysql://ann@h/db?Password=x", "mysql://ann@h/db"),
+        ] {
+            assert_eq!(split_password(url), Some((bare.into(), "x".into())));
+        }
+    }
 
     #[test]
     fn a_password_is_in_no_name_and_no_message() {

@@ -1,8 +1,7 @@
 //! What each driver gives the rest of `db`: a connection that runs statements, loads blocks and reads its catalog.
 
 use std::{
-    sync::{Arc, mpsc},
-    thread::JoinHandle,
+    sync::mpsc,
     time::{Duration, Instant},
 };
 
@@ -48,6 +47,11 @@ impl Fault {
 
     pub fn other(message: impl ToString) -> Fault {
         Fault::new(Blame::Other, message)
+    }
+
+    /// Puts a place in front of its message.
+    pub fn within(self, place: impl std::fmt::Display) -> Fault {
+        Fault { message: format!("{place}: {}", self.message), ..self }
     }
 
     pub fn at(self, place: impl std::fmt::Display) -> Error {
@@ -234,40 +238,6 @@ impl dyn Connection + '_ {
             row += count;
         }
         Ok(added)
-    }
-}
-
-/// Does something again and again on a thread of its own, until it is dropped.
-pub struct Ticker(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
-
-impl Ticker {
-    pub fn start(every: Duration, tick: impl Fn() + Send + 'static) -> Ticker {
-        let (stop, stopped) = mpsc::channel();
-        let thread = std::thread::spawn(move || {
-            while stopped.recv_timeout(every) == Err(mpsc::RecvTimeoutError::Timeout) {
-                tick();
-            }
-        });
-        Ticker(Some((stop, thread)))
-    }
-
-    /// Calls `interrupt` for as long as a stop is requested.
-    pub fn watching(cancel: &Cancel, interrupt: Arc<dyn Fn() + Send + Sync>) -> Ticker {
-        let cancel = cancel.clone();
-        Ticker::start(PAUSE * 5, move || {
-            if cancel.is_requested() {
-                interrupt()
-            }
-        })
-    }
-}
-
-impl Drop for Ticker {
-    fn drop(&mut self) {
-        if let Some((stop, thread)) = self.0.take() {
-            drop(stop);
-            _ = thread.join();
-        }
     }
 }
 

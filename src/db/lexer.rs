@@ -79,6 +79,7 @@ impl Statement {
                             .filter(|value| value.is_null() || expression == LOAD_INDEX && value.exact().is_some()),
                     );
                 }
+                (Piece::Late(_), Inside::Comment { .. }) => _ = late.next(),
                 (_, Inside::Comment { .. }) => {}
                 (Piece::Identifier(name), Inside::Code) => {
                     dialect.check_name(name)?;

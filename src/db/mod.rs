@@ -29,5 +29,4 @@ pub use survey::{Index, Survey};
 
 /// What the name of a SQLite file usually ends with.
 pub const SQLITE_ENDINGS: [&str; 4] = ["db", "db3", "sqlite", "sqlite3"];
-pub use connection::Ticker;
 pub use sqlite::REPOSITORY_ID;

@@ -130,7 +130,7 @@ impl Asking {
     /// The project with one component in place of all its own.
     fn alone(&self, settings: &Setting) -> Setting {
         let mut root = self.project.root.clone();
-        root.put(&["tests"], None);
+        ["tests", "steps"].into_iter().for_each(|key| root.put(&[key], None));
         root.put(&["components"], Some(Setting::table([("file", settings.clone())])));
         root
     }

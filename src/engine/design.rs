@@ -64,6 +64,13 @@ pub struct Inlet {
     pub columns: Option<Columns>,
 }
 
+impl Part {
+    /// The columns that it works on: those that arrive or, in a source, its own.
+    pub fn main_columns(&self) -> Option<Columns> {
+        self.inlets.first().map_or_else(|| self.ports.first()?.1.clone(), |inlet| inlet.columns.clone())
+    }
+}
+
 impl Inlet {
     pub(super) fn mapped_columns(&self, port: &Columns) -> std::result::Result<Columns, Problems> {
         let Some(map) = &self.link.map else { return Ok(port.clone()) };

@@ -91,7 +91,9 @@ impl Plan {
     /// Gives all of one source's keepers the earliest of their marks, or none.
     pub fn settle_marks(&self, keepers: &[Keeper], keeps: bool) -> Result<()> {
         let kept = keepers.iter().filter(|_| keeps).map(|keeper| self.kept(keeper)).collect::<Result<Vec<_>>>()?;
-        let mark = earliest(kept.iter().filter_map(Kept::mark));
+        let is_by_text =
+            keepers.iter().filter_map(|own| self.nodes[own.source].checked.incremental()).any(|own| own.is_by_text);
+        let mark = earliest(kept.iter().filter_map(Kept::mark), is_by_text);
         keepers.iter().try_for_each(|keeper| self.ledger(keeper)?.set_mark(&keeper.key, mark))
     }
 
@@ -122,8 +124,8 @@ impl Plan {
 }
 
 /// The mark that has come least far.
-fn earliest<'a>(marks: impl Iterator<Item = &'a Mark>) -> Option<&'a Mark> {
-    let number = |mark: &Mark| Decimal::parse(mark.value.as_ref()?);
+fn earliest<'a>(marks: impl Iterator<Item = &'a Mark>, is_by_text: bool) -> Option<&'a Mark> {
+    let number = |mark: &Mark| Decimal::parse(mark.value.as_ref().filter(|_| !is_by_text)?);
     marks.min_by(|a, b| {
         number(a)
             .zip(number(b))

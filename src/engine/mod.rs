@@ -7,6 +7,7 @@ mod comparing;
 mod design;
 mod effects;
 mod lineage;
+mod linking;
 mod marks;
 mod opening;
 mod ordering;

@@ -25,7 +25,7 @@ pub struct Pool {
 
 fn perform((ticket, job): (Ticket, Later)) -> Done {
     let (began, result) = (Instant::now(), catch_unwind(AssertUnwindSafe(job)));
-    (ticket, result.unwrap_or_else(|_| Err(Error::at("Rowstep", "a fault of its own"))), began.elapsed())
+    (ticket, result.unwrap_or_else(|_| Err(Error::own_fault())), began.elapsed())
 }
 
 impl Pool {

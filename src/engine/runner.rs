@@ -360,7 +360,7 @@ impl Runner<'_> {
             true => std::thread::scope(|scope| {
                 let written = scope.spawn(write);
                 self.step_all(pool, |at| plan.nodes[at].is_source());
-                written.join().unwrap_or_else(|_| Err(Error::at("Rowstep", "a fault of its own")))
+                written.join().unwrap_or_else(|_| Err(Error::own_fault()))
             }),
             false => write(),
         };

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
     components,
-    flow::{Block, Checked, Emit, Input, Next, Output, Parents, Reject, Result, Run, Step, Work, each_block},
+    flow::{Block, Checked, Emit, Input, Next, Reject, Result, Run, Step, Work, each_block},
     model::{Columns, ComponentDef, Link, Project, REJECTS_PORT},
 };
 
@@ -92,11 +92,7 @@ impl Checked for Canned {
 
 impl Step for Arc<Canned> {
     fn step(&mut self, _: Input, out: &mut Vec<Work>) -> Result<Next> {
-        let emit = |(port, block): &(usize, Block)| {
-            let output = Output { block: block.clone(), parents: Parents::Unknown };
-            Emit { made: block.len() as u64, outputs: vec![(*port, output)], ..Emit::default() }
-        };
-        let mut emits: Vec<Emit> = self.blocks.iter().map(emit).collect();
+        let mut emits: Vec<Emit> = self.blocks.iter().map(|(port, block)| Emit::made(*port, block.clone())).collect();
         emits.extend(emits.is_empty().then(Emit::default));
         emits[0].made += self.rejects.len() as u64;
         emits[0].rejects.clone_from(&self.rejects);

@@ -18,6 +18,11 @@ impl Error {
         Error::Failed { place: place.to_string(), cause: cause.to_string() }
     }
 
+    /// For a panic that was caught.
+    pub fn own_fault() -> Error {
+        Error::at("Rowstep", "a fault of its own")
+    }
+
     pub fn io(place: impl Display, error: &io::Error) -> Error {
         Error::at(place, describe_io(error))
     }

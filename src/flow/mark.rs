@@ -12,6 +12,8 @@ use crate::model::plural;
 pub struct Incremental {
     source: String,
     family: String,
+    /// Whether its marks are ordered as text, even where they spell numbers.
+    pub is_by_text: bool,
 }
 
 fn hash<'a>(parts: impl Iterator<Item = &'a str>) -> String {
@@ -23,7 +25,7 @@ fn hash<'a>(parts: impl Iterator<Item = &'a str>) -> String {
 impl Incremental {
     /// `source` is all that decides which rows it gives, and `family` is what stays when its query is edited.
     pub fn new(source: &[&str], family: &[&str]) -> Incremental {
-        Incremental { source: hash(source.iter().copied()), family: hash(family.iter().copied()) }
+        Incremental { source: hash(source.iter().copied()), family: hash(family.iter().copied()), is_by_text: false }
     }
 
     pub fn key(&self, target: &[&str]) -> MarkKey {

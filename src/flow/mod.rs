@@ -14,6 +14,7 @@ mod run;
 mod spool;
 mod step;
 mod target;
+mod ticker;
 
 pub use arrow::{cast, column_type};
 pub use block::{Block, Origin, Origins, Source};
@@ -29,3 +30,4 @@ pub use run::{Cancel, Env, Mode, Run, locked};
 pub use spool::Spool;
 pub use step::{Checked, Derivation, Emit, Input, Later, Next, Output, Parents, Step, Touch, Work, each_block};
 pub use target::{Destination, Fate, Rehearsal, Rename, Share, Store, Target, Terms};
+pub use ticker::Ticker;

@@ -53,7 +53,7 @@ pub struct Deletion {
     pub values: Vec<Value<'static>>,
 }
 
-/// Only the runner does these. A simulation shows them.
+/// Only a run, or a job's step, does these. A simulation shows them.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
     Write { name: String, path: PathBuf, bytes: Vec<u8>, appends: bool },

@@ -45,7 +45,7 @@ pub trait Checked: Send + Sync {
         None
     }
 
-    /// Whether this input is a table that is read whole before any row passes. Its rows are outside the row balance.
+    /// Whether this input is only looked in or held against. Its rows are outside the row balance.
     fn is_reference(&self, _input: usize) -> bool {
         false
     }
@@ -196,6 +196,15 @@ pub struct Emit {
 }
 
 impl Emit {
+    /// Rows that come of no row of the input.
+    pub fn made(port: usize, block: Block) -> Emit {
+        Emit {
+            made: block.len() as u64,
+            outputs: vec![(port, Output { block, parents: Parents::Unknown })],
+            ..Emit::default()
+        }
+    }
+
     /// Adds what the rules asked for at each row. Of a rejected row only the messages stay.
     pub fn asking(mut self, mut effects: Vec<(u32, Effect)>) -> Emit {
         let is_rejected = |row: u32| self.rejects.binary_search_by_key(&Some(row), |reject| reject.parent).is_ok();

@@ -1,19 +1,20 @@
 //! A file that is written beside its target and takes its place only when the run commits.
 
 use std::{
+    cell::RefCell,
     collections::BTreeMap,
     fs::{self, File, Permissions},
     io::{self, BufWriter, Seek, Write},
     os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, Weak},
+    sync::{Arc, Weak},
     time::{Duration, Instant},
 };
 
 use tempfile::TempPath;
 
 use super::packing::{Packer, Packing};
-use crate::flow::{Error, Rename, Store, locked};
+use crate::flow::{Error, Rename, Store};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -116,11 +117,10 @@ impl Landing {
     }
 }
 
-/// Locks a folder. All who append there in this process share the lock, since one run may have several such files.
+/// Locks a folder. A run lands on one thread, whose files there share the lock.
 fn take_turn(folder: &Path) -> io::Result<Arc<File>> {
-    static HELD: Mutex<BTreeMap<PathBuf, Weak<File>>> = Mutex::new(BTreeMap::new());
-    let mut held = locked(&HELD);
-    if let Some(turn) = held.get(folder).and_then(Weak::upgrade) {
+    thread_local!(static HELD: RefCell<BTreeMap<PathBuf, Weak<File>>> = RefCell::default());
+    if let Some(turn) = HELD.with_borrow(|held| held.get(folder).and_then(Weak::upgrade)) {
         return Ok(turn);
     }
     let (turn, began) = (Arc::new(File::open(folder)?), Instant::now());
@@ -131,7 +131,7 @@ fn take_turn(folder: &Path) -> io::Result<Arc<File>> {
         }
         std::thread::sleep(Duration::from_millis(10));
     }
-    held.insert(folder.to_owned(), Arc::downgrade(&turn));
+    HELD.with_borrow_mut(|held| held.insert(folder.to_owned(), Arc::downgrade(&turn)));
     Ok(turn)
 }
 

@@ -65,7 +65,7 @@ pub struct Records {
 
 impl Records {
     pub fn new(object: &str, columns: &Columns, keeps_nulls: bool) -> std::result::Result<Records, String> {
-        let id = columns.position_in_any_case("Id").ok_or_else(|| columns.lacks("Id", "the input"))?;
+        let id = columns.require_in_any_case("Id", "the input")?;
         match columns
             .iter()
             .find(|own| matches!(own.ty, Type::Timestamp | Type::Binary) || own.name.eq_ignore_ascii_case("attributes"))

@@ -40,7 +40,10 @@ pub fn ranges(rows: &[Variables], parts: usize) -> Result<Vec<Variables>, String
 /// Why a project cannot run as the parts of this step, if it cannot.
 pub fn flaw(step: &Setting, project: &Project) -> Option<String> {
     let own: &[&str] = if step.get("files").is_some() { &["file", "file_name"] } else { &BOUNDS };
-    let reads = |setting: &Setting, name: &str| setting.to_string().contains(&format!("REF.{name}"));
+    let reads = |setting: &Setting, name: &str| {
+        let goes_on = |rest: &str| rest.starts_with(|c: char| c.is_alphanumeric() || c == '_');
+        setting.to_string().split(&format!("REF.{name}")).skip(1).any(|rest| !goes_on(rest))
+    };
     let passed = step.get("params").map_or(&[][..], Setting::entries).iter();
     let passed = passed.filter(|entry| own.iter().chain(&["round"]).any(|name| reads(&entry.value, name)));
     let names: Vec<&str> = passed.map(|entry| &*entry.key).chain(own.iter().copied()).chain(["round"]).collect();
@@ -72,6 +75,14 @@ mod tests {
         let row = Variables::from([("LOW".into(), (&low).into()), ("high".into(), (&high).into())]);
         let shown = |range: &Variables| BOUNDS.map(|name| range[name].value().unwrap().to_string()).join("..");
         Ok(ranges(&[row], parts)?.iter().map(shown).collect::<Vec<_>>().join(" "))
+    }
+
+    #[test]
+    fn a_name_that_only_begins_as_a_bound_does_is_no_bound() {
+        let reading = |name: &str| {
+            flaw(&Setting::default(), &Project::parse(&format!("components.in.query = 'n > [REF.{name}]'")).unwrap())
+        };
+        assert!(reading("from").is_none() && reading("from_date").is_some());
     }
 
     #[test]

@@ -74,7 +74,7 @@ pub struct Performing<'a> {
 
 /// A reply, whatever befalls the work.
 pub fn unpanicked(work: impl FnOnce() -> Result<Reply>) -> Reply {
-    let replied = catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(Error::at("Rowstep", "a fault of its own")));
+    let replied = catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(Error::own_fault()));
     replied.unwrap_or_else(|error| Reply::Ended(Ending::of(Status::Failed, error)))
 }
 

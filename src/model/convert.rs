@@ -71,6 +71,9 @@ impl<'a> Value<'a> {
             },
             (Value::Integer(number), _) if to.is_number() => fit(number.into(), to),
             (Value::Decimal(number), _) if to.is_number() => fit(number, to),
+            (Value::Float(number), Type::Numeric) if !number.is_finite() => {
+                Ok(Value::Text(Value::Float(number).into_text()))
+            }
             (Value::Float(number), _) if to.is_number() => {
                 fit(Decimal::from_float(number).ok_or_else(|| format!("it does not fit {to}"))?, to)
             }
@@ -80,9 +83,6 @@ impl<'a> Value<'a> {
                 (_, i64::MIN | i64::MAX) => Err("too far off for a timestamp".into()),
                 (_, micros) => Ok(Value::Timestamp(micros)),
             },
-            (Value::Float(number), Type::Numeric) if !number.is_finite() => {
-                Ok(Value::Text(Value::Float(number).into_text()))
-            }
             (Value::Timestamp(micros), Type::Date) if micros % MICROS_PER_DAY == 0 => {
                 Ok(Value::Date((micros / MICROS_PER_DAY) as i32))
             }

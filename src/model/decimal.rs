@@ -67,6 +67,12 @@ impl Decimal {
         Some(Decimal { units, scale }).filter(|made| units.to_i128().is_some() || made.fits(Self::MAX_DIGITS))
     }
 
+    /// Its units, where they fit a machine word.
+    #[inline(always)]
+    pub fn word(self) -> Option<i64> {
+        narrow(self.units)
+    }
+
     #[inline]
     pub fn fits(self, precision: u8) -> bool {
         power(precision.into()).is_some_and(|limit| self.units < limit && self.units > limit.wrapping_neg())

@@ -68,6 +68,13 @@ impl Setting {
         if self.is_job() { "steps" } else { "components" }
     }
 
+    /// Gives the component's name, which is the first that is free.
+    pub fn add_component(&mut self, stem: &str, settings: Setting) -> String {
+        let name = super::unused_name(stem, |name| self.at(&["components", name]).is_some());
+        self.put(&["components", &name], Some(settings));
+        name
+    }
+
     /// Whether a project declares a parameter or speaks of it.
     pub fn has_use_for(&self, param: &str) -> bool {
         self.at(&["params", param]).is_some() || self.mentions(param)

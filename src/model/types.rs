@@ -158,6 +158,10 @@ impl Columns {
         self.position(name).ok_or_else(|| self.lacks(name, owner))
     }
 
+    pub fn require_in_any_case(&self, name: &str, owner: &str) -> Result<usize, String> {
+        self.position_in_any_case(name).ok_or_else(|| self.lacks(name, owner))
+    }
+
     pub fn require_all(&self, names: &[String], owner: &str) -> Result<Vec<usize>, String> {
         names.iter().map(|name| self.require(name, owner)).collect()
     }

@@ -113,6 +113,11 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// The same, with a float as it is written.
+    pub fn as_written(&self) -> Option<Decimal> {
+        if let Value::Float(number) = self { Decimal::from_float(*number) } else { self.exact() }
+    }
+
     pub fn approximate(&self) -> Option<f64> {
         match self {
             Value::Float(number) => Some(*number),

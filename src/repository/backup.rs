@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rusqlite::Connection;
 
-use super::{Repository, accounts::OF_CLIENTS};
+use super::{Repository, accounts::OF_CLIENTS, history::FORGET_ORPHANS};
 use crate::flow::{Error, Result};
 
 impl Repository {
@@ -25,7 +25,7 @@ impl Repository {
             "BEGIN; PRAGMA defer_foreign_keys = ON; DELETE FROM owed_renames; DELETE FROM tokens;
              DELETE FROM marks WHERE run IS NOT NULL; UPDATE runs SET status = 'interrupted' WHERE status = 'running';
              DELETE FROM revisions WHERE project IN (SELECT id FROM projects WHERE client <> {client}); {others}
-             DELETE FROM memories WHERE lineage NOT IN (SELECT lineage FROM runs WHERE lineage IS NOT NULL);
+             {FORGET_ORPHANS};
              DELETE FROM clients WHERE id <> {client}; UPDATE clients SET id = 0; {renumbered} COMMIT; VACUUM"
         );
         self.with(|connection| {

@@ -9,6 +9,10 @@ pub const VIEWS: [&str; 6] =
     ["run_history", "job_history", "step_history", "project_history", "component_history", "port_history"];
 const USUAL_DAYS: u32 = 400;
 
+/// What a job remembers for a resume goes with the last of its runs.
+pub(super) const FORGET_ORPHANS: &str =
+    "DELETE FROM memories WHERE lineage NOT IN (SELECT lineage FROM runs WHERE lineage IS NOT NULL)";
+
 impl Repository {
     /// A private SQLite file in which each view is a table of the rows that this user may see.
     pub fn history(&self) -> Result<tempfile::NamedTempFile> {
@@ -55,11 +59,9 @@ impl Repository {
         let (values, old) = ((self.client(), format!("-{days} days")), "datetime('now', ?2)");
         let runs = format!("runs WHERE job IS NULL AND started_at < {old} AND client = ?1 AND status <> 'running'");
         self.atomically(|| {
-            self.execute(
-                &format!("DELETE FROM memories WHERE lineage IN (SELECT lineage FROM {runs})"),
-                values.clone(),
-            )?;
-            self.execute(&format!("DELETE FROM {runs}"), values.clone())?;
+            if self.execute(&format!("DELETE FROM {runs}"), values.clone())? > 0 {
+                self.execute(FORGET_ORPHANS, [])?;
+            }
             self.execute(&format!("DELETE FROM log WHERE run IS NULL AND at < {old} AND client = ?1"), values.clone())
                 .map(drop)
         })

@@ -8,9 +8,8 @@ use std::{
 
 use super::{Document, Level, Lock, Outcome, Repository, RunRecord, Status, host, path_from};
 use crate::{
-    db::Ticker,
     engine::{self, Intent, Options, Plan, Progress, Report, Watcher, Wreck},
-    flow::{Cancel, Error, Mark, MarkKey, Rename, Result, locked},
+    flow::{Cancel, Error, Mark, MarkKey, Rename, Result, Ticker, locked},
     formats::finish_rename,
 };
 

@@ -25,7 +25,7 @@ fn constant(expr: &Expr) -> Option<(i64, Option<u8>)> {
     match &expr.form {
         Form::Literal(value) | Form::Parameter(value) => match value {
             Value::Integer(number) => Some((*number, None)),
-            Value::Decimal(number) => Some((number.units.to_i128()?.try_into().ok()?, Some(number.scale))),
+            Value::Decimal(number) => Some((number.word()?, Some(number.scale))),
             _ => None,
         },
         _ => None,

@@ -2,7 +2,7 @@
 
 use super::{
     syntax::{Action, Chunk, Expr, Form, Home, Statement, VarId},
-    trace::Touched,
+    touched::Touched,
 };
 use crate::model::Spot;
 

@@ -16,6 +16,7 @@ mod scope;
 mod scripts;
 mod syntax;
 mod tables;
+mod touched;
 mod trace;
 mod vm;
 mod words;

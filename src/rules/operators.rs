@@ -92,7 +92,7 @@ impl Binary {
     fn in_words(self, a: &Value, b: &Value) -> Option<Value<'static>> {
         let word = |value: &Value| match value {
             Value::Integer(number) => Some((*number, 0)),
-            Value::Decimal(number) => Some((i64::try_from(number.units.to_i128()?).ok()?, number.scale)),
+            Value::Decimal(number) => Some((number.word()?, number.scale)),
             _ => None,
         };
         let ((x, x_scale), (y, y_scale)) = (word(a)?, word(b)?);

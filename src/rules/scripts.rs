@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     syntax::{Action, Chunk, Expr, Form, Home, Record, Statement, VarId},
-    trace::Touched,
+    touched::Touched,
 };
 use crate::model::{Problem, Spot};
 

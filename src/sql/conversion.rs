@@ -17,7 +17,7 @@ use crate::flow::cast;
 use crate::{
     flow::{Builder, Cells, data_type},
     model::{
-        Decimal, Rounding, Type, Value,
+        Rounding, Type, Value,
         calendar::{self, MICROS_PER_DAY},
     },
 };
@@ -89,7 +89,7 @@ impl Conversion {
     }
 
     fn apply<'a>(self, first: Value<'a>, value: Value<'a>, to: Type) -> std::result::Result<Value<'a>, String> {
-        let exact = || if let Value::Float(number) = value { Decimal::from_float(number) } else { value.exact() };
+        let exact = || value.as_written();
         match (self, &value, to.digits()) {
             _ if first.is_null() || value.is_null() => Ok(Value::Null),
             (Conversion::Exact(_), ..) => {

@@ -161,12 +161,22 @@ pub fn read(statement: &Statement) -> Result<Reading, Problem> {
     if found.len() > MAX_TOKENS {
         return Err(Problem::new(format!("a query has at most {MAX_TOKENS} words and signs")));
     }
-    let (mut tokens, mut aliases, mut is_alias) = (Vec::new(), HashMap::new(), false);
+    let is = |found: &TokenWithSpan, keyword| matches!(&found.token, Token::Word(word) if word.keyword == keyword);
+    let (mut tokens, mut aliases, mut is_alias, mut casts) = (Vec::new(), HashMap::new(), false, Vec::new());
     for TokenWithSpan { mut token, span } in
         found.into_iter().filter(|found| !matches!(found.token, Token::Whitespace(_)))
     {
         let follows_as =
             std::mem::replace(&mut is_alias, matches!(&token, Token::Word(word) if word.keyword == Keyword::AS));
+        // What follows the AS of a cast is a type.
+        let follows_as = follows_as && casts.last() != Some(&true);
+        match token {
+            Token::LParen => {
+                casts.push(tokens.last().is_some_and(|last| is(last, Keyword::CAST) || is(last, Keyword::TRY_CAST)))
+            }
+            Token::RParen => _ = casts.pop(),
+            _ => {}
+        }
         let made = match &mut token {
             Token::Placeholder(mark) => {
                 let value = mark.strip_prefix("$rowstep").and_then(|number| values.get(number.parse::<usize>().ok()?));
@@ -182,7 +192,6 @@ pub fn read(statement: &Statement) -> Result<Reading, Problem> {
         };
         tokens.extend(made.into_iter().map(|token| TokenWithSpan { token, span }));
     }
-    let is = |found: &TokenWithSpan, keyword| matches!(&found.token, Token::Word(word) if word.keyword == keyword);
     // DataFusion takes these for the plain forms, and so gives other rows.
     if tokens
         .windows(2)

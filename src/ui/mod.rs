@@ -1,4 +1,4 @@
-//! The workbench: one command table, a stack of dialogs, and panes that only draw state.
+//! The workbench: one command table, a stack of dialogs, and panes that hold no state of a project.
 
 mod app;
 mod canvas;

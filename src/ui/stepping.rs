@@ -125,8 +125,8 @@ fn step(app: &mut App, goal: Option<String>, stride: fn(usize) -> Stride) -> Out
 
 fn ask_until(app: &mut App) -> Outcome {
     let part = app.selected()?;
-    let columns = part.inlets.first().map_or_else(|| part.ports.first()?.1.clone(), |inlet| inlet.columns.clone());
-    let columns = columns.filter(|_| part.checked.is_some()).ok_or(format!("{} is not ready.", part.name))?;
+    let columns =
+        part.main_columns().filter(|_| part.checked.is_some()).ok_or(format!("{} is not ready.", part.name))?;
     let (title, names) = (
         format!("Step until a row of {} meets", part.name),
         columns.names().map(|name| format!("IN{}", field(name))).collect::<Vec<_>>(),

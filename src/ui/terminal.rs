@@ -48,7 +48,7 @@ pub fn open(repository: Repository, document: Option<Document>) -> Result<()> {
     serve(repository, document, |_| Ok(()))
 }
 
-/// Opens the Content Explorer on a connection, or on a delimited file.
+/// Opens the Content Explorer on a connection, or on a file.
 pub fn explore(repository: Repository, source: &str, is_file: bool) -> Result<()> {
     serve(repository, None, |app| super::explorer::open_on(app, source, is_file))
 }

@@ -183,8 +183,12 @@ fn threads_change_no_result_and_a_run_beyond_its_memory_commits_nothing() {
         place.read("out.csv")
     });
     assert!(written[0] == written[1] && written[0].ends_with("20000,ROW 20000,40000\n"));
-    let hoard = "kind = 'script'\nscript = 'local all = {} function row() all[IN.n] = string.rep(IN.t, 1000) end'\ndescription";
-    place.write("p.toml", &COPY.replace("kind = \"calculator\"\ninput = \"in\"\nrules", &format!("input = 'in'\n{hoard}")));
+    let hoard =
+        "kind = 'script'\nscript = 'local all = {} function row() all[IN.n] = string.rep(IN.t, 1000) end'\ndescription";
+    place.write(
+        "p.toml",
+        &COPY.replace("kind = \"calculator\"\ninput = \"in\"\nrules", &format!("input = 'in'\n{hoard}")),
+    );
     place.rowstep(&["run", "p.toml", "--memory", "64", "--block-size", "200"]).is(1, "needs more than 64 MB");
     assert!(place.read("out.csv") == written[0]);
 }

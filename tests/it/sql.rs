@@ -134,3 +134,12 @@ fn inputs_may_be_larger_than_its_memory() {
     let ran = ask_of(&rows, "{ n = 'integer' }", query, "memory = 64");
     assert_eq!((ran.out.lines().count(), ran.out.lines().nth(1)), (100_001, Some("99999,506")), "{}", ran.err);
 }
+
+#[test]
+fn the_type_of_a_cast_does_not_rename_a_column() {
+    let place = crate::place::Place::with(&[("in.csv", "date\n2026-01-31\n")]);
+    assert_eq!(
+        place.rowstep(&["query", "in.csv", "SELECT date FROM data WHERE CAST(date AS DATE) = date"]).out,
+        "date\n2026-01-31\n"
+    );
+}

@@ -166,9 +166,7 @@ fn read(settings: &Settings) -> Result<impl FnOnce(&Columns) -> Result<Box<dyn W
         let (mut spellings, mut slots) = (vec![usual.clone(); input.len()], Vec::new());
         for Declared { column, format, slot, .. } in listed {
             let refuse = |cause| Problem::of(&column.name, cause).under("columns");
-            let at = input
-                .position_in_any_case(&column.name)
-                .ok_or_else(|| refuse(input.lacks(&column.name, "the input")))?;
+            let at = input.require_in_any_case(&column.name, "the input").map_err(refuse)?;
             if !input[at].ty.may_become(column.ty) {
                 return Err(refuse(format!("it comes as {}, which cannot become {}", input[at].ty, column.ty)).into());
             }

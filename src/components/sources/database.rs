@@ -105,8 +105,7 @@ impl Component for DbSource {
         let mut readable =
             Readable { name, query, statement: self.statement, growing: None, block_size: self.block_size };
         let (Some(name), columns) = (&self.index, readable.query.columns()) else { return Ok(Arc::new(readable)) };
-        let column =
-            columns.position_in_any_case(name).ok_or_else(|| Problem::of("index", columns.lacks(name, "the query")))?;
+        let column = columns.require_in_any_case(name, "the query").map_err(|cause| Problem::of("index", cause))?;
         let ty = columns[column].ty;
         if matches!(ty, Type::Boolean | Type::Binary) {
             return Err(Problem::of(
@@ -129,10 +128,11 @@ impl Component for DbSource {
             readable.query.database.locator(),
         );
         let words = self.lasting.joined().split_whitespace().collect::<Vec<_>>().join(" ");
-        let incremental = Incremental::new(
+        let mut incremental = Incremental::new(
             &[locator, &words, &results, &columns[column].name],
             &[locator, &results, &self.project, &readable.name],
         );
+        incremental.is_by_text = columns[column].ty == crate::model::Type::Text;
         readable.growing = Some(Growing { index, incremental, template: self.template, refs: self.refs });
         Ok(Arc::new(readable))
     }

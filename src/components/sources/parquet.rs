@@ -28,7 +28,7 @@ struct Parquet {
 }
 
 fn place(table: &Table, name: &str, file: &InputFile) -> flow::Result<usize> {
-    table.columns.position_in_any_case(name).ok_or_else(|| Error::at(&file.name, table.columns.lacks(name, "it")))
+    table.columns.require_in_any_case(name, "it").map_err(|cause| Error::at(&file.name, cause))
 }
 
 impl Parquet {

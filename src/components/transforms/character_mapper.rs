@@ -111,9 +111,8 @@ impl Component for Mapper {
 
     fn check(self, inputs: &[Columns], filed: Pairs) -> Result<Arc<dyn Checked>, Problems> {
         let input = &inputs[0];
-        let place = |name: &String| {
-            input.position_in_any_case(name).ok_or_else(|| Problem::of("exclude", input.lacks(name, "the input")))
-        };
+        let place =
+            |name: &String| input.require_in_any_case(name, "the input").map_err(|cause| Problem::of("exclude", cause));
         let excluded = self.excluded.iter().map(place).collect::<Result<Vec<_>, _>>()?;
         let mapped = (0..input.len()).filter(|at| input[*at].ty == Type::Text && !excluded.contains(at)).collect();
         Ok(Arc::new(Mapping { pairs: [filed, self.pairs].concat(), mapped, columns: input.clone() }))

@@ -101,7 +101,7 @@ impl Component for DbLookup {
     fn read(settings: &Settings) -> Result<DbLookup, Problems> {
         let (mut querying, after) = (Querying::read(settings)?, settings.names("after").unwrap_or_default());
         querying.stand_ins = settings.stand_ins(&after, &querying.database.store);
-        let finds_null = settings.flag("empty_keys") == Some(true);
+        let finds_null = settings.is_on("empty_keys");
         Ok(DbLookup {
             querying,
             template: settings.sql("query", &[LOOKUP])?,
@@ -192,7 +192,7 @@ fn validity(
     }
     let find = |key: &str, name: &Option<String>| {
         let name = name.as_deref().unwrap_or(key);
-        let at = table.position_in_any_case(name).ok_or_else(|| table.lacks(name, "the query"));
+        let at = table.require_in_any_case(name, "the query");
         at.and_then(|at| check_pair(as_of, &table[at]).map(|()| at)).map_err(|reason| Problem::of(key, reason))
     };
     let has_end = to.is_some() || table.position_in_any_case("valid_to").is_some();

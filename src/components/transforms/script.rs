@@ -8,8 +8,7 @@ use crate::{
     components::{Component, Family, INPUT, Kind, Settings, prepare},
     db::{Database, TableName, read::Asker, write::Deletions},
     flow::{
-        self, Block, Checked, Destination, Effect, Emit, Error, Input, Next, Output, Parents, Run, Spool, Step, Store,
-        Work,
+        self, Block, Checked, Destination, Effect, Emit, Error, Input, Next, Parents, Run, Spool, Step, Store, Work,
     },
     model::{Columns, Declared, Problem, Problems, Property, Shape},
     rules::{Allowance, Program, Refs, Scripting},
@@ -185,10 +184,7 @@ impl Step for Running {
             }
             (Input::None, None) => match self.completed.as_mut().map(Spool::pop).transpose()? {
                 None => out.extend(asking(self.call(Scripting::begin)?)),
-                Some(block) => out.extend(block.map(|block| {
-                    let (made, output) = (block.len() as u64, Output { block, parents: Parents::Unknown });
-                    Work::Ready(Emit { made, outputs: vec![(0, output)], ..Emit::default() })
-                })),
+                Some(block) => out.extend(block.map(|block| Work::Ready(Emit::made(0, block)))),
             },
             (Input::End(_), _) => {
                 let (rows, effects) = self.call(Scripting::complete)?;

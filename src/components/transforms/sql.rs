@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::{
     components::{BLOCK_SIZE, Component, Family, Kind, NAMED_INPUTS, Settings, prepare, querying::declared},
     db::{Dialect, Statement},
-    flow::{self, Cancel, Checked, Emit, Input, Next, Output, Parents, Run, Spool, Step, Work},
+    flow::{self, Cancel, Checked, Emit, Input, Next, Run, Spool, Step, Work},
     model::{Columns, Problem, Problems, Property, Shape},
     sql::{Gathering, Query, USUAL_MEGABYTES},
 };
@@ -106,12 +106,7 @@ impl Step for Working {
         let Planned { sql, query } = &*self.planned;
         match (input, &mut self.result) {
             (_, Some(result)) => {
-                let emit = |block: flow::Block| Emit {
-                    made: block.len() as u64,
-                    outputs: vec![(0, Output { block, parents: Parents::Unknown })],
-                    ..Emit::default()
-                };
-                out.extend(result.pop()?.map(emit).map(Work::Ready));
+                out.extend(result.pop()?.map(|block| Work::Ready(Emit::made(0, block))));
                 return Ok(if result.is_empty() { Next::Done } else { Next::Again });
             }
             (Input::Block(at, block), _) => {

@@ -41,7 +41,7 @@ impl Component for Union {
         for (input, number) in inputs.iter().zip(1..) {
             let owner = format!("input {number}");
             let place = |column: &mut crate::model::Column| {
-                let at = input.position_in_any_case(&column.name).ok_or_else(|| input.lacks(&column.name, &owner))?;
+                let at = input.require_in_any_case(&column.name, &owner)?;
                 column.ty = column.ty.join(input[at].ty).ok_or_else(|| {
                     format!("`{}` is {} in {owner} and {} before it", column.name, input[at].ty, column.ty)
                 })?;

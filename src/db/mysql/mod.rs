@@ -14,11 +14,11 @@ pub use types::column_for;
 use super::{
     Address, Dialect, Listed, Statement, Table, TableColumn,
     address::Keywords,
-    connection::{Access, Answer, Blame, Connection, Driver, EachRow, Fault, LOCK_WAIT, Row, Ticker, within},
+    connection::{Access, Answer, Blame, Connection, Driver, EachRow, Fault, LOCK_WAIT, Row, within},
     tls::{Mode, Tls},
 };
 use crate::{
-    flow::{Block, Cancel, describe_io},
+    flow::{Block, Cancel, Ticker, describe_io},
     model::{Columns, Value},
 };
 

@@ -22,10 +22,10 @@ use wire::{Form, Parameter, Raw};
 
 use super::{
     Dialect, Listed, Statement, Table, TableColumn,
-    connection::{Access, Answer, Blame, Connection, EachRow, Fault, LOCK_WAIT, PAUSE, Ticker, within},
+    connection::{Access, Answer, Blame, Connection, EachRow, Fault, LOCK_WAIT, PAUSE, within},
 };
 use crate::{
-    flow::{Block, Cancel, describe_io},
+    flow::{Block, Cancel, Ticker, describe_io},
     model::{Columns, Value},
 };
 
@@ -108,7 +108,13 @@ impl Postgres {
                 None => (format!("c{at}"), format!("CASE WHEN num_nulls(c{at}) = 0 THEN format('%s', c{at}) END")),
             };
             let (names, items): (Vec<_>, Vec<_>) = prepared.columns().iter().enumerate().map(item).unzip();
-            prepared = self.prepared(&format!("SELECT {} FROM ({sql}\n) q({})", items.join(", "), names.join(", ")))?;
+            let (items, names) = (items.join(", "), names.join(", "));
+            prepared = self.prepared(&match &*Statement::plain(&sql).verb() {
+                "INSERT" | "UPDATE" | "DELETE" => {
+                    format!("WITH rowstep_q({names}) AS ({sql}\n) SELECT {items} FROM rowstep_q")
+                }
+                _ => format!("SELECT {items} FROM ({sql}\n) q({names})"),
+            })?;
         }
         self.last = Some((sql, prepared.clone()));
         Ok(prepared)

@@ -136,12 +136,19 @@ impl Database {
             };
             changed = done.map_err(placed)?.map(|rows| changed.unwrap_or(0) + if is_counted { rows } else { 0 });
         }
-        let is_open = statements
-            .iter()
-            .rev()
-            .find(|statement| statement.steers_transaction())
-            .is_some_and(|last| ["BEGIN", "START", "SAVEPOINT", "RELEASE"].contains(&&*last.verb()));
-        if is_open {
+        // A savepoint outside a transaction begins one in SQLite, which its release commits.
+        let (mut is_begun, mut savepoints) = (false, 0u32);
+        for statement in statements {
+            match &*statement.verb() {
+                "BEGIN" | "START" => is_begun = true,
+                "SAVEPOINT" if self.dialect.spoken() == Dialect::Sqlite => savepoints += 1,
+                "RELEASE" => savepoints = savepoints.saturating_sub(1),
+                "ROLLBACK" if statement.mentions("to") => {}
+                "COMMIT" | "END" | "ROLLBACK" | "ABORT" => (is_begun, savepoints) = (false, 0),
+                _ => {}
+            }
+        }
+        if is_begun || savepoints > 0 {
             Err(Problem::new("the transaction was left open, so it is rolled back; put COMMIT in the same text"))
         } else {
             Ok(changed)

@@ -69,10 +69,7 @@ impl Staging {
             connection.run(&table.temporary(dialect, ""))?;
             while let Some(rows) = spool.pop()? {
                 self.cancel.check()?;
-                let place = |fault: Fault| Fault {
-                    message: format!("in the rows from {}: {}", rows.origin(0), fault.message),
-                    ..fault
-                };
+                let place = |fault: Fault| fault.within(format!("in the rows from {}", rows.origin(0)));
                 connection.insert(&table, &load.staged, &rows).map_err(place)?;
             }
             dialect.analyze(&table.sql).map(|sql| connection.run(&sql)).transpose()?;

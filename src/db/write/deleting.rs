@@ -87,10 +87,7 @@ impl Deleter {
             let (mut values, table) = (Statement::default(), &self.tables[at].1.table);
             let sql = format!("DELETE FROM {} WHERE {}", table.sql, values.embed(&condition));
             let deleted = state.connection.execute(&values.with(sql));
-            self.counts[at] += deleted.map_err(|fault| Fault {
-                message: format!("deleting from {}: {}", table.name, fault.message),
-                ..fault
-            })?;
+            self.counts[at] += deleted.map_err(|fault| fault.within(format!("deleting from {}", table.name)))?;
         }
         self.claims.clone().try_for_each(|claim| state.finish(claim))
     }

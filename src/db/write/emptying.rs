@@ -73,10 +73,9 @@ pub fn empty(connection: &mut dyn Connection, table: &Table, slice: Option<&Stat
     switches.map(|[off, _]| connection.run(off)).transpose()?;
     let only = if table.has_heirs { "ONLY " } else { "" };
     let deleted = connection.execute(&values.with(format!("DELETE FROM {only}{name}{within}")));
-    let rows = deleted
-        .map_err(|fault| Fault { message: format!("the old rows cannot be deleted: {}", fault.message), ..fault })?;
+    let rows = deleted.map_err(|fault| fault.within("the old rows cannot be deleted"))?;
     switches.map(|[_, on]| connection.run(on)).transpose()?;
-    if table.has_triggers && connection.count(&values.with(format!("SELECT count(*) FROM {name}{within}")))? > 0 {
+    if table.has_triggers && connection.count(&values.with(format!("SELECT count(*) FROM {only}{name}{within}")))? > 0 {
         return Err(Fault::other("a trigger or rule kept some of the old rows from being deleted"));
     }
     Ok(Emptied { rows, children })

@@ -45,7 +45,7 @@ fn run(connection: &mut dyn Connection, statements: &[Statement]) -> Answer<Vari
         } else {
             connection.execute(statement).map(drop)
         };
-        done.map_err(|fault| Fault { message: format!("statement {number}: {}", fault.message), ..fault })?;
+        done.map_err(|fault| fault.within(format!("statement {number}")))?;
     }
     Ok(rows.pop().unwrap_or(nulls))
 }

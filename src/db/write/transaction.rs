@@ -13,9 +13,9 @@ use super::{
 use crate::{
     db::{
         Database, Statement, Table,
-        connection::{Access, Answer, Blame, Connection, Fault, Ticker},
+        connection::{Access, Answer, Blame, Connection, Fault},
     },
-    flow::{Cancel, Difference, Result, RowSet, Run, Terms, locked},
+    flow::{Cancel, Difference, Result, RowSet, Run, Terms, Ticker, locked},
 };
 
 pub const IN_DOUBT: &str = "this was during the commit, so the load may have landed";
@@ -292,10 +292,8 @@ impl State {
         }
         for Claim { load, .. } in &self.claims {
             for (statement, number) in of(load).iter().zip(1..) {
-                let place = |fault: Fault| Fault {
-                    message: format!("statement {number} of `{property}` for {}: {}", load.table.name, fault.message),
-                    ..fault
-                };
+                let place =
+                    |fault: Fault| fault.within(format!("statement {number} of `{property}` for {}", load.table.name));
                 self.connection.execute(statement).map_err(place)?;
             }
         }

@@ -191,7 +191,7 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         names: &["uSetLocale"],
         parameters: "language",
-        help: "Chooses the language of those names, such as `german`, `deu` or `de_DE`, and gives the empty string.",
+        help: "Chooses the language of those names, such as `german`, `deu` or `de_DE`, for one row or one script, and gives the empty string. NULL is an error.",
         examples: &[(r#"uSetLocale("german") .. uMonthName("2026-03-01")"#, "März")],
         gives: TEXT,
         work: Acts(|situation, args| {

@@ -25,7 +25,7 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         names: &["uIdentifier"],
         parameters: "name",
-        help: "In brackets in SQL, makes its result a quoted table or column name instead of a value.",
+        help: "In brackets in SQL, makes its result a quoted table or column name instead of a value. NULL is an error.",
         examples: &[(r#"uIdentifier("orders_" .. 2026)"#, "orders_2026")],
         gives: TEXT,
         work: SeesNull(|args| match take(&mut args[0]) {
@@ -40,9 +40,10 @@ pub const FUNCTIONS: &[Function] = &[
         examples: &[("uFirstDifferent(1, 1, 2)", "2")],
         gives: Gives::Depends(any_of),
         work: SeesNull(|args| {
+            let first = args.iter().position(|value| !value.is_null()).unwrap_or(0);
             let differs =
-                |at: &usize| !args[*at].is_null() && loosely(&args[0], &args[*at]).is_none_or(Ordering::is_ne);
-            Ok((1..args.len()).find(differs).map(|at| take(&mut args[at])).unwrap_or_default())
+                |at: &usize| !args[*at].is_null() && loosely(&args[first], &args[*at]).is_none_or(Ordering::is_ne);
+            Ok((first + 1..args.len()).find(differs).map(|at| take(&mut args[at])).unwrap_or_default())
         }),
     },
     Function {

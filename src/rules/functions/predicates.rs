@@ -58,7 +58,10 @@ pub const FUNCTIONS: &[Function] = &[
         help: "Whether `uToBoolean` takes it.",
         examples: &[(r#"uIsBoolean("yes")"#, "true"), (r#"uIsBoolean("maybe")"#, "false")],
         gives: BOOLEAN,
-        work: Tests(|args| Ok(spelling::plain(text(args, 0).trim(), Type::Boolean).is_ok())),
+        work: Tests(|args| {
+            Ok(args[0].borrowed().convert(Type::Boolean).is_ok()
+                || spelling::plain(text(args, 0).trim(), Type::Boolean).is_ok())
+        }),
     },
     Function {
         names: &["uIsDate"],

@@ -66,7 +66,7 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         names: &["uTracelevel"],
         parameters: "level",
-        help: "Sets that level, and gives the empty string.",
+        help: "Sets that level, and gives the empty string. NULL is an error.",
         examples: &[(r#"uTracelevel(1) .. uTrace("here")"#, "here")],
         gives: TEXT,
         work: Acts(|situation, args| {
@@ -129,7 +129,7 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         names: &["uSleep"],
         parameters: "milliseconds",
-        help: "Waits, in a real run, and gives the empty string.",
+        help: "Waits, in a real run, and gives the empty string. NULL is an error.",
         examples: &[(r#"uSleep(10) .. "awake""#, "awake")],
         gives: TEXT,
         work: Acts(|situation, args| {

@@ -74,7 +74,7 @@ fn binary(operator: Binary, a: &LuaValue, b: &LuaValue) -> Answer<'static> {
 
 /// The one value that stands for all values equal to this one, as a table's key.
 fn key(value: Value<'static>) -> Value<'static> {
-    let exact = if let Value::Float(number) = value { Decimal::from_float(number) } else { value.exact() };
+    let exact = value.as_written();
     match exact {
         Some(number) => number.to_integer().map_or(Value::Decimal(number.normal()), Value::Integer),
         None if matches!(value, Value::Float(_)) => value,

@@ -54,6 +54,11 @@ pub fn edit_code(app: &mut App, path: Vec<String>, line: Option<usize>) -> Outco
 
 pub(super) fn edit_text(app: &mut App, path: Vec<String>, text: &str, line: Option<usize>) -> Outcome {
     app.require_lock()?;
+    edit_over(app, saved(app, &path)?, path, text, line)
+}
+
+/// `base` is what was saved when the editing began.
+fn edit_over(app: &mut App, base: String, path: Vec<String>, text: &str, line: Option<usize>) -> Outcome {
     let property = path.get(2).and_then(|name| app.session.as_ref()?.part_named(&path[1])?.kind?.property(name));
     let place = property.map(|property| Place::of(&path[1], property));
     let language = match property.map(|property| property.shape) {
@@ -64,7 +69,7 @@ pub(super) fn edit_text(app: &mut App, path: Vec<String>, text: &str, line: Opti
     let catalog = if language == Language::Sql { catalog_of(app, &path[1]) } else { Arc::default() };
     let mut editor = Editor::new(text, language);
     editor.go_to_end_of(line.unwrap_or(if path.is_empty() { 0 } else { usize::MAX }));
-    app.show(Code { base: saved(app, &path)?, path, place, editor, trial: Trial::default(), catalog, is_ahead: false })
+    app.show(Code { base, path, place, editor, trial: Trial::default(), catalog, is_ahead: false })
 }
 
 pub fn edit_condition(app: &mut App, ports: &Place, port: &str) -> Outcome {
@@ -177,7 +182,7 @@ impl Code {
             move |app, choice| match choice {
                 Some(true) => accept(app, &path, &base, &text),
                 Some(false) => forget_draft(app, &path),
-                None => edit_text(app, path.clone(), &text, Some(line)),
+                None => edit_over(app, base.clone(), path.clone(), &text, Some(line)),
             },
         );
         app.show(menu.fixed())

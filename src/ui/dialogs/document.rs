@@ -1,6 +1,6 @@
 //! The XML window: the document, the tables that it comes to, and each port's query over them.
 
-use super::{Dialog, Flow, Prompt, edit_code, edit_condition, glance::Glance, stay};
+use super::{Dialog, Flow, edit_code, edit_condition, glance::Glance, stay};
 use crate::{
     components::Outline,
     model::{Entry, Setting, Shape, identifier},
@@ -119,11 +119,7 @@ impl Dialog for Document {
             (Action::AddItem, ..) => edits::ask_new_port(app, place, "", Setting::of_text("SELECT "), edit_condition),
             (Action::Open, Pane::Ports, Some(port)) => edit_condition(app, &place, &port),
             (Action::DeleteItem, Pane::Ports, Some(port)) => edits::remove_port(app, &place, &port),
-            (Action::RenameItem, Pane::Ports, Some(port)) => {
-                app.show(Prompt::new("Rename the port", &port.clone(), "Its links follow.", move |app, new| {
-                    edits::rename_port(app, &place, &port, new)
-                }))
-            }
+            (Action::RenameItem, Pane::Ports, Some(port)) => edits::ask_port_name(app, place, port),
             (_, focus, _) => {
                 let lengths = self
                     .outline

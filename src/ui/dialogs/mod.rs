@@ -57,7 +57,7 @@ pub enum Flow {
 pub enum Typed {
     Key(Key),
     Paste(String),
-    /// All of the text, from the user's own editor.
+    /// All of the text, from the user's own editor or the Query Designer.
     Whole(String),
 }
 

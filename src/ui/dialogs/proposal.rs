@@ -112,6 +112,7 @@ impl Dialog for Proposing {
         };
         let (first, found, whole, weighing) =
             (weigh.clone(), self.found.clone(), self.whole.clone(), Rc::downgrade(&self.weighing));
+        let chosen = self.chosen.clone();
         let work = move |bench: &mut crate::ui::worker::Bench| first(&bench.cancel, Reach::FirstRows);
         app.worker.give(Pace::Awaited, work, move |app, proposal: Result<Proposal, String>| {
             if let Some(weighing) = weighing.upgrade().filter(|_| proposal.as_ref().is_ok_and(|first| !first.is_whole))
@@ -125,7 +126,7 @@ impl Dialog for Proposing {
                     Ok(())
                 }));
             }
-            found.replace(Some(proposal.map(|proposal| shown(proposal, &[], app, None))));
+            found.replace(Some(proposal.map(|proposal| shown(proposal, &chosen.borrow(), app, None))));
             Ok(())
         });
     }

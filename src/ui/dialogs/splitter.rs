@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, rc::Rc};
 
-use super::{Dialog, Flow, Prompt, edit_condition, moved, record::Record, stay};
+use super::{Dialog, Flow, edit_condition, moved, record::Record, stay};
 use crate::{
     model::{Entry, Shape},
     rules::Program,
@@ -90,11 +90,7 @@ impl Dialog for Splitter {
             (Action::AddItem, ..) => self.record.part(app).cloned().map_or(Ok(()), |part| edits::add_port(app, &part)),
             (Action::Open, Some(port), _) => edit_condition(app, &place, &port),
             (Action::DeleteItem, Some(port), _) => edits::remove_port(app, &place, &port),
-            (Action::RenameItem, Some(port), _) => {
-                app.show(Prompt::new("Rename the port", &port.clone(), "Its links follow.", move |app, new| {
-                    edits::rename_port(app, &place, &port, new)
-                }))
-            }
+            (Action::RenameItem, Some(port), _) => edits::ask_port_name(app, place, port),
             (Action::MoveUp | Action::MoveDown, _, Some(to)) => {
                 self.cursor.at = to;
                 place.change(app, |ports| {

@@ -1,22 +1,22 @@
-//! Adding, renaming, copying and deleting components and their ports.
+//! Adding, renaming, copying and deleting components.
 
 use super::{
     Place,
     forms::ask_missing,
-    links::{all_links, ask_port, label, link_items, relink, relink_all, set_links},
+    links::{all_links, label, link_items, relink, set_links},
+    redirecting::{redirect, retable, retest, rewire},
 };
 use crate::{
     components::{
-        self, Family, Kind,
+        Family, Kind,
         steps::{ERROR_PORT, RESULTS, StepKind, result_name},
     },
     engine::Part,
-    model::{Entry, Link, MAIN_PORT, Node, REJECTS_PORT, Setting, Shape, check_name, unused_name},
-    sql::rename_table,
+    model::{Link, MAIN_PORT, Node, REJECTS_PORT, Setting, Shape, check_name, unused_name},
     ui::{
         App, Outcome,
         commands::Action,
-        dialogs::{self, Menu, Prompt},
+        dialogs::{Menu, Prompt},
         panes::{Pane, kind_items},
     },
 };
@@ -112,60 +112,15 @@ pub fn insert(app: &mut App) -> Outcome {
                 let name = free_name(app, kind.name)?;
                 app.edit(&format!("insert {name}"), |root| {
                     let port = put_new(root, &name, kind, Some(Link { map: None, ..link.clone() }))?;
+                    let reader = place.owner.as_ref().filter(|_| place.property.shape == Shape::Inputs);
+                    let reader = reader.and_then(|owner| root.at_mut(&["components", owner]));
+                    reader.map(|reader| retable(reader, link.name(), port.name())).transpose()?;
                     relink(root, &place, at, Some(Link { map: link.map.clone(), ..port }))
                 })?;
                 introduce(app, name)
             }))
         },
     ))
-}
-
-/// Puts the name of each component or port that a project's tests mention through `change`.
-fn retest(root: &mut Setting, change: impl Fn(Link) -> Option<Link>) {
-    let tests = root.at_mut(&["tests"]).and_then(Setting::entries_mut).into_iter().flatten();
-    let sides = tests.filter_map(|test| test.value.entries_mut()).flatten().filter(|side| side.key != "params");
-    for side in sides.filter_map(|side| side.value.entries_mut()) {
-        let flat = |entry: Entry| match entry.value.entries() {
-            [] => vec![entry],
-            ports => {
-                ports.iter().map(|port| Entry { key: format!("{}.{}", entry.key, port.key), ..port.clone() }).collect()
-            }
-        };
-        *side = side.drain(..).flat_map(flat).collect();
-        let renamed = |entry: &Entry| change(Link::named(&entry.key)).map(|link| link.source());
-        side.retain_mut(|entry| renamed(entry).map(|key| entry.key = key).is_some());
-    }
-}
-
-/// An input that a component knows as a table gets another name in its query, its `tables` and its `uLookup` calls.
-fn retable(component: &mut Setting, old: &str, new: &str) -> Outcome {
-    let kind = components::find(component);
-    // The query knows an input that stays by its table's name, which does not change.
-    if let Some(tables) = component.at_mut(&["tables"]).filter(|tables| tables.get(old).is_some()) {
-        return Ok(tables.rename(old, new)?);
-    }
-    for property in kind.iter().flat_map(|kind| kind.properties()) {
-        let Some(setting) = component.at_mut(&[property.name]) else { continue };
-        let call = |name: &str, quote: char| format!("uLookup({quote}{name}{quote}");
-        let in_lua = |lua: String, quote: char| lua.replace(&call(old, quote), &call(new, quote));
-        *setting = match (property.shape, setting.text()) {
-            (Shape::Sql, Some(query)) => Setting::of_text(&rename_table(query, old, new)),
-            (Shape::Lua, Some(lua)) => Setting::of_text(&['"', '\''].into_iter().fold(lua.to_owned(), in_lua)),
-            _ => continue,
-        };
-    }
-    Ok(())
-}
-
-fn redirect(root: &mut Setting, change: impl Fn(Link) -> Option<Link>) -> Outcome {
-    for (place, _, old) in all_links(root).into_iter().filter(|(place, ..)| place.property.shape == Shape::Inputs) {
-        let new = change(old.clone()).filter(|new| new.name() != old.name());
-        if let Some((new, reader)) = new.zip(place.owner.and_then(|owner| root.at_mut(&["components", &owner]))) {
-            retable(reader, old.name(), new.name())?;
-        }
-    }
-    retest(root, &change);
-    relink_all(root, change)
 }
 
 pub fn rename(app: &mut App) -> Outcome {
@@ -211,7 +166,7 @@ pub fn replicate(app: &mut App) -> Outcome {
     app.select(&new)
 }
 
-/// What read a transform's only port now reads what the transform read.
+/// What read a transform's first port now reads what the transform read.
 pub fn delete(app: &mut App) -> Outcome {
     let part = app.selected()?;
     let feed = part.inlets.first().map(|inlet| inlet.link.clone());
@@ -224,7 +179,7 @@ pub fn delete(app: &mut App) -> Outcome {
         }
         retest(root, |link| Some(link).filter(|link| link.component != part.name));
         let main = part.ports.first().filter(|(port, _)| port != REJECTS_PORT);
-        relink_all(root, |link| match link.component == part.name {
+        rewire(root, |link| match link.component == part.name {
             true => feed
                 .clone()
                 .filter(|_| main.is_some_and(|(port, _)| *port == link.port))
@@ -234,91 +189,4 @@ pub fn delete(app: &mut App) -> Outcome {
     })?;
     feed.map(|feed| app.select(&feed.component)).transpose()?;
     app.say(format!("Deleted {}. {} brings it back.", part.name, app.key_for(Action::Undo)))
-}
-
-/// The property that lists a component's ports or inputs.
-fn port_list(part: &Part) -> Outcome<Place> {
-    let property = part.kind.and_then(|kind| kind.port_list().or(kind.with_shape(Shape::Inputs)));
-    Ok(Place::of(&part.name, property.ok_or("This component has no list of ports or inputs.")?))
-}
-
-fn check_port(app: &App, place: &Place, name: &str) -> Outcome {
-    check_name(name)?;
-    if name == REJECTS_PORT || app.session()?.setting(&place.inside(name)).is_some() {
-        Err(format!("The name {name} is taken.").into())
-    } else {
-        Ok(())
-    }
-}
-
-pub fn add_port(app: &mut App, part: &Part) -> Outcome {
-    let place = port_list(part)?;
-    match place.property.shape {
-        Shape::Inputs => ask_port(app, &place, |_| Ok(())),
-        Shape::Records => dialogs::ruler(app, &part.name),
-        _ => ask_new_port(app, place, "", Setting::of_text(""), |app, place, name| {
-            dialogs::edit_condition(app, place, name)
-        }),
-    }
-}
-
-/// The first port that a source names takes over the links of the one that it had without a name.
-pub fn ask_new_port(
-    app: &mut App,
-    place: Place,
-    name: &str,
-    value: Setting,
-    then: fn(&mut App, &Place, &str) -> Outcome,
-) -> Outcome {
-    app.show(Prompt::new("Name of the new port", name, "Letters, digits, _ and -.", move |app, name| {
-        check_port(app, &place, name)?;
-        app.edit(&format!("add the port {name}"), |root| {
-            root.put_within(&place.inside(name), Some(value.clone()))?;
-            if let (Shape::Records, Some(columns)) = (place.property.shape, root.at(&place.beside("columns")).cloned())
-            {
-                root.put(&[place.inside(name), vec!["columns".into()]].concat(), Some(columns));
-                root.put(&place.beside("columns"), None);
-            }
-            let is_unnamed = |link: &Link| Some(&link.component) == place.owner.as_ref() && link.port == MAIN_PORT;
-            match root.at(&place.path()).map_or(0, |ports| ports.entries().len()) {
-                1 => redirect(root, |link| {
-                    Some(if is_unnamed(&link) { Link { port: name.to_owned(), ..link } } else { link })
-                }),
-                _ => Ok(()),
-            }
-        })?;
-        then(app, &place, name)
-    }))
-}
-
-pub fn rename_port(app: &mut App, place: &Place, old: &str, new: &str) -> Outcome {
-    (old != new).then(|| check_port(app, place, new)).transpose()?;
-    app.edit(&format!("rename the port {old} to {new}"), |root| {
-        root.at_mut(&place.path()).map(|ports| ports.rename(old, new)).transpose()?;
-        let is_own = |link: &Link| Some(&link.component) == place.owner.as_ref() && link.port == old;
-        redirect(root, |link| Some(if is_own(&link) { Link { port: new.to_owned(), ..link } } else { link }))
-    })
-}
-
-pub fn remove_port(app: &mut App, place: &Place, port: &str) -> Outcome {
-    let is_last = place.get(app).is_none_or(|ports| ports.entries().len() < 2);
-    if is_last && place.property.required {
-        return Err("One port must remain.".into());
-    }
-    app.edit(&format!("remove the port {port}"), |root| {
-        root.put(&if is_last { place.path() } else { place.inside(port) }, None);
-        redirect(root, |link| {
-            Some(link).filter(|link| Some(&link.component) != place.owner.as_ref() || link.port != port)
-        })
-    })
-}
-
-pub fn choose_and_remove_port(app: &mut App) -> Outcome {
-    let place = port_list(&app.selected()?)?;
-    if place.property.shape == Shape::Inputs {
-        return app.perform(Action::Disconnect);
-    }
-    let ports = place.get(app).unwrap_or_default();
-    let items = ports.entries().iter().map(|port| (port.key.clone(), port.value.as_typed(), port.key.clone()));
-    app.show(Menu::new("Remove a port, and its links", items, move |app, port: &String| remove_port(app, &place, port)))
 }

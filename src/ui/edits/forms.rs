@@ -177,9 +177,7 @@ fn ask_text(app: &mut App, place: Place, then: Then) -> Outcome {
         }),
         Shape::Column => prompt.choosing(move |app| {
             let part = place.owner.as_ref().and_then(|name| app.session.as_ref()?.part_named(name));
-            let columns = part.and_then(|part| {
-                part.inlets.first().map_or_else(|| part.ports.first()?.1.clone(), |inlet| inlet.columns.clone())
-            });
+            let columns = part.and_then(|part| part.main_columns());
             columns.iter().flat_map(|columns| columns.names()).map(str::to_owned).collect()
         }),
         Shape::Table => {

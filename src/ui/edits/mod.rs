@@ -7,16 +7,19 @@ mod entries;
 mod forms;
 mod links;
 mod place;
+mod ports;
+mod redirecting;
 mod secrets;
 mod starters;
 
 pub use columns::{rename_arriving, rename_column};
-pub use components::{add, add_port, ask_new_port, remove_port, rename_port};
+pub use components::add;
 pub use connections::{edit_connection, shown_connection};
 pub use entries::rename_entry;
 pub use forms::{Then, ask, ask_type, switch_evaluation};
 pub use links::{all_links, ask_port, links_of, relink};
 pub use place::Place;
+pub use ports::{add_port, ask_new_port, ask_port_name, remove_port};
 pub use secrets::{encrypt, is_encrypted, shown_value};
 
 use super::{App, Outcome, commands::Action, dialogs, panes::Pane};
@@ -40,7 +43,7 @@ pub fn act(app: &mut App, action: Action) -> Outcome {
         Action::Replicate => components::replicate(app),
         Action::Delete => components::delete(app),
         Action::AddPort => add_port(app, &app.selected()?),
-        Action::RemovePort => components::choose_and_remove_port(app),
+        Action::RemovePort => ports::choose_and_remove_port(app),
         Action::Mapping => dialogs::mapping(app),
         Action::Structure => dialogs::structure(app),
         Action::Settings => {

@@ -74,7 +74,7 @@ static STARTERS: [Starter; 7] = [
 ];
 
 fn column(input: &Columns, name: &str) -> Result<Column, String> {
-    input.position_in_any_case(name).map(|at| input[at].clone()).ok_or_else(|| input.lacks(name, "the input"))
+    input.require_in_any_case(name, "the input").map(|at| input[at].clone())
 }
 
 fn fresh(columns: &[Column], stem: &str, ty: Type) -> Column {

@@ -10,12 +10,6 @@ use crate::{
     ui::{App, Outcome, panes::Pane},
 };
 
-fn add(root: &mut Setting, stem: &str, settings: Setting) -> String {
-    let name = unused_name(stem, |name| root.at(&["components", name]).is_some());
-    root.put(&["components", &name], Some(settings));
-    name
-}
-
 /// The query over links whose tables may have other names than those that it has for them.
 fn over(query: &str, inputs: &[(String, Link)]) -> Vec<(&'static str, Setting)> {
     let spell = |name: &str| Dialect::Sqlite.spell(name);
@@ -26,6 +20,12 @@ fn over(query: &str, inputs: &[(String, Link)]) -> Vec<(&'static str, Setting)> 
         match query.trim_start().split_at_checked(5).filter(|(first, _)| first.trim_end().eq_ignore_ascii_case("with"))
         {
             _ if renamed.is_empty() => query.to_owned(),
+            Some((_, rest))
+                if let Some((word, rest)) = rest.trim_start().split_once(char::is_whitespace)
+                    && word.eq_ignore_ascii_case("recursive") =>
+            {
+                format!("WITH RECURSIVE {},\n{rest}", renamed.join(",\n"))
+            }
             Some((_, rest)) => format!("WITH {},\n{rest}", renamed.join(",\n")),
             None => format!("WITH {}\n{query}", renamed.join(",\n")),
         };
@@ -96,7 +96,7 @@ pub fn adopt(app: &mut App) -> Outcome {
                 let (component, settings) = (file.component.clone().filter(|_| !file.is_text), asking.settings(&file)?);
                 let kind = components::find(&settings);
                 let port = kind.and_then(|kind| kind.ports(&settings).into_iter().nth(file.port)).unwrap_or_default();
-                let component = component.unwrap_or_else(|| add(&mut root, &file.table, settings));
+                let component = component.unwrap_or_else(|| root.add_component(&file.table, settings));
                 Ok((file.table, Link::new(&component, &port)))
             };
             over(
@@ -117,7 +117,7 @@ pub fn adopt(app: &mut App) -> Outcome {
                 .collect::<Vec<_>>(),
         ),
     };
-    let made = add(&mut root, &stem, Setting::table(settings));
+    let made = root.add_component(&stem, Setting::table(settings));
     app.edit(&format!("add {made}"), |whole| {
         *whole = root;
         Ok(())

@@ -89,7 +89,7 @@ pub fn open(app: &mut App) -> Outcome {
     show(app, first)
 }
 
-/// Opens it on a connection's name or URL, or on a delimited file.
+/// Opens it on a connection's name or URL, or on a file.
 pub fn open_on(app: &mut App, source: &str, is_file: bool) -> Outcome {
     sources::gather(app)?;
     tabs::restore(app)?;

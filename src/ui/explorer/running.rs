@@ -179,6 +179,7 @@ pub fn run(app: &mut App) -> Outcome {
         let run = app.errand("querying", work, move |app, (run, fetched)| {
             // The statement may have made or dropped a table.
             let altered = app.explorer.source_mut(&source).ok().filter(|_| writes).and_then(|own| own.catalog.take());
+            altered.is_some().then(|| app.explorer.rebuild());
             finish(app, &run, writes, fetched)?;
             altered.map_or(Ok(()), |_| super::tree::reveal(app, &source))
         });

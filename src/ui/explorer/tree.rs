@@ -215,7 +215,8 @@ pub fn act(app: &mut App, action: Action) -> Outcome {
     let (path, entry, name, is_open) = (path.clone(), *entry, name.clone(), tree.open.contains(path) && !is_detail);
     match (action, entry) {
         (Action::Open, Some(at)) => with_catalog(app, &path.source.clone(), move |app, catalog| {
-            tabs::fresh(app, &path.source, &format!("SELECT * FROM {}", catalog.entries[at].sql));
+            let entry = catalog.entries.get(at).ok_or("This table is no longer there.")?;
+            tabs::fresh(app, &path.source, &format!("SELECT * FROM {}", entry.sql));
             go_to(app, Focus::Rows);
             running::run(app)
         }),

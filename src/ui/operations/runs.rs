@@ -29,7 +29,7 @@ pub fn state(status: Status) -> (String, Role) {
     (padded(&status.word(), 12), looks(status).1)
 }
 
-/// The headings, and the rows. Where room is short, the counts of a step are left to its message.
+/// The headings, and the rows. The counts of a step stand in its message.
 pub fn table(run: &RunRecord, room: u16) -> (Line, Vec<Line>) {
     let names = run.steps.iter().map(|step| &step.path).chain(run.outcome.components.iter().map(|own| &own.name));
     let names = names.map(|name| width(name)).max().unwrap_or(0).clamp(9, usize::from(room / 4).max(9)) + 1;

@@ -108,7 +108,7 @@ pub fn click(app: &mut App, screen: Rect, at: Position) -> Outcome {
     else {
         return Ok(());
     };
-    let session = app.session()?;
+    let Some(session) = &app.session else { return Ok(()) };
     let part = session
         .graph
         .drawn

@@ -29,11 +29,11 @@ fn matching(sheet: &Sheet, column: usize, text: &str, cancel: &Cancel) -> Outcom
         _ if ["<", ">", "==", "~="].iter().any(|operator| text.starts_with(operator)) => {
             format!("IN[{:?}] {text}", sheet.columns[column].name)
         }
-        _ if sheet.columns.names().any(|name| {
+        _ if let Some(name) = sheet.columns.names().find(|name| {
             text.strip_prefix(name).is_some_and(|rest| rest.trim_start().starts_with(['<', '>', '=', '~']))
         }) =>
         {
-            format!("IN.{text}")
+            format!("IN[{name:?}]{}", &text[name.len()..])
         }
         _ if text.contains("IN.") || text.contains("IN[") => text.to_owned(),
         _ => return Ok(all.filter(|row| has_text(sheet, *row as usize, column, &lower)).collect()),

@@ -192,3 +192,14 @@ fn the_check_names_each_mistake_with_its_place() {
         place.rowstep(&["run", "j.toml"]).is(2, said);
     }
 }
+
+#[test]
+fn steps_that_append_to_one_file_at_once_lose_no_rows() {
+    let place = job(
+        "parallel = 12",
+        &(0..24).map(|at| format!("s{at} = {{ kind = 'project', project = 'append.toml' }}\n")).collect::<String>(),
+    );
+    place.write("append.toml", "[components]\nin = { kind = 'text-source', path = 'one.csv' }\nout = { kind = 'text-sink', input = 'in', path = 'all.csv', append = true }");
+    run(&place, &[]).is(0, "");
+    assert_eq!(place.read("all.csv"), format!("x\n{}", "1\n".repeat(24)));
+}

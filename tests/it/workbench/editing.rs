@@ -244,3 +244,13 @@ fn a_union_shows_whichever_input_it_took_last_and_columns_are_added_and_removed(
             .contains("map = { extra = { type = \"date\" }, product = \"product\", qty = \"qty\"")
     );
 }
+
+#[test]
+fn a_query_follows_its_input_when_a_component_is_inserted_or_deleted() {
+    let place = Place::copy_of(&crate::place::in_checkout("samples"));
+    let mut seat = Seat::at(&place, Some("summing.toml"));
+    seat.press("A enter `mapper` enter");
+    assert!(place.read("summing.toml").contains("FROM \"character-mapper\" o"), "{}", place.read("summing.toml"));
+    seat.press("esc d");
+    assert!(place.read("summing.toml").contains("FROM orders o"), "{}", place.read("summing.toml"));
+}

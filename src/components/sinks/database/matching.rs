@@ -23,12 +23,17 @@ struct Matching<'a> {
     problems: Problems,
 }
 
+/// The column that `IN.name` or `IN["name"]` means.
+fn column_in(expression: &str) -> Option<&str> {
+    let inner = expression.strip_prefix("IN.").or_else(|| expression.strip_prefix("IN[")?.strip_suffix(']'))?;
+    Some(inner.trim_matches(['"', '\'']))
+}
+
 impl DbSink {
     /// The input's columns that a property names, in any letter case.
     fn places(&self, input: &Columns, key: &str, names: &[String]) -> Result<Vec<usize>, Problem> {
-        let place = |name: &String| {
-            input.position_in_any_case(name).ok_or_else(|| Problem::of(key, input.lacks(name, "the input")))
-        };
+        let place =
+            |name: &String| input.require_in_any_case(name, "the input").map_err(|cause| Problem::of(key, cause));
         names.iter().map(place).collect()
     }
 
@@ -111,13 +116,12 @@ impl Matching<'_> {
         let column = self.column_for(name).ok_or_else(|| self.table.lacks(name))?.clone();
         for piece in &mut pieces {
             let Piece::Late(expression) = piece else { continue };
-            let inner = expression.strip_prefix("IN.").or_else(|| expression.strip_prefix("IN[")?.strip_suffix(']'));
-            let inner = inner.ok_or_else(|| {
+            let inner = column_in(expression).ok_or_else(|| {
                 format!(
                     "[{expression}]: a column of the input is written [IN.name], with SQL's own functions around it"
                 )
             })?;
-            let at = self.input.require(inner.trim_matches(['"', '\'']), "the input")?;
+            let at = self.input.require(inner, "the input")?;
             let cell = self.stage(at, dialect.column_for(&self.input[at], false));
             *piece = Piece::Identifier(cell_name(cell));
         }
@@ -134,7 +138,7 @@ impl Matching<'_> {
             sink.clauses
                 .iter()
                 .flat_map(|(_, sql)| &sql.0)
-                .any(|piece| matches!(piece, Piece::Late(late) if late.contains(name)))
+                .any(|piece| matches!(piece, Piece::Late(late) if column_in(late) == Some(name)))
         };
         for at in stored {
             let name = &input[*at].name;
@@ -197,7 +201,7 @@ impl Matching<'_> {
         }
     }
 
-    /// Says which staged columns are what. The effective time is staged last, and gives the input's column for it.
+    /// Says which staged columns are what. The effective time is staged last.
     fn track(&mut self, history: &mut History, key: &[usize], effective: Option<usize>) -> Result<(), Problem> {
         let Some(versions) = &self.sink.versions else { return Ok(()) };
         let cells = |key: &str, names: &[String]| {

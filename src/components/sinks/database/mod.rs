@@ -119,11 +119,8 @@ impl Component for DbSink {
             .position(|name| Some(*name) == settings.raw("mode"))
             .map_or(Mode::Insert, |at| Mode::ALL[at]);
         properties::check_against(mode, settings)?;
-        let (database, names, is_on) = (
-            settings.database()?,
-            |key| settings.names(key).unwrap_or_default(),
-            |key| settings.flag(key) == Some(true),
-        );
+        let (database, names, is_on) =
+            (settings.database()?, |key| settings.names(key).unwrap_or_default(), |key| settings.is_on(key));
         let lenience = |key, default| match settings.raw(key) {
             Some("error") => Lenience::Error,
             Some("log") => Lenience::Log,

@@ -204,7 +204,7 @@ pub(super) fn check_against(mode: Mode, settings: &Settings) -> Result<(), Probl
             format!("is missing, and `mode = \"{}\"` matches rows by it", Mode::NAMES[mode as usize]),
         ));
     }
-    let is_on = |key| settings.flag(key) == Some(true);
+    let is_on = |key| settings.is_on(key);
     if is_on("defer_indexes") && settings.has("commit_every") {
         problems.push(Problem::of(
             "defer_indexes",

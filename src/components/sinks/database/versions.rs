@@ -29,7 +29,7 @@ impl Versions {
             effective: settings.raw("effective").map(str::to_owned),
             track: settings.names("track"),
             overwrite: settings.names("overwrite").unwrap_or_default(),
-            closes_missing: settings.flag("close_missing") == Some(true),
+            closes_missing: settings.is_on("close_missing"),
             valid_from: named("valid_from")?,
             valid_to: named("valid_to")?,
             current: settings.text("current")?,
