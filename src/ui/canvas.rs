@@ -78,6 +78,8 @@ pub struct Canvas<'a> {
     pub stage: Rect,
     /// Where the terminal's cursor is shown, while text is typed.
     pub caret: Option<Position>,
+    /// The screen as it was before the last dialog was framed.
+    pub beneath: Option<Buffer>,
 }
 
 impl Canvas<'_> {
@@ -171,8 +173,13 @@ impl Canvas<'_> {
         wanted.min(self.stage.width.saturating_sub(4))
     }
 
-    /// Clears and frames a dialog with room for this much, as far as the screen allows, and gives the room.
+    /// Clears and frames a dialog with room for this much, as far as the screen allows, and gives the room. It
+    /// takes the place of an earlier one, whose edges would look like its own.
     pub fn dialog(&mut self, title: &str, columns: u16, rows: usize) -> Rect {
+        match &self.beneath {
+            Some(beneath) => self.buffer.clone_from(beneath),
+            None => self.beneath = Some(self.buffer.clone()),
+        }
         let (stage, width) = (self.stage, self.dialog_width(columns) + 4);
         let height = rows.saturating_add(2).min(stage.height.into()) as u16;
         let area = Rect::new(
@@ -189,7 +196,7 @@ impl Canvas<'_> {
     /// Clears the whole stage, for a window of several panes.
     pub fn window(&mut self) -> Rect {
         self.clear(self.stage, Role::Text);
-        self.caret = None;
+        (self.caret, self.beneath) = (None, None);
         self.stage
     }
 }

@@ -58,7 +58,7 @@ impl App {
         let screen = buffer.area;
         let (top, rest) = split_top(screen, 1);
         let (stage, bottom) = split_bottom(rest, 1);
-        let mut canvas = Canvas { buffer, theme: &self.preferences.theme, stage, caret: None };
+        let mut canvas = Canvas { buffer, theme: &self.preferences.theme, stage, caret: None, beneath: None };
         canvas.clear(screen, Role::Text);
         if screen.width < SMALLEST.0 || screen.height < SMALLEST.1 {
             let text = format!("This window is too small. Rowstep needs {} by {}.", SMALLEST.0, SMALLEST.1);
