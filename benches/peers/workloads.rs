@@ -89,7 +89,7 @@ fn workload<const N: usize>(
     inputs: &'static [&'static str],
     contenders: [Contender; N],
 ) -> Workload {
-    Workload { name, about, inputs, contenders: contenders.into(), rounds: 3, ..Workload::default() }
+    Workload { name, about, inputs, contenders: contenders.into(), rounds: 5, ..Workload::default() }
 }
 
 fn sales(file: &str) -> String {
@@ -116,7 +116,7 @@ areas = pl.scan_csv('clients.csv').select(client='id', area='area')
 kept.join(areas, on='client', how='left', maintain_order='left').sink_csv('out.csv')";
     let all = [own, contender("Polars", "python3 script", polars), duckdb(query)];
     let own = workload(("transform", "Two rules, a filter and a lookup"), WITH_CLIENTS, all);
-    Workload { goal: "0.8, in 120 MB", scales: true, rounds: 5, ..own }
+    Workload { goal: "0.8, in 120 MB", scales: true, ..own }
 }
 
 fn summary() -> Workload {
@@ -133,7 +133,6 @@ fn summary() -> Workload {
     Workload {
         goal: "1.0",
         scales: true,
-        rounds: 5,
         ..workload(("summary", "A join and a grouping"), WITH_CLIENTS, all)
     }
 }

@@ -2,10 +2,13 @@
 
 use std::path::Path;
 
-use super::{Kind, sinks, sources};
+use super::{
+    Kind, sinks,
+    sources::{self, files::guarded},
+};
 use crate::{
     flow,
-    formats::{InputFile, Packing, xml},
+    formats::{InputFile, Packing, excel, xml},
     model::Setting,
 };
 
@@ -20,15 +23,29 @@ pub const ENDINGS: [(&[&str], &Kind, &Kind); 5] = [
 
 type Properties = Vec<(&'static str, Setting)>;
 
-fn properties(path: &str, is_sink: bool) -> Properties {
+/// The source and the sink for a file.
+fn kinds(path: &str) -> (&'static Kind, &'static Kind) {
     let (_, source, sink) =
         ENDINGS.iter().find(|(endings, ..)| Packing::has_ending(path, endings)).unwrap_or(&ENDINGS[0]);
+    (source, sink)
+}
+
+fn properties(path: &str, is_sink: bool) -> Properties {
+    let (source, sink) = kinds(path);
     let mut own = vec![
         ("kind", Setting::of_text(if is_sink { sink.name } else { source.name })),
         ("path", Setting::of_text(path)),
     ];
     own.extend(path.contains('[').then(|| ("literal", Setting::list([Setting::of_text("path")]))));
     own
+}
+
+/// The sheets of a workbook after the first. Any other file has none, nor has one that cannot be read.
+pub fn further_sheets(path: &str, base: &Path) -> Vec<String> {
+    let is_workbook = kinds(path).0.name == sources::excel::KIND.name;
+    let file = is_workbook.then(|| InputFile::at(path.to_owned(), base.join(path)).ok()).flatten();
+    let sheets = file.and_then(|file| guarded(&file, || excel::sheets(&file)).ok());
+    sheets.into_iter().flatten().skip(1).collect()
 }
 
 pub fn file_source(path: &str) -> Properties {

@@ -14,7 +14,7 @@ mod transforms;
 use std::sync::Arc;
 
 pub use context::Context;
-pub use endings::{ENDINGS, file_sink, file_source, settle_source};
+pub use endings::{ENDINGS, file_sink, file_source, further_sheets, settle_source};
 pub use settings::Settings;
 pub use sources::{
     files::PROPERTIES as FILE_PROPERTIES,

@@ -181,6 +181,7 @@ commands! {
     }
     Mapping {
         MapByName "map-by-name" "N" "by name" "Pair the columns that have the same name";
+        MapByLikeness "map-by-likeness" "L" "by likeness" "Also pair names that differ in a prefix, or sound alike";
         MapByOrder "map-by-order" "B" "by order" "Pair the columns by position";
         CopyStructure "copy-structure" "Y" "copy structure" "Take the columns of another port, or of the sink's table";
         Unmap "unmap-all" "X" "unmap" "Remove all pairs, leaving NULLs";

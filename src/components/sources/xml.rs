@@ -12,7 +12,7 @@ use crate::{
     flow::{self, Block, Cancel, Emit, Error, Later, Output, Parents, Reject, Spool},
     formats::{
         InputFile, Reader,
-        xml::{self, Dialect, Elements, Loaded, Model, Trim, VIEW},
+        xml::{self, Dialect, Elements, Loaded, Model, Trim, VIEW, Xsd},
     },
     model::{Columns, Problem, Problems, Property, Shape, Template, plural, spelling::Habits},
     sql::{Gathering, Query, Scan, USUAL_MEGABYTES, read_schema},
@@ -40,6 +40,7 @@ pub const KIND: Kind = Kind {
             "as the files have it",
             "CREATE TABLE statements that pin those tables and their types.",
         ),
+        Property::optional("xsd", Shape::Path, "none", "An XML Schema 1.0 that each file must fit, or the run fails."),
         Property::optional(
             "trim",
             Shape::Choice(&["layout", "all", "none"]),
@@ -52,8 +53,8 @@ pub const KIND: Kind = Kind {
     ],
     can_reject: true,
     prepare: |settings, _| match settings.has("record") {
-        true => files::prepare(settings, by_record),
-        false => files::prepare(settings, BySql::new),
+        true => files::prepare(settings, |settings, files| validated(settings, by_record(settings, files)?)),
+        false => files::prepare(settings, |settings, files| validated(settings, BySql::new(settings, files)?)),
     },
 };
 
@@ -64,6 +65,37 @@ fn dialect(settings: &Settings) -> Result<Dialect, Problems> {
         _ => Trim::Layout,
     };
     Ok(Dialect { encoding: settings.encoding()?, trim })
+}
+
+/// Either way of reading, after each file is held to the schema that the source may name.
+struct Validated<F> {
+    format: F,
+    dialect: Dialect,
+    xsd: Option<Xsd>,
+}
+
+fn validated<F>(settings: &Settings, format: F) -> Result<Validated<F>, Problems> {
+    let xsd = settings.text("xsd")?.map(|name| Xsd::read(&name, settings.base())).transpose();
+    Ok(Validated {
+        format,
+        dialect: dialect(settings)?,
+        xsd: xsd.map_err(|error| Problem::of("xsd", error).outside())?,
+    })
+}
+
+impl<F: Format> Format for Validated<F> {
+    fn outputs(&self) -> Vec<Columns> {
+        self.format.outputs()
+    }
+
+    fn described(&self) -> String {
+        self.format.described()
+    }
+
+    fn start(&self, file: &InputFile, cancel: &Cancel) -> flow::Result<Box<dyn Reader>> {
+        self.xsd.iter().try_for_each(|xsd| xsd.validate(file, self.dialect, cancel))?;
+        self.format.start(file, cancel)
+    }
 }
 
 fn by_record(settings: &Settings, files: &Files) -> Result<Nested, Problems> {

@@ -180,14 +180,28 @@ fn send_rows(mut book: Workbook, sheet: &str, area: &Area, news: &Sender<News>) 
     walked.map_or_else(|error| News::Failure(error.to_string()), |()| News::End)
 }
 
+fn open(file: &InputFile) -> Result<Workbook> {
+    workbook(file.open_whole()?).map_err(|error| Error::at(&file.name, error))
+}
+
+fn worksheets(book: &Workbook) -> impl Iterator<Item = &calamine::Sheet> + Clone {
+    book.sheets_metadata().iter().filter(|own| own.typ == SheetType::WorkSheet)
+}
+
+fn visible(book: &Workbook) -> Vec<String> {
+    worksheets(book).filter(|own| own.visible == SheetVisible::Visible).map(|own| own.name.clone()).collect()
+}
+
+/// The names of those that are not hidden.
+pub fn sheets(file: &InputFile) -> Result<Vec<String>> {
+    open(file).map(|book| visible(&book))
+}
+
 impl Rows {
     /// Without a name, it is the first sheet that is not hidden.
     pub fn open(file: &InputFile, sheet: Option<&str>, area: Area) -> Result<Rows> {
-        let book = workbook(file.open_whole()?).map_err(|error| Error::at(&file.name, error))?;
-        let sheets = book.sheets_metadata().iter().filter(|own| own.typ == SheetType::WorkSheet);
-        let mut others: Vec<String> =
-            sheets.clone().filter(|own| own.visible == SheetVisible::Visible).map(|own| own.name.clone()).collect();
-        let names = sheets.map(|own| own.name.as_str());
+        let book = open(file)?;
+        let (mut others, names) = (visible(&book), worksheets(&book).map(|own| own.name.as_str()));
         let found = match sheet {
             Some(name) => names.clone().find(|own| own.trim().to_lowercase() == name.trim().to_lowercase()),
             None => others.first().map(String::as_str),

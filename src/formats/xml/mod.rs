@@ -7,9 +7,11 @@ mod model;
 mod records;
 mod tables;
 mod write;
+mod xsd;
 
 pub use document::{Dialect, Trim};
 pub use model::{Model, VIEW};
 pub use records::{Elements, likely_record, plain};
 pub use tables::{Loaded, load};
 pub use write::{Rows, is_name};
+pub use xsd::Xsd;

@@ -2,7 +2,12 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::{Dialog, Flow, Menu, Prompt, moved, stay, structure::Samples};
+use super::{
+    Dialog, Flow, Menu, Prompt, moved,
+    pairing::{Pairing, by_likeness, by_name, by_order},
+    stay,
+    structure::Samples,
+};
 use crate::{
     engine::Part,
     model::{Columns, Link, Mapped, MappedFrom, Type},
@@ -120,21 +125,18 @@ impl Subject {
     }
 
     /// Gives these names and types the port's columns that `pair` finds for them, and the rest NULL or the table's default.
-    fn pair(
-        &self,
-        app: &mut App,
-        wanted: Vec<(String, Type)>,
-        pair: fn(usize, &str, &Columns) -> Option<usize>,
-    ) -> Outcome {
+    fn pair(&self, app: &mut App, wanted: Vec<(String, Type)>, pair: Pairing) -> Outcome {
         let offered = self.offered(app);
-        let mapped = |(at, (name, ty)): (usize, (String, Type))| {
-            let from = pair(at, &name, &offered).and_then(|at| offered.get(at));
+        let names: Vec<&str> = wanted.iter().map(|(name, _)| name.as_str()).collect();
+        let partners = pair(&names, &offered.names().collect::<Vec<_>>());
+        let mapped = |((name, ty), partner): ((String, Type), Option<usize>)| {
+            let from = partner.and_then(|at| offered.get(at));
             Mapped {
                 name,
                 from: from.map_or(MappedFrom::Nothing(ty), |column| MappedFrom::Column(column.name.clone())),
             }
         };
-        let mut map: Vec<Mapped> = wanted.into_iter().enumerate().map(mapped).collect();
+        let mut map: Vec<Mapped> = wanted.into_iter().zip(partners).map(mapped).collect();
         let is_paired = |mapped: &Mapped| matches!(mapped.from, MappedFrom::Column(_));
         if self.table(app).is_some() && map.iter().any(is_paired) {
             map.retain(is_paired);
@@ -158,12 +160,6 @@ impl Subject {
             subject.set(app, Some(map))
         }))
     }
-}
-
-/// Letter case, spaces and underscores aside.
-fn by_name(_: usize, name: &str, offered: &Columns) -> Option<usize> {
-    let bare = |name: &str| name.to_lowercase().replace([' ', '_', '-'], "");
-    offered.position_in_any_case(name).or_else(|| offered.names().position(|other| bare(other) == bare(name)))
 }
 
 impl Mapping {
@@ -233,8 +229,9 @@ impl Dialog for Mapping {
         stay(match (action, rows.get(at).cloned(), moved(at, action, map.len())) {
             (Action::Back, ..) => return Ok(Flow::Close),
             (Action::MapByName, ..) => subject.pair(app, wanted, by_name),
-            (Action::MapByOrder, ..) => subject.pair(app, wanted, |at, _, _| Some(at)),
-            (Action::Unmap, ..) => subject.pair(app, wanted, |_, _, _| None),
+            (Action::MapByLikeness, ..) => subject.pair(app, wanted, by_likeness),
+            (Action::MapByOrder, ..) => subject.pair(app, wanted, by_order),
+            (Action::Unmap, ..) => subject.pair(app, wanted, |wanted, _| vec![None; wanted.len()]),
             (Action::PassAll, ..) => subject.set(app, None),
             (Action::CopyStructure, ..) => self.copy_structure(app),
             (Action::Open, Some((name, ty)), _) => subject.ask_source(app, name, ty, at..at + 1),
@@ -285,6 +282,7 @@ impl Dialog for Mapping {
             Action::MapByOrder,
             Action::CopyStructure,
             Action::AddItem,
+            Action::MapByLikeness,
         ];
         [(Action::Back, "done"), (Action::Open, "pair")].into_iter().chain(own.map(|action| (action, ""))).collect()
     }

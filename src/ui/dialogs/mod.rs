@@ -10,6 +10,7 @@ mod help;
 mod mapping;
 mod menu;
 mod pager;
+mod pairing;
 mod preferences;
 mod preview;
 mod prompt;

@@ -3,6 +3,7 @@
 mod adopting;
 mod catalog;
 mod draw;
+mod files;
 mod running;
 mod shelves;
 mod sources;
@@ -13,7 +14,8 @@ use std::{cell::Cell, rc::Rc};
 
 pub use catalog::Catalog;
 use catalog::Entry;
-use sources::{GIVEN, with_catalog};
+use files::GIVEN;
+use sources::with_catalog;
 pub use sources::{asking, catalog_of, connections};
 use tabs::Tab;
 use tree::Tree;

@@ -1,21 +1,19 @@
 //! What there is to explore: connections, the files of a folder, and the ports of a simulation.
 
-use std::path::Path;
-
-use super::{Catalog, Entry, Explorer};
+use super::{
+    Catalog, Entry, Explorer,
+    files::{files, files_in, tables},
+};
 use crate::{
-    components::{ENDINGS, Outline},
+    components::Outline,
     db::{SQLITE_ENDINGS, shown_url},
-    engine::{self, Asking, File, Part},
+    engine::{self, Asking, Part},
     flow::Env,
-    formats::Packing,
-    model::{Link, MAIN_PORT, Project, REJECTS_PORT, Setting, Shape, identifier, unused_name},
-    ui::{App, Outcome, dialogs::Menu},
+    model::{Link, MAIN_PORT, Project, Setting, Shape, identifier, unused_name},
+    ui::{App, Outcome, dialogs::Menu, errands::Courier},
 };
 
 pub const FILES: &str = "files";
-/// The table that a file from the command line is, here as in `rowstep query`.
-pub const GIVEN: &str = "data";
 const SIMULATION: &str = "simulation";
 
 #[derive(Clone, PartialEq)]
@@ -76,14 +74,6 @@ pub fn asking(app: &App) -> Asking {
             Asking { project: Project::default(), surroundings: app.repository.site.surroundings("", &app.folder, &[]) }
         }
     }
-}
-
-fn files_in(folder: &Path, endings: &[&str]) -> Vec<String> {
-    let names = folder.read_dir().into_iter().flatten().filter_map(|file| file.ok()?.file_name().into_string().ok());
-    let mut names: Vec<String> =
-        names.filter(|name| Packing::has_ending(name, endings) && !name.starts_with(['.', '~'])).collect();
-    names.sort();
-    names
 }
 
 /// Each connection by its name, with what it is and where it leads. SQLite files in the folder count too.
@@ -159,42 +149,6 @@ pub fn add_given(app: &mut App, given: &str, is_file: bool) -> Outcome<String> {
     Ok(name.to_owned())
 }
 
-/// The project's own files first, then those that lie in its folder.
-fn files(app: &App, source: &Source) -> Vec<Entry> {
-    let parts = app.session.iter().flat_map(|session| session.design.parts.iter().map(move |part| (session, part)));
-    let read =
-        parts.filter(|(_, part)| part.kind.is_some_and(|kind| kind.reads_files())).flat_map(|(session, part)| {
-            let resolved = part.resolved.iter().find(|(key, _)| *key == "path").map(|(_, path)| path.as_str());
-            let path = resolved.or_else(|| session.setting(&["components", &part.name, "path"])?.text());
-            let ports =
-                part.ports.iter().map(|(name, _)| &**name).enumerate().filter(|(_, name)| *name != REJECTS_PORT);
-            ports.filter_map(move |(port, name)| {
-                Some((
-                    File { path: path?.to_owned(), component: Some(part.name.clone()), port, ..File::default() },
-                    name,
-                ))
-            })
-        });
-    let endings: Vec<&str> = ENDINGS.iter().flat_map(|(endings, ..)| *endings).copied().collect();
-    let lying = source.given_files.iter().cloned().chain(files_in(Path::new(&source.about), &endings));
-    let all = read.chain(lying.map(|path| (File { path, ..File::default() }, MAIN_PORT)));
-    let (mut paths, mut tables, mut entries) =
-        (std::collections::HashSet::new(), std::collections::HashSet::new(), Vec::new());
-    for (file, port) in all.filter(|(file, port)| paths.insert((file.path.clone(), *port))) {
-        let stem = Path::new(Packing::of_name(&file.path).1).file_stem().unwrap_or_default().to_string_lossy();
-        let stem = identifier(&if port == MAIN_PORT { stem.into_owned() } else { format!("{stem}_{port}") });
-        let stem = if source.given_files.contains(&file.path) { GIVEN } else { &stem };
-        let table = identifier(&unused_name(stem, |name| tables.contains(&identifier(name).to_lowercase())));
-        tables.insert(table.to_lowercase());
-        entries.push(Entry::local(
-            &table.clone(),
-            Some(File { is_text: source.text_tables.contains(&table), table, ..file }),
-            None,
-        ));
-    }
-    entries
-}
-
 /// Each port whose columns are known, under its name in a query.
 pub fn ports(app: &App) -> Vec<(String, Link, crate::model::Columns)> {
     let parts = app.session.iter().flat_map(|session| &session.design.parts);
@@ -219,13 +173,7 @@ pub fn with_catalog(
     app.explorer.source_mut(name)?;
     let (Some(source), asking, name) = (app.explorer.source(name), asking(app), name.to_owned()) else { return Ok(()) };
     let (known, kind, about) = (source.catalog.clone(), source.kind.clone(), source.about.clone());
-    let local = match kind {
-        Kind::Files if known.is_none() => files(app, source),
-        Kind::Ports => {
-            ports(app).into_iter().map(|(name, _, columns)| Entry::local(&name, None, Some(columns))).collect()
-        }
-        _ => Vec::new(),
-    };
+    let (given, as_text) = (source.given_files.clone(), source.text_tables.clone());
     let label = format!("connecting to {name}");
     let keep = move |app: &mut App, catalog: Outcome<Catalog>| {
         let (catalog, source) = (catalog?, app.explorer.source_mut(&name)?);
@@ -238,7 +186,7 @@ pub fn with_catalog(
     match (known, kind) {
         (Some(known), _) => keep(app, Ok(known)),
         (None, Kind::Connection(connection)) => {
-            let connect = move |courier: &crate::ui::errands::Courier| {
+            let connect = move |courier: &Courier| {
                 let surroundings =
                     engine::Surroundings { cancel: courier.cancel.clone(), ..asking.surroundings.clone() };
                 Catalog::of(engine::reach(&connection, &asking.project, &surroundings)?, Vec::new(), asking)
@@ -246,7 +194,17 @@ pub fn with_catalog(
             app.errand(&label, connect, keep);
             Ok(())
         }
-        (None, _) => keep(app, Ok(Catalog::local(local, asking))),
+        (None, Kind::Files) => {
+            let files = files(app, &given, &asking.surroundings.base);
+            let list =
+                move |_: &Courier| Ok(Catalog::local(tables(files, &asking.surroundings.base, &as_text), asking));
+            app.errand("listing the files", list, keep);
+            Ok(())
+        }
+        (None, Kind::Ports) => {
+            let tables = ports(app).into_iter().map(|(name, _, columns)| Entry::local(&name, None, Some(columns)));
+            keep(app, Ok(Catalog::local(tables.collect(), asking)))
+        }
     }
 }
 
@@ -256,7 +214,7 @@ pub fn catalog_of(app: &mut App, component: &str) -> std::sync::Arc<std::sync::O
     let Some(part) = app.session.as_ref().and_then(|session| session.part_named(component)) else { return slot };
     if part.kind.is_some_and(|kind| kind.with_shape(Shape::Queries).is_some()) {
         let (name, own) = (component.to_owned(), slot.clone());
-        let read = move |_: &crate::ui::errands::Courier| {
+        let read = move |_: &Courier| {
             let outline = engine::with_settings(&asking.project.root, &name, &asking.surroundings, Outline::of);
             let tables = outline.iter().flat_map(|outline| outline.model.all());
             _ = own.set(Catalog::local(
@@ -272,7 +230,7 @@ pub fn catalog_of(app: &mut App, component: &str) -> std::sync::Arc<std::sync::O
         inputs.filter_map(|inlet| Some(Entry::local(inlet.link.name(), None, Some(inlet.columns.clone()?)))).collect();
     match (part.database.clone(), slot.clone()) {
         (Some(database), slot) => {
-            let read = move |courier: &crate::ui::errands::Courier| {
+            let read = move |courier: &Courier| {
                 Catalog::of(database.with_cancel(&courier.cancel), local, asking)
                     .map(|catalog| slot.set(catalog).is_ok())
                     .is_ok()

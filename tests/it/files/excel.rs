@@ -1,7 +1,10 @@
 //! Workbooks, beside openpyxl.
 
 use super::{peer, through};
-use crate::place::{Place, Ran};
+use crate::{
+    place::{Place, Ran},
+    workbench::Seat,
+};
 
 /// Debian's Python, which has Debian's modules.
 fn python(place: &Place, script: &str) -> Option<String> {
@@ -81,4 +84,16 @@ fn what_a_sheet_cannot_hold_is_never_cut() {
         .rowstep(&["copy", "many.csv", "f.xlsx"])
         .is(1, "a sheet has at most 1,048,576 rows, and many.csv line 1048577 would be one more");
     assert!(!place.path("f.xlsx").exists());
+}
+
+#[test]
+fn the_explorer_has_each_sheet_that_is_not_hidden() {
+    let place = Place::with(&[("broken.xlsx", "PK")]);
+    let script = "for row in ['n'], [1]: sheet.append(row)\nmore = book.create_sheet('Q 2')\n\
+        for row in ['n'], [20]: more.append(row)\nbook.create_sheet('Notes').sheet_state = 'hidden'\nbook.save('f.xlsx')";
+    let Some(_) = python(&place, script) else { return };
+    let mut seat = Seat::at(&place, None);
+    seat.press("x c `files` enter e `SELECT 4300 + f.n + q.n AS n FROM f, f_Q_2 q` ctrl-s")
+        .shows("4321")
+        .shows("files 3");
 }

@@ -130,3 +130,41 @@ fn a_copy_takes_the_outermost_element_that_repeats() {
     place.rowstep(&["copy", "two.xml", "-"]).is(1, "each of r/a, r/b could be a row; set `record`");
     place.rowstep(&["query", "two.xml", "SELECT sum(y) AS y FROM data", "--read", "record=b"]).gives("y\n3\n");
 }
+
+#[test]
+fn a_document_that_does_not_fit_its_xsd_fails_the_run_at_its_line() {
+    let schema = |body: &str| format!("<xs:schema xmlns:xs='http://www.w3.org/2001/XMLSchema'>{body}</xs:schema>");
+    let code = "<xs:simpleType name='code'><xs:restriction base='xs:string'><xs:pattern value='\\p{Lu}\\d'/>
+        </xs:restriction></xs:simpleType>";
+    let root = "<xs:include schemaLocation='code.xsd'/><xs:element name='r'><xs:complexType><xs:sequence>
+        <xs:element name='item' maxOccurs='unbounded'><xs:complexType>
+        <xs:sequence><xs:element name='n' type='xs:int'/></xs:sequence><xs:attribute name='id' type='code'/>
+        </xs:complexType></xs:element></xs:sequence></xs:complexType>
+        <xs:unique name='ids'><xs:selector xpath='item'/><xs:field xpath='@id'/></xs:unique></xs:element>";
+    let place = Place::with(&[("r.xsd", &schema(root)), ("code.xsd", &schema(code))]);
+    let run = |second: &str, source: &str| {
+        place.write(
+            "f.xml",
+            &format!("<r>\n<item id='É1'><n>1</n></item>\n{second}\n<item id='C3'><n>3</n></item></r>"),
+        );
+        through(&place, ["xml", &format!("path = 'f.xml', xsd = 'r.xsd', {source}")], ["text", "path = '-'"])
+    };
+    run("", ITEM).gives("id,n\nÉ1,1\nC3,3\n");
+    for (second, named) in [
+        ("<item><n>2.5</n></item>", "2.5"),
+        ("<item id='b2'><n>2</n></item>", "b2"),
+        ("<item id='É1'><n>2</n></item>", "ids"),
+        ("<item/>", "item"),
+        ("<other>\n<n/></other>", "other"),
+    ] {
+        for ran in [ITEM, ""].map(|source| run(second, source)) {
+            ran.is(1, "f.xml line 3: it does not fit r.xsd");
+            assert!(ran.out.is_empty() && ran.err.contains(named), "{}", ran.err);
+        }
+    }
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/more.xsd", server.local_addr().unwrap());
+    place.write("code.xsd", &schema(&format!("<xs:include schemaLocation='{url}'/>{code}")));
+    run("", ITEM).is(1, &format!("it needs {url}, which is not a local file"));
+    assert!(server.set_nonblocking(true).is_ok() && server.accept().is_err());
+}

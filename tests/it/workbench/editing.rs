@@ -123,6 +123,15 @@ fn a_table_is_mapped_by_name_by_order_and_by_hand() {
 }
 
 #[test]
+fn a_table_whose_names_have_a_prefix_is_mapped_by_likeness() {
+    let place = place();
+    place.database("test.db").execute_batch("CREATE TABLE kept (k_t TEXT, k_n INTEGER)").unwrap();
+    let mut seat = Seat::at(&place, Some("p.toml"));
+    seat.press("a `db-sink` enter enter `te` tab enter `k` tab enter m").shows("its default").press("L");
+    assert!(place.read("p.toml").contains("map = { k_t = \"t\", k_n = \"n\" }"));
+}
+
+#[test]
 fn an_untidy_file_gets_its_layout_and_types_proposed() {
     let place = place();
     std::fs::write(
@@ -251,6 +260,6 @@ fn a_query_follows_its_input_when_a_component_is_inserted_or_deleted() {
     let mut seat = Seat::at(&place, Some("summing.toml"));
     seat.press("A enter `mapper` enter");
     assert!(place.read("summing.toml").contains("FROM \"character-mapper\" o"), "{}", place.read("summing.toml"));
-    seat.press("esc d");
+    seat.press("esc esc d").shows("Deleted character-mapper");
     assert!(place.read("summing.toml").contains("FROM orders o"), "{}", place.read("summing.toml"));
 }
