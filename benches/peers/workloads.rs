@@ -130,11 +130,7 @@ fn summary() -> Workload {
         format!("totals = {{ kind = 'sql', inputs = ['sales', 'clients'], query = '{}' }}", query("sales", "clients"));
     let all =
         [rowstep(&[&sales("sales.csv"), CLIENTS, &totals]), duckdb(&query("sales('sales.csv')", "'clients.csv'"))];
-    Workload {
-        goal: "1.0",
-        scales: true,
-        ..workload(("summary", "A join and a grouping"), WITH_CLIENTS, all)
-    }
+    Workload { goal: "1.0", scales: true, ..workload(("summary", "A join and a grouping"), WITH_CLIENTS, all) }
 }
 
 fn running() -> Workload {

@@ -45,6 +45,14 @@ fn out_of(simulator: &Simulator, port: &str) -> Vec<String> {
 }
 
 #[test]
+fn a_script_passes_on_hundreds_of_columns_whatever_their_names() {
+    let line = |spell: fn(usize) -> String| (0..450).map(spell).collect::<Vec<_>>().join(",");
+    let names = line(|at| format!("\"{at}\"\"] %s \\ end\""));
+    let rows = format!("{names}\n{}", line(|at| if at % 100 == 99 { String::new() } else { at.to_string() }));
+    assert_eq!(gives(&place(&rows, &script("function row() write() end", ""))), rows.replace('\n', " "));
+}
+
+#[test]
 fn a_script_writes_none_one_or_many_rows_and_every_row_is_counted() {
     let lua =
         "local sum = 0\nfunction row() sum = sum + IN.n for copy = 1, IN.n // 2 do OUT.sum = sum * copy write() end end

@@ -1,5 +1,6 @@
 //! SQLite.
 
+mod binding;
 mod catalog;
 mod types;
 
@@ -8,6 +9,7 @@ use std::{
     sync::Arc,
 };
 
+use binding::Bound;
 use rusqlite::{
     ErrorCode, OpenFlags,
     config::DbConfig,
@@ -16,7 +18,7 @@ use rusqlite::{
 #[cfg(feature = "odbc")]
 pub use types::column;
 pub use types::column_for;
-use types::{declared_type, from_sql, keeps_text, to_sql};
+use types::{declared_type, from_sql, to_sql};
 
 use super::{
     Address, Dialect, Listed, Statement, Table, TableColumn,
@@ -195,7 +197,7 @@ impl Connection for Sqlite {
         self.check_open()?;
         let names = Dialect::Sqlite.list(columns.iter().map(|column| &column.name));
         let marks = format!("({})", vec!["?"; columns.len()].join(","));
-        let cells: Vec<_> = rows.all_cells().into_iter().zip(columns.iter().map(keeps_text)).collect();
+        let bound: Vec<_> = columns.iter().enumerate().map(|(at, column)| Bound::new(rows, at, column)).collect();
         let (mut added, mut first) = (0, 0);
         for count in [(VALUES_AT_ONCE / columns.len()).max(1), 1] {
             let sql = format!(
@@ -206,12 +208,8 @@ impl Connection for Sqlite {
             );
             let mut insert = self.connection.prepare_cached(&sql)?;
             while first + count <= rows.len() {
-                let mut number = 0;
-                for row in first..first + count {
-                    for (cells, keeps_text) in &cells {
-                        number += 1;
-                        insert.raw_bind_parameter(number, to_sql(&cells.get(row), *keeps_text))?;
-                    }
+                for (column, start) in bound.iter().zip(1..) {
+                    column.bind(&mut insert, first..first + count, (start..).step_by(columns.len()))?;
                 }
                 (added, first) = (added + insert.raw_execute()? as u64, first + count);
             }

@@ -201,7 +201,7 @@ local function are_whole(a, b)
   return number_type(a) == "integer" and number_type(b) == "integer"
 end
 function env.__Add(a, b, line)
-  if are_whole(a, b) and (a ~ (a + b)) & (b ~ (a + b)) >= 0 then return a + b end
+  if number_type(a) == "integer" and number_type(b) == "integer" and (a + b < a) == (b < 0) then return a + b end
   return op.__Add(a, b, line)
 end
 function env.__Subtract(a, b, line)

@@ -1,12 +1,12 @@
 -- What a script has beyond rules: variables that last, writing, queries and hierarchies.
 local host, env, kit = ...
-local text, key_of, unpack, format = kit.text, env.__key, table.unpack, string.format
+local text, key_of, format = kit.text, env.__key, string.format
 local inputs, copied, results = host.inputs, host.copied, host.results
 local I, O, G, T = {}, {}, {}, {}
 kit.rows.IN, kit.rows.OUT, kit.rows.globals, kit.rows.TMP = I, O, G, T
 
 -- `current` is the row in hand, among those that the host gave together.
-local is_column, cells, current, put = {}, {}, 0, host.write
+local is_column, current, put = {}, 0, host.write
 for _, names in ipairs { inputs, results } do
   for _, name in ipairs(names) do is_column[name] = true end
 end
@@ -20,6 +20,24 @@ function env.__kept()
   return setmetatable(copy, kept)
 end
 
+-- Loops over the columns would take a quarter of a simple script's time, so what they do is written out once.
+local function written_out(parameters, body, rest)
+  return load(format("local rest = ... return function(%s) %s end", parameters, body), "=prelude")(rest)
+end
+
+-- A function that gives a record's results from `first` on. Lua lists at most 250 values in one statement.
+local function spreading(first)
+  local last, items = math.min(first + 199, #results), {}
+  for at = first, last do items[#items + 1] = format("values[%q]", results[at]) end
+  items[#items + 1] = last < #results and "rest(values)" or nil
+  return written_out("values", "return " .. table.concat(items, ", "), last < #results and spreading(last + 1))
+end
+
+local moves = {}
+for at, name in ipairs(inputs) do moves[#moves + 1] = format("I[%q] = values[base + %d]", name, at) end
+for _, name in ipairs(copied) do moves[#moves + 1] = format("O[%q] = I[%q]", name, name) end
+local spread, take_row = spreading(1), written_out("I, O, values, base", table.concat(moves, " "))
+
 function env.write(values, more)
   if values == nil then
     values = O
@@ -30,9 +48,7 @@ function env.write(values, more)
       if not is_column[name] then error(format("OUT has no column `%s`", text(name)), 0) end
     end
   end
-  local width = #results
-  for at = 1, width do cells[at] = values[results[at]] end
-  put(current, unpack(cells, 1, width))
+  put(current, spread(values))
 end
 
 function env.halt(message) host.halt(text(message or "halted")) end
@@ -192,12 +208,10 @@ function env.hierarchy()
 end
 
 local function each(count, values)
-  local width, next, base = #inputs, next, 0
+  local width, next = #inputs, next
   for number = 0, count - 1 do
     current = number
-    for at = 1, width do I[inputs[at]] = values[base + at] end
-    base = base + width
-    for at = 1, #copied do O[copied[at]] = I[copied[at]] end
+    take_row(I, O, values, number * width)
     if next(T) then env.table.clear(T) end
     G.row()
   end
