@@ -43,7 +43,7 @@ fn main() {
         "p.toml",
         "[components]\nin = { kind = 'text-source', path = 'in.csv' }\nout = { kind = 'text-sink', input = 'in', path = '[REF.n].csv' }",
     );
-    println!("| Job | Local | On the grid | More for each project |\n|---|---|---|---|");
+    println!("| Job | Local | On the grid | More for each project | Its history |\n|---|---|---|---|---|");
     for (about, count, is_chain) in
         [("One project", 1, true), ("In a row", PROJECTS, true), ("Side by side", PROJECTS, false)]
     {
@@ -61,9 +61,14 @@ fn main() {
             seconds.sort_by(f64::total_cmp);
             seconds[1]
         });
-        println!("| {about} | {local:.2} s | {grid:.2} s | {:.0} ms |", (grid - local) * 1e3 / f64::from(count));
+        // The server's list of workflows lags behind them.
+        std::thread::sleep(Duration::from_secs(2));
+        let listed = command("temporal", "workflow list --limit 1 -o json").stdout(Stdio::piped()).output().unwrap();
+        let last = &serde_json::from_slice::<serde_json::Value>(&listed.stdout).unwrap()[0];
+        let each = |total: f64| total / f64::from(count);
+        let [events, bytes] =
+            ["historyLength", "historySizeBytes"].map(|key| each(last[key].as_str().unwrap().parse().unwrap()));
+        let (more, kilobytes) = (each(grid - local) * 1e3, bytes / 1e3);
+        println!("| {about} | {local:.2} s | {grid:.2} s | {more:.0} ms | {events:.0} events, {kilobytes:.0} kB |");
     }
-    let listed = command("temporal", "workflow list --limit 1 -o json").stdout(Stdio::piped()).output().unwrap().stdout;
-    let last = &serde_json::from_slice::<serde_json::Value>(&listed).unwrap()[0];
-    println!("The last job's history: {} events, {} bytes", last["historyLength"], last["historySizeBytes"]);
 }

@@ -75,12 +75,14 @@ pub fn steady(screen: &str, place: &Place) -> String {
         (&folders[1], "sales-data"),
         ("20##-##-## ##:##:## ??????????", author),
         ("#.## s", "0.01 s"),
+        ("     #.## ┃", "     0.00 ┃"),
     ] {
         let fits =
             |(own, wanted): (&char, char)| *own == wanted || wanted == '?' || wanted == '#' && own.is_ascii_digit();
-        for at in 0..text.len().saturating_sub(pattern.len()) {
+        let length = pattern.chars().count();
+        for at in 0..text.len().saturating_sub(length) {
             if text[at..].iter().zip(pattern.chars()).all(fits) {
-                text.splice(at..at + pattern.len(), shown.chars());
+                text.splice(at..at + length, shown.chars());
             }
         }
     }
