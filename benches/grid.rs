@@ -8,8 +8,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-const PROJECTS: u32 = 60;
-
 struct Process(Child);
 
 impl Drop for Process {
@@ -45,7 +43,7 @@ fn main() {
     );
     println!("| Job | Local | On the grid | More for each project | Its history |\n|---|---|---|---|---|");
     for (about, count, is_chain) in
-        [("One project", 1, true), ("In a row", PROJECTS, true), ("Side by side", PROJECTS, false)]
+        [("One project", 1, true), ("60 in a row", 60, true), ("60 side by side", 60, false)]
     {
         let step = |at: u32| {
             let after = if is_chain && at > 0 { format!(", after = 's{}'", at - 1) } else { String::new() };
