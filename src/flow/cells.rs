@@ -180,6 +180,19 @@ impl Builder {
         }
     }
 
+    /// Adds integers, days or the units of decimals, which fit its type.
+    #[inline]
+    pub fn extend(&mut self, numbers: &[i64]) {
+        self.nulls.append_n_non_nulls(numbers.len());
+        match &mut self.store {
+            Stored::Word(cells) => cells.extend(numbers),
+            Stored::Days(cells) => cells.extend(numbers.iter().map(|days| *days as i32)),
+            Stored::Narrow(cells) => cells.extend(numbers.iter().copied().map(i128::from)),
+            Stored::Wide(cells) => cells.extend(numbers.iter().copied().map(i256::from)),
+            _ => debug_assert!(numbers.is_empty(), "numbers in a column of {}", self.ty),
+        }
+    }
+
     /// Adds NULLs, or takes back its last values, until it has so many.
     pub fn resize(&mut self, rows: usize) {
         self.nulls.truncate(rows);

@@ -2,11 +2,13 @@
 
 use std::fmt::Write;
 
-use chrono::{Datelike, NaiveDate};
-
 pub const MICROS_PER_DAY: i64 = 86_400_000_000;
-/// The calendar repeats every 400 years, which carries chrono's dates to the years beyond its range.
-const DAYS_PER_CYCLE: i32 = 146_097;
+/// The calendar repeats every 400 years. It is worked out here, because chrono's range is too short and its calls took a
+/// twentieth of the time of reading a file.
+const DAYS_PER_CYCLE: u64 = 146_097;
+/// Days are counted from a 1 March so many years before the year 0, so that none is negative and a leap day ends its year.
+const EARLY_YEARS: u64 = 6_000_000;
+const DAYS_TO_1970: u64 = EARLY_YEARS / 400 * DAYS_PER_CYCLE + 719_468;
 
 /// The timestamp at which a day starts. A day beyond the range of timestamps gives an infinity.
 pub fn midnight(days: i32) -> i64 {
@@ -16,13 +18,32 @@ pub fn midnight(days: i32) -> i64 {
 /// The year, month and day. The year before 1 is 0.
 #[inline]
 pub fn civil(days: i32) -> (i32, u32, u32) {
-    let date = NaiveDate::from_epoch_days(days % DAYS_PER_CYCLE).unwrap_or_default();
-    (date.year() + days / DAYS_PER_CYCLE * 400, date.month(), date.day())
+    let quarters = 4 * DAYS_TO_1970.wrapping_add_signed(days.into()) + 3;
+    let (century, rest) = (quarters / DAYS_PER_CYCLE, (quarters % DAYS_PER_CYCLE) as u32 | 3);
+    let (year, day) = (100 * century as u32 + rest / 1461, rest % 1461 / 4);
+    let month = (5 * day + 2) / 153;
+    let is_next = u32::from(month >= 10);
+    ((year + is_next) as i32 - EARLY_YEARS as i32, month + 3 - 12 * is_next, day - days_before(month) + 1)
 }
 
+/// From 1 March to the month that is so many later.
+#[inline]
+fn days_before(months: u32) -> u32 {
+    (153 * months + 2) / 5
+}
+
+#[inline]
 pub fn days(year: i32, month: u32, day: u32) -> Option<i32> {
-    let within = NaiveDate::from_ymd_opt(year % 400 + 2000, month, day)?.to_epoch_days();
-    (year / 400 - 5).checked_mul(DAYS_PER_CYCLE)?.checked_add(within)
+    const LONGEST: [u32; 13] = [0, 31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
+    let is_leap = || year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+    if day == 0 || day > *LONGEST.get(month as usize)? || (month == 2) & (day == 29) && !is_leap() {
+        return None;
+    }
+    let is_next = u32::from(month < 3);
+    let years = EARLY_YEARS.checked_add_signed(i64::from(year) - i64::from(is_next))?;
+    let within = days_before(month + 12 * is_next - 3) + day - 1;
+    let count = years * 1461 / 4 - years / 100 + years / 400 + u64::from(within);
+    i32::try_from(count as i64 - DAYS_TO_1970 as i64).ok()
 }
 
 #[inline]
@@ -73,7 +94,26 @@ pub(super) fn write_moment(micros: i64, zone: &str, out: &mut String) {
 
 #[cfg(test)]
 mod tests {
+    use chrono::{Datelike, NaiveDate};
+
+    use super::{civil, days};
     use crate::model::{Type, spelling::plain};
+
+    #[test]
+    fn the_calendar_is_that_of_chrono_and_reaches_every_day() {
+        for year in [-262_000, -401, -400, -100, -4, -1, 0, 1, 262_000].into_iter().chain(1599..2401) {
+            for (month, day) in (0..14).flat_map(|month| (0..33).map(move |day| (month, day))) {
+                let date = NaiveDate::from_ymd_opt(year, month, day);
+                assert_eq!(days(year, month, day), date.map(|date| date.to_epoch_days()));
+                assert!(date.is_none_or(|date| civil(date.to_epoch_days()) == (date.year(), month, day)));
+            }
+        }
+        for count in [i32::MIN, i32::MAX] {
+            let (year, month, day) = civil(count);
+            assert_eq!(days(year, month, day), Some(count));
+            assert_eq!([days(year + count.signum(), month, day), days(count, month, day)], [None; 2]);
+        }
+    }
 
     #[test]
     fn the_far_ends_read_back_as_they_are_written() {

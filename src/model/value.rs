@@ -238,7 +238,7 @@ impl<'a> Value<'a> {
         key.strip_prefix(&[0])?.try_into().ok().map(i64::from_le_bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn into_text(self) -> Cow<'a, str> {
         match self {
             Value::Text(text) => text,

@@ -73,6 +73,7 @@ impl Default for Syntax {
     }
 }
 
+#[derive(PartialEq)]
 pub enum Extent {
     Whole {
         /// Without and with the line end.

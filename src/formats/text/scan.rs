@@ -4,7 +4,10 @@ use std::{io::Read, ops::Range};
 
 use encoding_rs::Encoding;
 
-use super::fields::{Extent, Syntax};
+use super::{
+    fields::{Extent, Syntax},
+    usual::Ends,
+};
 use crate::{
     flow::{Error, Result},
     formats::{BLOCK_BYTES, Counter, InputFile, MAX_RECORD},
@@ -115,14 +118,15 @@ impl Scanner {
     pub fn records(&mut self, count: usize, syntax: &Syntax, keeps_blank: bool) -> Result<Records> {
         let mut records = std::mem::take(&mut self.held);
         let (held, held_bytes) = (records.spans.len(), records.size());
-        let mut copied = self.start;
+        let (mut copied, mut ends) = (self.start, Ends::new(syntax));
         records.bytes.reserve(self.usual_size);
         while records.spans.len() - held < count && !self.is_finished() {
             let at = records.bytes.len() + self.start - copied;
             if at - held_bytes > BLOCK_BYTES {
                 break;
             }
-            match syntax.extent(&self.buffer[self.start..], self.is_all) {
+            let usual = ends.next(&self.buffer, self.start);
+            match usual.unwrap_or_else(|| syntax.extent(&self.buffer[self.start..], self.is_all)) {
                 Extent::Whole { length, taken, lines } => {
                     if length > 0 || keeps_blank {
                         records.spans.push((at..at + length, self.line));

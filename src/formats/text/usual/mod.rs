@@ -3,9 +3,11 @@
 
 mod cuts;
 mod digits;
+mod ends;
 mod read;
 mod write;
 
+pub(super) use ends::Ends;
 pub(super) use read::Stretches;
 pub(super) use write::lines;
 

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     flow::Builder,
     formats::{Filling, Typing, text::Layout},
-    model::{Decimal, Type, Value, calendar},
+    model::{Type, Value, calendar},
 };
 
 /// Few enough rows that their bytes stay in the processor's nearest cache.
@@ -38,10 +38,10 @@ fn signed(bytes: &[u8], start: usize) -> Option<(i64, usize)> {
 }
 
 #[inline(always)]
-fn date(bytes: &[u8], start: usize, end: usize) -> Option<Value<'static>> {
+fn date(bytes: &[u8], start: usize, end: usize) -> Option<i64> {
     let [y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1] = *bytes[start..end].as_array()? else { return None };
     let number = digits::of_word(u64::from_le_bytes([y0, y1, y2, y3, m0, m1, d0, d1]), 8)? as u32;
-    calendar::days((number / 10_000) as i32, number / 100 % 100, number % 100).map(Value::Date)
+    calendar::days((number / 10_000) as i32, number / 100 % 100, number % 100).map(i64::from)
 }
 
 impl<'a> Stretches<'a> {
@@ -89,12 +89,10 @@ impl<'a> Stretches<'a> {
     fn column(&self, at: usize, rows: usize, builder: &mut Builder) -> usize {
         let (bytes, habits) = (self.text.as_bytes(), &self.typing.habits[at]);
         match builder.ty() {
-            Type::Text => self.fill(at, rows, builder, |start, end| {
-                (bytes[start] != b'"').then(|| Value::text(&self.text[start..end]))
-            }),
+            Type::Text => self.fill_texts(at, rows, builder),
             Type::Integer => self.fill(at, rows, builder, |start, end| {
                 let (sign, start) = signed(bytes, start)?;
-                Some(Value::Integer(sign * digits::read(bytes, start, end)? as i64))
+                Some(sign * digits::read(bytes, start, end)? as i64)
             }),
             Type::Decimal { precision, scale: scale @ 1..=16 } if habits.has_point() => {
                 let [unit, limit] = [scale, precision.min(18)].map(|digits| 10u64.pow(digits.into()));
@@ -103,8 +101,7 @@ impl<'a> Stretches<'a> {
                     let point =
                         end.checked_sub(usize::from(scale) + 1).filter(|at| *at > start && bytes[*at] == b'.')?;
                     let whole = digits::read(bytes, start, point)?.checked_mul(unit).filter(|whole| *whole < limit)?;
-                    let units = sign * (whole + digits::read(bytes, point + 1, end)?) as i64;
-                    Some(Value::Decimal(Decimal { units: units.into(), scale }))
+                    Some(sign * (whole + digits::read(bytes, point + 1, end)?) as i64)
                 })
             }
             Type::Date if habits.format.is_none() => self.fill(at, rows, builder, |start, end| date(bytes, start, end)),
@@ -112,26 +109,52 @@ impl<'a> Stretches<'a> {
         }
     }
 
-    /// `quick` reads a field that is not empty, if that is spelt in the plainest way.
+    /// Where a column's field starts and ends in each row.
     #[inline(always)]
+    fn fields(&self, at: usize, rows: usize) -> impl Iterator<Item = (usize, usize)> {
+        let (field, width) = (self.layout.columns[at].0, self.layout.columns.len());
+        let span = move |cuts: &[u32]| (cuts[field].wrapping_add(1) as usize, cuts[field + 1] as usize);
+        self.cuts.chunks_exact(width + 1).take(rows).map(span)
+    }
+
+    #[inline(never)]
+    fn fill_texts(&self, at: usize, rows: usize, builder: &mut Builder) -> usize {
+        for (row, (start, end)) in self.fields(at, rows).enumerate() {
+            match &self.text[start..end] {
+                "" => builder.push(&Value::Null),
+                field if !field.starts_with('"') => builder.push(&Value::text(field)),
+                field if self.fill_any(at, field, self.has_doubled[row], builder) => {}
+                _ => return row,
+            }
+        }
+        rows
+    }
+
+    /// `quick` reads a field that is not empty, if that is spelt in the plainest way. Its numbers are added in runs.
+    #[inline(never)]
     fn fill(
         &self,
         at: usize,
         rows: usize,
         builder: &mut Builder,
-        quick: impl Fn(usize, usize) -> Option<Value<'a>>,
+        quick: impl Fn(usize, usize) -> Option<i64>,
     ) -> usize {
-        let (field, width) = (self.layout.columns[at].0, self.layout.columns.len());
-        for (row, cuts) in self.cuts.chunks_exact(width + 1).take(rows).enumerate() {
-            let (start, end) = (cuts[field].wrapping_add(1) as usize, cuts[field + 1] as usize);
+        let (mut run, mut count) = ([0; LONGEST], 0);
+        for (row, (start, end)) in self.fields(at, rows).enumerate() {
+            if start < end
+                && let Some(number) = quick(start, end)
+            {
+                (run[count], count) = (number, count + 1);
+                continue;
+            }
+            builder.extend(&run[..std::mem::take(&mut count)]);
             if start == end {
                 builder.push(&Value::Null);
-            } else if let Some(value) = quick(start, end) {
-                builder.push(&value);
             } else if !self.fill_any(at, &self.text[start..end], self.has_doubled[row], builder) {
                 return row;
             }
         }
+        builder.extend(&run[..count]);
         rows
     }
 
