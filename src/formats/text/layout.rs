@@ -77,17 +77,21 @@ fn rows(head: &[u8], mut start: usize, separator: Syntax, is_all: bool) -> Vec<R
     rows
 }
 
-/// A space is part of the separator when it follows every one that has anything after it, in the header too.
+/// A space is part of the separator when it follows every one that has anything after it, in the header too. Below the
+/// first row of several fields, a quote may stand in its place.
 fn reading(head: &[u8], start: usize, tight: Syntax, is_all: bool) -> (Syntax, Vec<Row>) {
     let (spaced, byte, quote) = (Syntax { is_spaced: true, ..tight }, tight.delimiter[0], tight.quote.unwrap_or(b'"'));
     let found = rows(head, start, spaced, is_all);
-    let is_spaced = |row: &Row| {
+    let is_spaced = |row: &Row, may_follow: u8| {
         let outside_quotes =
             head[row.start..row.end].split(|byte| *byte == quote).step_by(2).collect::<Vec<_>>().join(&quote);
-        outside_quotes.windows(2).all(|pair| pair[0] != byte || [b' ', byte, b'\r', b'\n'].contains(&pair[1]))
+        outside_quotes
+            .windows(2)
+            .all(|pair| pair[0] != byte || [b' ', byte, b'\r', b'\n', may_follow].contains(&pair[1]))
     };
     let may_be = tight.delimiter.len() == 1 && byte != b' ';
-    match may_be && found.iter().any(|row| row.fields.filled() > 1) && found.iter().all(is_spaced) {
+    let first = found.iter().find(|row| row.fields.filled() > 1);
+    match may_be && first.is_some_and(|row| is_spaced(row, b' ')) && found.iter().all(|row| is_spaced(row, quote)) {
         true => (spaced, found),
         false => (tight, rows(head, start, tight, is_all)),
     }
