@@ -26,15 +26,14 @@ impl End {
         let small = given.to_lowercase();
         let is_foreign =
             small.starts_with("jdbc:") || ["password=", "pwd=", "dbname="].iter().any(|key| small.contains(key));
-        let is_url = given
+        let is_url = small
             .split_once(':')
             .is_some_and(|(scheme, rest)| rest.starts_with("//") || ["sqlite", "odbc"].contains(&scheme));
         Ok(
-            match given
-                .strip_prefix("sqlite:")
+            match crate::db::sqlite_path(given)
                 .or(Some(given).filter(|_| !is_url && Packing::has_ending(given, &crate::db::SQLITE_ENDINGS)))
             {
-                Some(file) => End::Database(format!("sqlite:{}", path(file.strip_prefix("//").unwrap_or(file)))),
+                Some(file) => End::Database(format!("sqlite:{}", path(file))),
                 None if is_url || !Path::new(given).exists() && is_connection(given, site)? => {
                     End::Database(given.to_owned())
                 }

@@ -72,9 +72,7 @@ pub fn connection(command: Connection, site: &Site) -> Result<Exit, Stop> {
         Connection::Add { name, url, password_env, password_stdin } => {
             check_name(&name).map_err(Stop::invalid)?;
             // A file's path would otherwise start at the folder of whichever project uses it.
-            let url = url
-                .strip_prefix("sqlite:")
-                .map(|path| path.strip_prefix("//").unwrap_or(path))
+            let url = crate::db::sqlite_path(&url)
                 .filter(|path| !path.starts_with('/') && !path.is_empty())
                 .map_or(Ok(url.clone()), |path| absolute(path.as_ref()).map(|path| format!("sqlite:{path}")))?;
             Some(&url)

@@ -20,13 +20,13 @@ pub struct Address {
 impl Address {
     /// A relative path starts at `base`. No message repeats the URL, since that may hold a password.
     pub fn parse(url: &str, password: Option<&str>, base: &Path) -> Result<Address, String> {
-        let (scheme, rest) = url.trim().split_once(':').unwrap_or_default();
+        let (scheme, _) = url.trim().split_once(':').unwrap_or_default();
         match scheme.to_lowercase().as_str() {
-            "sqlite" => sqlite::address(rest.strip_prefix("//").unwrap_or(rest), base),
+            _ if let Some(path) = sqlite_path(url) => sqlite::address(path, base),
             "postgres" | "postgresql" => postgres::address(Keywords::of(url.trim(), password)?, base),
             "mysql" | "mariadb" => mysql::address(Keywords::of(url.trim(), password)?, base),
             #[cfg(feature = "odbc")]
-            "odbc" => super::odbc::address(rest, password),
+            _ if let Some(attributes) = of_scheme(url, "odbc") => super::odbc::address(attributes, password),
             #[cfg(not(feature = "odbc"))]
             "odbc" => Err("this Rowstep was built without ODBC; install it with `--features odbc`".into()),
             _ => Err("a URL starts with postgres://, mysql://, mariadb://, sqlite: or odbc:".into()),
@@ -40,6 +40,16 @@ pub fn shown_url(connection: &Setting) -> String {
     url.text().map_or_else(|| url.to_string(), |url| split_password(url).map_or(url.to_owned(), |(bare, _)| bare))
 }
 
+/// The path in a `sqlite:` URL.
+pub fn sqlite_path(url: &str) -> Option<&str> {
+    of_scheme(url, "sqlite").map(|rest| rest.strip_prefix("//").unwrap_or(rest))
+}
+
+/// What follows this scheme, which may be in any letter case.
+fn of_scheme<'a>(url: &'a str, scheme: &str) -> Option<&'a str> {
+    url.trim().split_once(':').filter(|(own, _)| own.eq_ignore_ascii_case(scheme)).map(|(_, rest)| rest)
+}
+
 /// It stands in for the host that a URL with a user and a socket leaves out.
 const HOSTLESS: &str = "hostless.invalid";
 
@@ -49,8 +59,7 @@ fn parse_url(url: &str) -> Option<Url> {
 
 /// The URL without its password, and the password, if it has one.
 pub fn split_password(url: &str) -> Option<(String, String)> {
-    if let Some((_, attributes)) = url.trim().split_once(':').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("odbc"))
-    {
+    if let Some(attributes) = of_scheme(url, "odbc") {
         let (mut kept, mut password) = (Vec::new(), None);
         for (name, value) in odbc_attributes(attributes) {
             match ["pwd", "password"].contains(&name.to_lowercase().as_str()) {

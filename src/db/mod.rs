@@ -19,7 +19,7 @@ mod survey;
 mod tls;
 pub mod write;
 
-pub use address::{Address, shown_url, split_password};
+pub use address::{Address, shown_url, split_password, sqlite_path};
 pub use catalog::{ForeignKey, Listed, Table, TableColumn, TableName};
 pub use database::{Database, Probes};
 pub use dialect::{Dialect, quote_name};

@@ -77,9 +77,9 @@ impl Comparison {
             ..Comparison::default()
         };
         for name in before.ends.keys().chain(after.ends.keys()).cloned().collect::<std::collections::BTreeSet<_>>() {
-            let [(old, was_queried), (new, is_queried)] =
+            let [(old, were_made), (new, are_made)] =
                 [&mut before.ends, &mut after.ends].map(|ends| ends.remove(&name).unwrap_or_default());
-            let pairing = if was_queried || is_queried { Pairing::Key(&[]) } else { Pairing::Origin };
+            let pairing = if were_made || are_made { Pairing::Key(&[]) } else { Pairing::Origin };
             let found = Difference::between(&old, &new, pairing, cancel)?;
             comparison.ends.extend((!found.is_empty() || found.same > 0).then_some((name, found)));
         }

@@ -29,10 +29,17 @@ pub struct Rehearsed {
 }
 
 #[derive(Serialize)]
+pub struct NamedTally {
+    pub name: String,
+    #[serde(flatten)]
+    pub tally: super::Tally,
+}
+
+#[derive(Serialize)]
 pub struct DryRun {
     pub error: Option<String>,
     pub targets: Vec<Prospect>,
-    pub components: Vec<serde_json::Value>,
+    pub components: Vec<NamedTally>,
     pub rejected: u64,
     /// The first of each component.
     pub rejects: Vec<String>,
@@ -155,9 +162,11 @@ impl Design {
             plan.nodes.iter().enumerate().flat_map(|(at, node)| {
                 node.checked.notes(crate::flow::Mode::Run).into_iter().map(move |note| (at, note))
             });
-        let counts = plan.nodes.iter().zip(&progress.tallies).map(|(node, own)| {
-            serde_json::json!({ "name": node.name, "in": own.input, "made": own.made, "out": own.output, "filtered": own.filtered, "rejected": own.rejected })
-        });
+        let counts = plan
+            .nodes
+            .iter()
+            .zip(&progress.tallies)
+            .map(|(node, own)| NamedTally { name: node.name.clone(), tally: own.clone() });
         Ok(DryRun {
             is_cancelled: options.cancel.is_requested(),
             error: result.and(options.cancel.check()).err().map(|error| error.to_string()),

@@ -6,15 +6,18 @@ use crate::{
     model::{plural, thousands},
 };
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
 pub struct Tally {
+    #[serde(rename = "in")]
     pub input: u64,
     /// Rows that a source read, and extra copies.
     pub made: u64,
+    #[serde(rename = "out")]
     pub output: u64,
     pub filtered: u64,
     pub rejected: u64,
     /// Rows by output port.
+    #[serde(skip)]
     pub ports: Vec<u64>,
 }
 

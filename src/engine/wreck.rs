@@ -33,6 +33,7 @@ pub struct Wreck {
     row: Option<(Source, u64)>,
     pub params: Variables,
     now: i64,
+    #[serde(default)]
     luck: Luck,
     /// By component.
     cans: BTreeMap<String, Can>,

@@ -92,7 +92,7 @@ impl<'a> Scheduler<'a> {
         let told = run.map(|run| {
             [format!("Run {}.", run.id)]
                 .into_iter()
-                .chain(run.outcome.error.clone())
+                .chain(run.outcome.error.iter().map(|error| format!("{}.", error.trim_end_matches('.'))))
                 .chain([run.verdict()])
                 .collect::<Vec<_>>()
                 .join(" ")

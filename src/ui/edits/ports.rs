@@ -72,7 +72,7 @@ pub fn ask_port_name(app: &mut App, place: Place, port: String) -> Outcome {
     }))
 }
 
-pub fn rename_port(app: &mut App, place: &Place, old: &str, new: &str) -> Outcome {
+fn rename_port(app: &mut App, place: &Place, old: &str, new: &str) -> Outcome {
     (old != new).then(|| check_port(app, place, new)).transpose()?;
     app.edit(&format!("rename the port {old} to {new}"), |root| {
         root.at_mut(&place.path()).map(|ports| ports.rename(old, new)).transpose()?;

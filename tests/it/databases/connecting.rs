@@ -92,6 +92,8 @@ fn one_project_runs_unedited_in_each_environment(db: &Db) {
     );
     place.rowstep(&["run", "p.toml"]).is(2, "there is no connection `db`");
     place.rowstep(&["connection", "add", "db", "sqlite:dev.db"]).is(0, "all projects");
+    place.rowstep(&["connection", "add", "loud", "SQLite://loud.db"]).is(0, "all projects");
+    assert_eq!(place.rowstep(&["connection", "list"]).out.matches("sqlite:/").count(), 2);
     place.rowstep(&["connection", "add", "db", &db.url, "--env", "prod"]).is(0, "the environment prod");
     place.rowstep(&["env", "set", "prod", "--param", "table=books", "--base", "live"]).is(0, "Saved");
     place.rowstep(&["connection", "test", "db", "--env", "prod"]).is(0, "0 tables");

@@ -20,6 +20,10 @@ fn both(db: &Db, columns: &str) -> [u64; 4] {
     assert_eq!((rows(db, columns), db.tables()), (before.clone(), tables), "{}{}", dry.out, dry.err);
     let real = db.rowstep("run", &["--json"]);
     assert!(dry.code == real.code && dry.code != 1, "{}{}{}", dry.out, dry.err, real.out);
+    for count in ["name", "in", "made", "out", "filtered", "rejected"] {
+        let [dry, real] = [&dry, &real].map(|ran| ran.json()["components"][0][count].clone());
+        assert!(dry == real && !dry.is_null(), "{count}: {dry} and {real}");
+    }
     let (after, target) = (
         rows(db, columns),
         dry.json()["targets"].as_array().unwrap().iter().find(|own| own["component"] == "load").unwrap().clone(),
