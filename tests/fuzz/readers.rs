@@ -198,7 +198,7 @@ fn read_nested<R: FormatReader<FlatRecords> + 'static>(
     flags: Flags,
 ) -> Result<usize> {
     let mut inference = SchemaInference::default();
-    inference.scan_file("f", &mut open()?, &CancellationToken::default())?;
+    inference.scan_file("f", &mut open()?, usize::MAX, &CancellationToken::default())?;
 
     let listed = flags.listed_columns();
     let options = ParseOptions::default();

@@ -25,9 +25,27 @@ pub enum ReadPurpose {
     /// Schema inference reads every value as text. A workbook's numbers are then written with the
     /// source's decimal mark, so that they mean the same when inference parses them.
     InferTypes,
+    /// Like `InferTypes`, for types that will be proved. Only the first records decide the fields.
+    InferTentativeTypes,
     /// A query tries the types of a file's first rows on the rest of the file. Every value that is
     /// not written as programs write its type is then rejected.
     ProveTypes,
+}
+
+impl ReadPurpose {
+    pub(crate) fn is_inferring(self) -> bool {
+        matches!(
+            self,
+            ReadPurpose::InferTypes | ReadPurpose::InferTentativeTypes
+        )
+    }
+
+    pub(crate) fn is_tentative(self) -> bool {
+        matches!(
+            self,
+            ReadPurpose::InferTentativeTypes | ReadPurpose::ProveTypes
+        )
+    }
 }
 
 /// The state of one check of a project or job. The `RefCell`s start empty, and collect what the

@@ -1,10 +1,13 @@
 //! The mapping between Rowstep's column types and Arrow's data types.
 
+use std::sync::Arc;
+
 use arrow_array::{
     Array, ArrayRef,
     cast::AsArray,
-    types::{Decimal128Type, Decimal256Type},
+    types::{Decimal128Type, Decimal256Type, Int64Type},
 };
+use arrow_buffer::i256;
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::{ArrowError, DataType, TimeUnit};
 
@@ -64,6 +67,10 @@ pub fn column_type(data_type: &DataType) -> ColumnType {
 /// Casts an array to a column type. A value that does not fit is an error, where Arrow by default
 /// would make it NULL or let a decimal exceed its precision.
 pub fn cast(array: &ArrayRef, to: ColumnType) -> Result<ArrayRef, ArrowError> {
+    if let Some(widened) = widen_exact_number(array, &data_type(to)) {
+        return Ok(widened);
+    }
+
     let options = CastOptions {
         safe: false,
         ..CastOptions::default()
@@ -84,4 +91,27 @@ pub fn cast(array: &ArrayRef, to: ColumnType) -> Result<ArrayRef, ArrowError> {
         _ => {}
     }
     Ok(result)
+}
+
+/// The casts to a decimal with more digits and the same scale. No value can fail them.
+fn widen_exact_number(array: &ArrayRef, to: &DataType) -> Option<ArrayRef> {
+    const INTEGER_DIGITS: u8 = 19;
+
+    Some(match (array.data_type(), to) {
+        (DataType::Int64, DataType::Decimal128(INTEGER_DIGITS.., 0)) => {
+            let units = array
+                .as_primitive::<Int64Type>()
+                .unary::<_, Decimal128Type>(i128::from);
+            Arc::new(units.with_data_type(to.clone()))
+        }
+        (DataType::Decimal128(_, scale), DataType::Decimal256(precision, new_scale))
+            if scale == new_scale && *precision > MAX_DECIMAL128_DIGITS =>
+        {
+            let units = array
+                .as_primitive::<Decimal128Type>()
+                .unary::<_, Decimal256Type>(i256::from_i128);
+            Arc::new(units.with_data_type(to.clone()))
+        }
+        _ => return None,
+    })
 }

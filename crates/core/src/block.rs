@@ -152,7 +152,17 @@ impl Block {
     /// A copy of the rows with these indexes, in that order.
     pub fn take(&self, rows: &[u32]) -> Result<Block> {
         let indexes = UInt32Array::from(rows.to_vec());
-        let arrays = arrow_select::take::take_arrays(self.arrays(), &indexes, None)?;
+        let mut arrays = Vec::with_capacity(self.schema.len());
+        for array in self.arrays() {
+            // A column that a run does not read is all NULL, and needs no copy.
+            arrays.push(
+                if array.null_count() == array.len() && rows.len() <= array.len() {
+                    array.slice(0, rows.len())
+                } else {
+                    arrow_select::take::take(array, &indexes, None)?
+                },
+            );
+        }
 
         let origins = Origins {
             source: self.origins.source.clone(),

@@ -2,16 +2,13 @@
 //!
 //! Equal rows cancel each other out. Of the rest, an old row and a new row with the same key count
 //! as one changed row, and the others count as removed or added. The comparison reads each set
-//! twice and keeps only hashes in memory, so the sets can be larger than the memory.
+//! at most twice and keeps only hashes in memory, so the sets can be larger than the memory.
 
-use std::{
-    collections::{HashMap, VecDeque},
-    fmt,
-    sync::Arc,
-};
+use std::{collections::VecDeque, fmt, io::Write, sync::Arc};
 
-use md5::{Digest, Md5};
+use hashbrown::HashMap;
 use serde::{Serialize, Serializer};
+use siphasher::sip128::SipHasher13;
 
 use crate::{
     Block, CancellationToken, ColumnView, DiffRows, Result, Schema, Spool, Value,
@@ -177,13 +174,38 @@ impl DiffExample {
     }
 }
 
-type Fingerprint = [u8; 16];
+type Fingerprint = u128;
 
-struct ScannedRow {
+/// A row whose fingerprints are worked out only when they are asked for.
+struct ScannedRow<'a> {
+    block: &'a Block,
+    row: usize,
     position: RowPosition,
-    key: Fingerprint,
+    key_columns: &'a [ColumnView<'a>],
+    shared_columns: &'a [ColumnView<'a>],
+    bytes: &'a mut Vec<u8>,
+}
+
+impl ScannedRow<'_> {
+    fn key(&mut self) -> Fingerprint {
+        self.fingerprint(&[])
+    }
+
     /// Covers the key and all shared columns.
-    whole_row: Fingerprint,
+    fn whole_row(&mut self) -> Fingerprint {
+        self.fingerprint(self.shared_columns)
+    }
+
+    fn fingerprint(&mut self, more_columns: &[ColumnView]) -> Fingerprint {
+        self.bytes.clear();
+        if self.key_columns.is_empty() {
+            _ = write!(self.bytes, "{}", self.block.origin(self.row));
+        }
+        for column in self.key_columns.iter().chain(more_columns) {
+            write_comparable(&column.get(self.row), self.bytes);
+        }
+        SipHasher13::new().hash(self.bytes).as_u128()
+    }
 }
 
 /// A multiset of fingerprints.
@@ -250,7 +272,7 @@ impl<'a> RowScanner<'a> {
         }
     }
 
-    fn scan(&self, set: &RowSet, mut visit: impl FnMut(&Block, usize, ScannedRow)) -> Result<()> {
+    fn scan(&self, set: &RowSet, mut visit: impl FnMut(ScannedRow)) -> Result<()> {
         let mut bytes = Vec::new();
 
         for number in 0..set.blocks.len() {
@@ -260,39 +282,24 @@ impl<'a> RowScanner<'a> {
             let shared_columns = columns_named(&block, &self.shared_columns);
 
             for row in 0..block.len() {
-                bytes.clear();
-                if key_columns.is_empty() {
-                    bytes.extend(block.origin(row).to_string().bytes());
-                }
-                for column in &key_columns {
-                    write_comparable(&column.get(row), &mut bytes);
-                }
-                let key = Md5::digest(&bytes).into();
-
-                for column in &shared_columns {
-                    write_comparable(&column.get(row), &mut bytes);
-                }
-                let whole_row = Md5::digest(&bytes).into();
-
-                let position = RowPosition {
-                    block: number as u32,
-                    row: row as u32,
-                };
-                visit(
-                    &block,
+                visit(ScannedRow {
+                    block: &block,
                     row,
-                    ScannedRow {
-                        position,
-                        key,
-                        whole_row,
+                    position: RowPosition {
+                        block: number as u32,
+                        row: row as u32,
                     },
-                );
+                    key_columns: &key_columns,
+                    shared_columns: &shared_columns,
+                    bytes: &mut bytes,
+                });
             }
         }
         Ok(())
     }
 
-    fn example(&self, change: RowChange, block: &Block, row: usize) -> DiffExample {
+    fn example(&self, change: RowChange, scanned: &ScannedRow) -> DiffExample {
+        let ScannedRow { block, row, .. } = *scanned;
         let name = if self.key_columns.is_empty() {
             block.origin(row).to_string()
         } else {
@@ -362,18 +369,20 @@ impl RowDiff {
 
         // First, let equal rows cancel out.
         let mut unmatched_old_rows = FingerprintCounts::default();
-        scanner.scan(before, |_, _, scanned| {
-            unmatched_old_rows.add(scanned.whole_row)
+        let mut old_row_count = 0;
+        scanner.scan(before, |mut scanned| {
+            unmatched_old_rows.add(scanned.whole_row());
+            old_row_count += 1;
         })?;
 
         let mut unmatched_new_keys = FingerprintCounts::default();
         let mut is_new_row_unmatched = Vec::new();
-        scanner.scan(after, |_, _, scanned| {
-            let is_same = can_match && unmatched_old_rows.take(&scanned.whole_row);
+        scanner.scan(after, |mut scanned| {
+            let is_same = can_match && unmatched_old_rows.take(&scanned.whole_row());
             if is_same {
                 diff.same += 1;
             } else {
-                unmatched_new_keys.add(scanned.key);
+                unmatched_new_keys.add(scanned.key());
             }
             is_new_row_unmatched.push(!is_same);
         })?;
@@ -383,19 +392,21 @@ impl RowDiff {
         let mut removed = Vec::new();
         let mut changed_by_key: HashMap<Fingerprint, VecDeque<usize>> = HashMap::new();
         let mut changed_examples = Vec::new();
-        scanner.scan(before, |block, row, scanned| {
-            if !unmatched_old_rows.take(&scanned.whole_row) {
+        scanner.scan(before, |mut scanned| {
+            let are_all_found = diff.same + diff.changed + diff.removed == old_row_count;
+            if are_all_found || !unmatched_old_rows.take(&scanned.whole_row()) {
                 return;
             }
 
-            if can_match && unmatched_new_keys.take(&scanned.key) {
+            let key = scanned.key();
+            if can_match && unmatched_new_keys.take(&key) {
                 diff.changed += 1;
-                let numbers = changed_by_key.entry(scanned.key).or_default();
+                let numbers = changed_by_key.entry(key).or_default();
                 numbers.push_back(changed_from.len());
                 changed_from.push(scanned.position);
 
                 if changed_examples.len() < MAX_DIFF_EXAMPLES {
-                    changed_examples.push(scanner.example(RowChange::Changed, block, row));
+                    changed_examples.push(scanner.example(RowChange::Changed, &scanned));
                 }
             } else {
                 diff.removed += 1;
@@ -403,7 +414,7 @@ impl RowDiff {
 
                 if diff.removed <= MAX_DIFF_EXAMPLES as u64 {
                     diff.examples
-                        .push(scanner.example(RowChange::Removed, block, row));
+                        .push(scanner.example(RowChange::Removed, &scanned));
                 }
             }
         })?;
@@ -413,18 +424,18 @@ impl RowDiff {
         let mut counterparts = Vec::new();
         let mut added = Vec::new();
         let mut is_new_row_unmatched = is_new_row_unmatched.into_iter();
-        scanner.scan(after, |block, row, scanned| {
+        scanner.scan(after, |mut scanned| {
             if is_new_row_unmatched.next() != Some(true) {
                 return;
             }
 
-            let old_rows = changed_by_key.get_mut(&scanned.key);
+            let old_rows = changed_by_key.get_mut(&scanned.key());
             let Some(counterpart) = old_rows.and_then(VecDeque::pop_front) else {
                 diff.added += 1;
                 added.push(scanned.position);
                 if diff.added <= MAX_DIFF_EXAMPLES as u64 {
                     diff.examples
-                        .push(scanner.example(RowChange::Added, block, row));
+                        .push(scanner.example(RowChange::Added, &scanned));
                 }
                 return;
             };
@@ -432,7 +443,7 @@ impl RowDiff {
             changed_to.push(scanned.position);
             counterparts.push(counterpart);
             if let Some(example) = changed_examples.get_mut(counterpart) {
-                example.set_new_values(block, row);
+                example.set_new_values(scanned.block, scanned.row);
             }
         })?;
 

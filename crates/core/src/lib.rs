@@ -47,6 +47,7 @@ mod link;
 mod lookup_table;
 mod operator;
 mod origin;
+mod parallel;
 pub mod parse;
 mod passwords;
 mod redactor;
@@ -56,6 +57,7 @@ mod run_inputs;
 mod scan;
 mod schema;
 mod sink;
+mod source_reader;
 mod spool;
 pub mod sql;
 mod step_output;
@@ -102,6 +104,7 @@ pub use operator::{
     OperatorPlan, RowFlow, TraceEntry, Work, each_block,
 };
 pub use origin::{Origin, OriginSource, Origins};
+pub use parallel::run_in_order;
 pub use passwords::{
     MASK, is_password_name, mask_passwords, password_parameters, password_spans, replace_brackets,
 };
@@ -109,12 +112,15 @@ pub use redactor::{KnownSecrets, Redactor};
 pub use reject::{Reject, Rejects, RowError};
 pub use row_counts::{BalanceColumn, Counters, RowBalance, RowCounts, format_counters};
 pub use run_inputs::{DefinedIn, RunInputs, UsedConnection, UsedParam};
-pub use scan::{ColumnCondition, ScanRequest, ValueTest};
+pub use scan::{
+    ColumnCondition, ColumnNames, ScanPurpose, ScanRequest, ScanTask, TableSource, ValueTest,
+};
 pub use schema::{Column, ColumnDeclaration, ColumnType, Digits, Schema};
 pub use sink::{
     AppendFormat, DryRunWriter, Receipt, SimulatedWrite, Sink, SinkBehavior, SinkOptions,
     SinkWriter, StagedFile, TableUsage, TargetId, WriteKind, WriteResult,
 };
+pub use source_reader::SourceReader;
 pub use spool::Spool;
 pub use step_output::{Output, RowMapping, StepOutput};
 pub use text::{

@@ -11,9 +11,9 @@
 use std::sync::Arc;
 
 use crate::{
-    Block, ColumnDeclaration, Counters, Diagnostic, EvalContext, IncrementalSource, InputIndex,
-    Mode, Result, RunContext, ScanRequest, Schema, SimulatedWrite, Sink, StepOutput, TargetId,
-    Value, WatermarkPosition,
+    Block, ColumnCondition, ColumnDeclaration, ColumnNames, Counters, Diagnostic, EvalContext,
+    IncrementalSource, InputIndex, Mode, Result, RunContext, ScanRequest, Schema, SimulatedWrite,
+    Sink, StepOutput, TableSource, TargetId, Value, WatermarkPosition,
 };
 
 /// A component whose settings have been checked against its inputs.
@@ -50,6 +50,29 @@ pub trait OperatorPlan: Send + Sync {
     /// does not read, it cannot reject. `None` if the source cannot save any work.
     fn narrowed(&self, _request: &ScanRequest) -> Option<Arc<dyn OperatorPlan>> {
         None
+    }
+
+    /// For a source that a query may scan by itself: the number of its rows. Such a source can be
+    /// read any number of times, and states no type that could reject a row.
+    fn scannable_rows(&self) -> Option<u64> {
+        None
+    }
+
+    /// Whether the operator takes tables in place of inputs. See [`Operator::scan_input`].
+    fn scans_inputs(&self) -> bool {
+        false
+    }
+
+    /// The columns of an input that the component needs in order to give the `wanted` columns of its
+    /// outputs. In a run, the others may then be NULL. `None` stands for all columns.
+    fn needed_columns(&self, _input: InputIndex, _wanted: &ColumnNames) -> Option<ColumnNames> {
+        None
+    }
+
+    /// The component drops each row of its first input that fails one of these, and does nothing
+    /// else with it. A source may therefore skip such rows.
+    fn row_conditions(&self) -> Vec<ColumnCondition> {
+        Vec::new()
     }
 
     /// Whether a source may read this file, or this table of a database. An empty `table` stands
@@ -146,6 +169,10 @@ pub trait Operator: Send {
     /// Comes before the first step in a simulation, if the plan asks for it. From then on, the
     /// operator reads its database as if these rows had been written.
     fn see_writes(&mut self, _writes: Vec<SimulatedWrite>) {}
+
+    /// Comes before the first step in a run, if the plan [scans its inputs](OperatorPlan::scans_inputs).
+    /// The input then ends without a block, and the operator reads its rows from `table`.
+    fn scan_input(&mut self, _input: InputIndex, _table: Arc<dyn TableSource>) {}
 
     /// Says what the operator would do with one row of its first input, without changing its state.
     fn explain(&self, _row: &Block, _context: &EvalContext) -> Result<Vec<TraceEntry>> {

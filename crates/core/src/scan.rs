@@ -1,17 +1,72 @@
-//! What a query needs of a source, so that the source can leave the rest unread.
+//! What a run or a query needs of a source, so that the source can leave the rest unread.
 
-use std::cmp::Ordering;
+use std::{cmp::Ordering, collections::BTreeSet};
 
-use crate::Value;
+use crate::{Block, Column, Result, Schema, Value};
+
+pub type ColumnNames = BTreeSet<String>;
 
 /// A source may ignore any part of a request. Whoever asks still has to find the columns by name,
 /// and to filter the rows.
 #[derive(Clone, Debug)]
 pub struct ScanRequest {
-    /// The names of the columns that are read.
-    pub columns: Vec<String>,
+    /// The columns that are read. A name that the source does not have is ignored.
+    pub columns: ColumnNames,
     /// A row is needed only if it meets all of these.
     pub conditions: Vec<ColumnCondition>,
+    pub purpose: ScanPurpose,
+}
+
+impl ScanRequest {
+    /// The indexes of the columns to read. `is_checked` says whether a run has to read a column in
+    /// order to check its values.
+    pub fn column_indexes(
+        &self,
+        schema: &Schema,
+        is_checked: impl Fn(&Column) -> bool,
+    ) -> Vec<usize> {
+        let is_read = |column: &Column| {
+            self.columns.contains(&column.name)
+                || (self.purpose == ScanPurpose::Run && is_checked(column))
+        };
+        (0..schema.len())
+            .filter(|&index| is_read(&schema[index]))
+            .collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ScanPurpose {
+    /// A column that nothing reads is still checked against the type that the project states.
+    Run,
+    /// No other columns are checked, and one piece of work may give several blocks.
+    Query,
+}
+
+/// The work that produces some rows of a table. Any thread may run it.
+pub type ScanTask = Box<dyn FnOnce() -> Result<Vec<Block>> + Send>;
+
+/// The rows of one table. A query may scan them several times.
+pub trait TableSource: Send + Sync {
+    /// The tasks that produce the rows, in order. They may give more than the request needs.
+    fn scan(&self, request: &ScanRequest) -> Result<Box<dyn Iterator<Item = ScanTask> + Send>>;
+
+    /// The planner uses this to choose the order of a join.
+    fn estimated_rows(&self) -> usize;
+}
+
+impl TableSource for Vec<Block> {
+    fn scan(&self, _request: &ScanRequest) -> Result<Box<dyn Iterator<Item = ScanTask> + Send>> {
+        let tasks = self
+            .clone()
+            .into_iter()
+            .map(|block| Box::new(|| Ok(vec![block])) as ScanTask);
+        Ok(Box::new(tasks))
+    }
+
+    fn estimated_rows(&self) -> usize {
+        self.iter().map(Block::len).sum()
+    }
 }
 
 /// Compares a column with constants of the column's type. A NULL meets no condition.

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, fmt, ops::Deref, str::FromStr, sync::Arc};
 
-use crate::{Decimal, suggestion};
+use crate::{ColumnNames, Decimal, suggestion};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ColumnType {
@@ -223,6 +223,14 @@ impl Schema {
 
     pub fn position(&self, name: &str) -> Option<usize> {
         self.names().position(|candidate| candidate == name)
+    }
+
+    /// The names of the columns with these indexes.
+    pub fn names_at(&self, indexes: impl IntoIterator<Item = usize>) -> ColumnNames {
+        indexes
+            .into_iter()
+            .map(|index| self[index].name.clone())
+            .collect()
     }
 
     /// An exact match wins over a match in another letter case.

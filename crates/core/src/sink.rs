@@ -91,6 +91,8 @@ pub struct SinkOptions {
     pub receipt: Option<Receipt>,
     /// Whether a file has to keep its old rows, although its sink does not say `append`.
     pub appends: bool,
+    /// Whether the writer may put off a check until its last row, because the pass can be repeated.
+    pub may_check_late: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -337,6 +339,12 @@ pub trait SinkWriter: Send {
 
     /// Whether some of the work would stay if the writer were dropped now.
     fn is_partial(&self) -> bool {
+        false
+    }
+
+    /// Whether a check that was put off has failed. The pass is then repeated without
+    /// [`SinkOptions::may_check_late`], to find the row.
+    fn has_failed_on_late_check(&self) -> bool {
         false
     }
 

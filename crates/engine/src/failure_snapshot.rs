@@ -29,6 +29,12 @@ pub struct FailureState {
     pub(crate) rows_before: u64,
 }
 
+impl FailureState {
+    pub(crate) fn has_rows(&self) -> bool {
+        !self.blocks.is_empty() || !self.rejects.is_empty()
+    }
+}
+
 /// A block, with the port that it came from. That is a feeder's port, or a failed source's own.
 #[derive(Clone, Debug)]
 pub(crate) struct HeldBlock {

@@ -7,6 +7,7 @@
 //! |---|---|
 //! | `compile` | Parses the text, resolves its names and infers its types. Start reading here |
 //! | `eval` | Defines the operators, and runs a program a column at a time where it can |
+//! | `lua_library` | Has the patterns of Lua's library, and its common functions for `eval` |
 //! | `vm` | Runs everything else a row at a time in a Lua VM, and hosts scripts and the debugger |
 //! | [`functions`] | Declares each u-function once, with its type, its help and its examples |
 //!
@@ -29,6 +30,7 @@ mod eval;
 pub mod functions;
 mod lookup;
 pub mod lua;
+mod lua_library;
 mod program;
 mod row_state;
 mod trace;

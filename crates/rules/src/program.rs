@@ -3,18 +3,19 @@
 use std::{mem::take, sync::Arc};
 
 use rowstep_core::{
-    Block, Column, ColumnSpec, ColumnType, Diagnostic, Diagnostics, OriginSource, Origins, Schema,
-    TextPosition, Value,
+    Block, Column, ColumnCondition, ColumnNames, ColumnSpec, ColumnType, Diagnostic, Diagnostics,
+    OriginSource, Origins, Schema, TextPosition, Value,
 };
 
 use crate::{
     LookupInput, Params, RowState,
     compile::{
-        self, Scope, SourceKind,
+        self, FallbackReason, Scope, SourceKind,
         ast::{Chunk, RESULT_VAR, START, VarId, VarKind},
-        fallback::{self, FallbackReason},
+        bounded_row,
+        columnar::{self, ColumnarPlan},
         outputs::{self, Outputs},
-        script_check,
+        row_conditions, script_check,
     },
     row_state::BlockState,
     vm::LuaProgram,
@@ -28,6 +29,8 @@ pub struct Program {
     /// The variable that holds each output column.
     pub(crate) results: Vec<VarId>,
     columns: Schema,
+    /// How the fast path runs rules or an expression, if it can.
+    pub(crate) columnar: Option<ColumnarPlan>,
     /// Why the program cannot take the fast path, if it cannot.
     pub(crate) fallback: Option<FallbackReason>,
 }
@@ -121,8 +124,17 @@ impl Program {
         params: &Params,
     ) -> Result<Program, Diagnostics> {
         let lua = LuaProgram::new(&chunk, &outputs.vars, input, params)?;
-        let fallback = fallback::find(&chunk, lua.has_modules());
+        let (columnar, fallback) = if chunk.is_script {
+            (None, bounded_row::check(&chunk, lua.has_modules()).err())
+        } else {
+            match columnar::translate(&chunk, &outputs.vars) {
+                Ok(plan) => (Some(plan), None),
+                Err(reason) => (None, Some(reason)),
+            }
+        };
+
         Ok(Program {
+            columnar,
             chunk,
             lua: Arc::new(lua),
             results: outputs.vars,
@@ -134,6 +146,18 @@ impl Program {
     /// The columns that the program sets. For a calculator they are in order of first assignment.
     pub fn columns(&self) -> &Schema {
         &self.columns
+    }
+
+    /// The input columns that the program may read.
+    pub fn columns_read(&self) -> ColumnNames {
+        self.lua
+            .input
+            .names_at(self.lua.passed_columns.iter().copied())
+    }
+
+    /// For a condition: comparisons that every row meets for which the condition holds or fails.
+    pub fn row_conditions(&self) -> Vec<ColumnCondition> {
+        row_conditions::find(&self.chunk, &self.lua.input)
     }
 
     pub(crate) fn params(&self) -> &Params {
@@ -164,6 +188,14 @@ impl Program {
             .collect()
     }
 
+    /// Whether the statements of the rules show all that each of them reads and sets. Functions,
+    /// loops, computed names and `return` carry values in ways that only a run shows.
+    pub fn has_plain_data_flow(&self) -> bool {
+        self.columnar
+            .as_ref()
+            .is_some_and(|plan| !plan.has_indirect_flow)
+    }
+
     /// Names the first construct that takes the program off the fast path, if there is one.
     pub fn slow_path_warning(&self) -> Option<Diagnostic> {
         let FallbackReason {
@@ -171,7 +203,7 @@ impl Program {
             construct,
         } = self.fallback.as_ref()?;
         let cost = if self.chunk.is_script {
-            "makes the script run one row at a time, at about a third of the speed"
+            "makes the script count its steps, which takes up to twice as long"
         } else {
             "makes all of this run in the Lua VM, a row at a time, which is many times slower"
         };

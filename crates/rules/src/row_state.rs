@@ -60,6 +60,10 @@ impl RowState {
         Ok(())
     }
 
+    pub(crate) fn has_effects(&self) -> bool {
+        !self.effects.is_empty()
+    }
+
     pub fn take_effects(&mut self) -> Vec<Effect> {
         self.effect_bytes = 0;
         std::mem::take(&mut self.effects)

@@ -7,14 +7,17 @@
 use std::{sync::Arc, time::Duration};
 
 use arrow_array::RecordBatch;
-use datafusion::error::DataFusionError;
+use datafusion::{error::DataFusionError, physical_plan::execute_stream};
 use futures::StreamExt;
 use rowstep_core::{
     Block, CancellationToken, Error, ErrorKind, OriginSource, Origins, ResourceLimits, Result,
     Spool,
 };
 
-use crate::{Query, TableSource, limits, session::ExecutionStrategy, types::from_query_array};
+use crate::{
+    Query, TableSource, limits, plan::arrange_joins, session::ExecutionStrategy,
+    types::from_query_array,
+};
 
 const CANCEL_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -209,12 +212,13 @@ impl<'a> Execution<'a> {
         consumer: &mut dyn Consumer,
     ) -> std::result::Result<(), AttemptError> {
         let session = self.query.session(self.tables, strategy)?;
-        let plan = self.query.logical_plan(&session)?;
-        let mut batches = session
-            .execute_logical_plan(plan)
-            .await?
-            .execute_stream()
+        let state = session.state();
+        let plan = arrange_joins(state.optimize(&self.query.logical_plan(&session)?)?)?;
+        let plan = state
+            .query_planner()
+            .create_physical_plan(&plan, &state)
             .await?;
+        let mut batches = execute_stream(plan, session.task_ctx())?;
 
         let mut row_count = 0;
         loop {

@@ -50,6 +50,7 @@ mod tests;
 pub use bound_sql::BoundSql;
 pub use create_table::parse_create_tables;
 pub use functions::{ExternalArgument, ExternalFunction, FunctionLibrary};
-pub use input::{BufferedInput, ScanTask, TableSize, TableSource};
+pub use input::BufferedInput;
 pub use query::{DEFAULT_MEMORY_MEGABYTES, Query};
 pub use rename::rename_table;
+use rowstep_core::{ScanTask, TableSource};

@@ -10,7 +10,7 @@ use datafusion::{
     common::tree_node::TreeNodeRecursion, logical_expr::LogicalPlan, prelude::SessionContext,
     sql::sqlparser::ast,
 };
-use rowstep_core::{Block, Column, ColumnType, Diagnostic, ResourceLimits, Schema};
+use rowstep_core::{Block, Column, ColumnNames, ColumnType, Diagnostic, ResourceLimits, Schema};
 
 use crate::{
     BoundSql, ExternalFunction, TableSource, limits, names,
@@ -179,6 +179,12 @@ impl Query {
     /// Whether the query reads the input with this index at all.
     pub fn reads_input(&self, input: usize) -> bool {
         self.inputs[input].read_columns.is_some()
+    }
+
+    /// The columns of an input that the query reads.
+    pub fn columns_read(&self, input: usize) -> ColumnNames {
+        let input = &self.inputs[input];
+        input.schema.names_at(input.read_indexes())
     }
 
     /// Drops the columns of an input's block that the query does not read.

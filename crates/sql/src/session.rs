@@ -103,6 +103,8 @@ fn config(memory: usize, strategy: ExecutionStrategy) -> SessionConfig {
     options.sql_parser.enable_subquery_sort_elimination = false;
     options.execution.sort_spill_reservation_bytes = memory / 16 / partitions;
     options.optimizer.prefer_hash_join = strategy.prefers_hash_join;
+    // `plan::join_order` chooses the input that a join holds in memory.
+    options.optimizer.join_reordering = false;
     // A scan already uses several threads. Without this, a query that only filters keeps the order
     // of its rows.
     options.optimizer.enable_round_robin_repartition = false;

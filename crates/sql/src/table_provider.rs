@@ -16,8 +16,10 @@ use datafusion::{
     },
     physical_plan::{DisplayFormatType, ExecutionPlan, stream::RecordBatchStreamAdapter},
 };
-use futures::StreamExt;
-use rowstep_core::{ColumnCondition, ResourceLimits, ScanRequest, Schema, data_type};
+use futures::{StreamExt, stream};
+use rowstep_core::{
+    Block, ColumnCondition, ResourceLimits, ScanPurpose, ScanRequest, Schema, data_type,
+};
 
 use crate::{
     ScanTask, TableSource,
@@ -28,6 +30,9 @@ use crate::{
 
 /// How many tasks of one scan may run at once.
 const MAX_CONCURRENT_TASKS: usize = 4;
+
+/// The size that the planner assumes for a value of text.
+const ASSUMED_TEXT_BYTES: usize = 32;
 
 /// A whole table for the planner, or some of its columns for one scan.
 #[derive(Clone)]
@@ -62,11 +67,18 @@ impl InputTable {
         }
     }
 
-    fn run_task(&self, task: ScanTask) -> Result<RecordBatch> {
-        let Some(block) = task().map_err(execution_error)? else {
-            return Ok(RecordBatch::new_empty(self.schema.clone()));
-        };
+    pub fn estimated_rows(&self) -> usize {
+        self.source.estimated_rows()
+    }
 
+    fn run_task(&self, task: ScanTask) -> Vec<Result<RecordBatch>> {
+        match task() {
+            Ok(blocks) => blocks.iter().map(|block| self.to_batch(block)).collect(),
+            Err(error) => vec![Err(execution_error(error))],
+        }
+    }
+
+    fn to_batch(&self, block: &Block) -> Result<RecordBatch> {
         // The block may lack the columns that the query does not read, so they are found by name.
         let mut arrays = Vec::new();
         for name in &self.column_names {
@@ -74,7 +86,7 @@ impl InputTable {
                 .schema()
                 .require(name, "a table")
                 .map_err(execution_error)?;
-            arrays.push(to_query_array(&block, column).map_err(execution_error)?);
+            arrays.push(to_query_array(block, column).map_err(execution_error)?);
         }
 
         // `count(*)` reads no column, so the row count must be stated.
@@ -89,7 +101,7 @@ impl InputTable {
 
 impl fmt::Debug for InputTable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} rows", self.source.estimated_size().rows)
+        write!(f, "{} rows", self.estimated_rows())
     }
 }
 
@@ -151,8 +163,9 @@ impl DataSource for InputTable {
     ) -> Result<SendableRecordBatchStream> {
         let table = Arc::new(self.clone());
         let request = ScanRequest {
-            columns: self.column_names.clone(),
+            columns: self.column_names.iter().cloned().collect(),
             conditions: self.conditions.clone(),
+            purpose: ScanPurpose::Query,
         };
         let tasks = scan_on_thread(self.source.clone(), request)?;
         let concurrency = MAX_CONCURRENT_TASKS.min(2 * ResourceLimits::threads() - 1);
@@ -164,7 +177,9 @@ impl DataSource for InputTable {
                 tokio::task::spawn_blocking(move || table.run_task(task))
             })
             .buffered(concurrency)
-            .map(|joined| joined.map_err(execution_error)?);
+            .flat_map(|joined| {
+                stream::iter(joined.unwrap_or_else(|error| vec![Err(execution_error(error))]))
+            });
         Ok(Box::pin(RecordBatchStreamAdapter::new(
             self.schema.clone(),
             batches,
@@ -184,10 +199,20 @@ impl DataSource for InputTable {
     }
 
     fn partition_statistics(&self, _partition: Option<usize>) -> Result<Arc<Statistics>> {
-        let size = self.source.estimated_size();
+        let rows = self.estimated_rows();
+        let fields = self.schema.fields().iter();
+        let row_bytes: usize = fields
+            .map(|field| {
+                field
+                    .data_type()
+                    .primitive_width()
+                    .unwrap_or(ASSUMED_TEXT_BYTES)
+            })
+            .sum();
+
         Ok(Arc::new(Statistics {
-            num_rows: Precision::Inexact(size.rows),
-            total_byte_size: Precision::Inexact(size.bytes),
+            num_rows: Precision::Inexact(rows),
+            total_byte_size: Precision::Inexact(rows.saturating_mul(row_bytes)),
             ..Statistics::new_unknown(&self.schema)
         }))
     }

@@ -45,6 +45,7 @@ macro_rules! on_each_setup {
 
 mod bits_and_durations;
 mod browsing;
+mod bulk_routes;
 mod client;
 mod connecting;
 mod copying;

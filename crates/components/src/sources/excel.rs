@@ -14,7 +14,7 @@ use super::file::{
 };
 use super::probe::LayoutHints;
 use crate::{
-    Category, ComponentKind, FileFormat, ReadPurpose, Settings,
+    Category, ComponentKind, FileFormat, Settings,
     shared::{
         columns::{ColumnsBy, schema_of},
         parse_options::{DECIMAL_MARK, LEADING_ZEROS},
@@ -121,7 +121,7 @@ fn read_options(settings: &Settings) -> Result<ExcelOptions, Diagnostics> {
     };
 
     let parse_options = settings.parse_options();
-    let is_inferring = settings.context.read_purpose == ReadPurpose::InferTypes;
+    let is_inferring = settings.context.read_purpose.is_inferring();
 
     Ok(ExcelOptions {
         sheet,

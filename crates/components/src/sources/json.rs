@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rowstep_core::{CancellationToken, Diagnostics, Error, Schema};
+use rowstep_core::{CancellationToken, Diagnostics, Error, ScanRequest, Schema};
 use rowstep_formats::{
     FormatReader,
     flatten::field_path,
@@ -93,6 +93,13 @@ impl FileSourceFormat for JsonSourceConfig {
             Some(record) => format!("JSON, the records in {record}"),
             None => "JSON".into(),
         }
+    }
+
+    fn narrowed(&self, request: &ScanRequest) -> Option<Self> {
+        Some(JsonSourceConfig {
+            record: self.record.clone(),
+            records: self.records.narrowed(request),
+        })
     }
 
     fn open(

@@ -5,7 +5,10 @@
 
 use std::sync::Arc;
 
-use rowstep_core::{CancellationToken, ColumnSpec, Diagnostics, Error, Schema};
+use rowstep_core::{
+    CancellationToken, Column, ColumnNames, ColumnSpec, ColumnType, Diagnostics, Error,
+    ScanRequest, Schema,
+};
 use rowstep_formats::{
     FormatReader,
     flatten::{FieldMapping, FlatRecords, PathSyntax, SchemaInference},
@@ -17,6 +20,9 @@ use rowstep_project::{Key, choices, marker};
 
 use super::file::{ONCE, PATH, SourceFiles, unreadable};
 use crate::{Settings, shared::columns};
+
+/// A query first tries the fields of this many blocks of records.
+const TENTATIVE_BLOCKS: usize = 3;
 
 pub(super) const COLUMNS: Key<marker::ColumnSpecs> = columns::COLUMNS
     .with_help(
@@ -85,9 +91,42 @@ impl RecordFormat {
         }
     }
 
+    /// Finds the fields of the files, or takes them from the cache.
+    fn fields(&self, settings: &Settings, files: &[InputFile]) -> Result<InferredFields, Error> {
+        let cache = &settings.context.inference_cache;
+        let RecordFormat::Json(options) = self else {
+            return cache.get_or_infer(self, files, || {
+                self.infer(files, usize::MAX, &settings.cancel())
+            });
+        };
+        if settings.context.read_purpose.is_tentative() {
+            return self.infer(
+                &files[..files.len().min(1)],
+                TENTATIVE_BLOCKS,
+                &settings.cancel(),
+            );
+        }
+
+        // Inferring types lists the columns, which seldom changes the fields.
+        let unlisted = RecordFormat::Json(JsonOptions {
+            flattener: Arc::default(),
+            ..options.clone()
+        });
+        match cache.get::<_, InferredFields>(&unlisted, files) {
+            Some(fields) if options.flattener.is_default_for(fields.inference.paths()) => {
+                Ok(fields)
+            }
+            _ => cache.get_or_infer(self, files, || {
+                self.infer(files, usize::MAX, &settings.cancel())
+            }),
+        }
+    }
+
+    /// `max_blocks` limits how much of each JSON file is read.
     fn infer(
         &self,
         files: &[InputFile],
+        max_blocks: usize,
         cancel: &CancellationToken,
     ) -> Result<InferredFields, Error> {
         match self {
@@ -97,7 +136,7 @@ impl RecordFormat {
                     let mut reader = JsonReader::open(file, options)?;
                     fields
                         .inference
-                        .scan_file(&file.name, &mut reader, cancel)?;
+                        .scan_file(&file.name, &mut reader, max_blocks, cancel)?;
                 }
                 Ok(fields)
             }
@@ -110,8 +149,11 @@ impl RecordFormat {
 }
 
 /// Reads records as rows.
+#[derive(Clone)]
 pub(super) struct NestedRecords {
     format: RecordFormat,
+    /// The columns that the project lists with a type other than text.
+    typed_columns: ColumnNames,
     mapping: Arc<FieldMapping>,
     names: XmlNames,
 }
@@ -138,13 +180,7 @@ impl NestedRecords {
             }
             Fields::All => {
                 let samples = files.samples(declared)?;
-                let fields = settings
-                    .context
-                    .inference_cache
-                    .get_or_infer(&format, samples, || {
-                        format.infer(samples, &settings.cancel())
-                    })
-                    .map_err(unreadable)?;
+                let fields = format.fields(settings, samples).map_err(unreadable)?;
                 names = fields.names;
 
                 let first_name = samples.first().map_or("", |file| &file.name);
@@ -153,8 +189,12 @@ impl NestedRecords {
             }
         };
 
+        let typed = declared
+            .iter()
+            .filter(|spec| spec.column.ty != ColumnType::Text);
         Ok(NestedRecords {
             format,
+            typed_columns: typed.map(|spec| spec.column.name.clone()).collect(),
             mapping: Arc::new(mapping),
             names,
         })
@@ -162,6 +202,15 @@ impl NestedRecords {
 
     pub fn schema(&self) -> Schema {
         self.mapping.parser.schema.clone()
+    }
+
+    pub fn narrowed(&self, request: &ScanRequest) -> NestedRecords {
+        let is_typed = |column: &Column| self.typed_columns.contains(&column.name);
+        let columns = request.column_indexes(&self.mapping.parser.schema, is_typed);
+        NestedRecords {
+            mapping: Arc::new(self.mapping.select(&columns)),
+            ..self.clone()
+        }
     }
 
     pub fn open(&self, file: &InputFile) -> Result<Box<dyn FormatReader>, Error> {

@@ -1,8 +1,8 @@
 //! `parquet-source`: reads the rows of Parquet files, in the types that the files state.
 
 use rowstep_core::{
-    CancellationToken, Column, ColumnCondition, ColumnParser, ColumnSpec, ColumnType, Diagnostics,
-    Error, ErrorKind, ScanRequest, Schema, plural,
+    CancellationToken, Column, ColumnCondition, ColumnNames, ColumnParser, ColumnSpec, ColumnType,
+    Diagnostics, Error, ErrorKind, ScanPurpose, ScanRequest, Schema, plural,
 };
 use rowstep_formats::{
     FormatReader,
@@ -50,6 +50,9 @@ struct ParquetSourceConfig {
     parser: ColumnParser,
     /// Row groups in which no row can meet these are not read.
     conditions: Vec<ColumnCondition>,
+    purpose: ScanPurpose,
+    /// The columns whose stated type is not that of the first file.
+    converted_columns: ColumnNames,
     /// The columns that come from the names of folders, in the types that those names have.
     partition_columns: Vec<Column>,
     first_file_rows: u64,
@@ -131,17 +134,30 @@ impl FileSourceFormat for ParquetSourceConfig {
         let first_file = files.inspect_first(&declared, |file| {
             let mut parquet = ParquetFile::open(file)?;
             parquet.add_partition_columns(&partition_columns)?;
-            Ok((typed_columns(&parquet, &declared, file)?, parquet.row_count))
+            Ok((typed_columns(&parquet, &declared, file)?, parquet))
         })?;
 
-        let (specs, first_file_rows) = first_file.unwrap_or((declared, 0));
+        let (specs, first_file) = first_file.unzip();
+        let mut converted_columns = ColumnNames::new();
+        for ColumnSpec { column, .. } in &declared {
+            let stored = first_file.as_ref().and_then(|parquet| {
+                Some(parquet.schema[parquet.schema.position_ignoring_case(&column.name)?].ty)
+            });
+            if stored != Some(column.ty) {
+                converted_columns.insert(column.name.clone());
+            }
+        }
+
+        let specs = specs.unwrap_or(declared);
         let parser = ColumnParser::new(specs.iter(), &settings.parse_options());
         Ok(ParquetSourceConfig {
             all_columns: parser.schema.clone(),
             parser,
             conditions: Vec::new(),
+            purpose: ScanPurpose::Run,
+            converted_columns,
             partition_columns,
-            first_file_rows,
+            first_file_rows: first_file.map_or(0, |parquet| parquet.row_count),
         })
     }
 
@@ -154,16 +170,29 @@ impl FileSourceFormat for ParquetSourceConfig {
     }
 
     fn narrowed(&self, request: &ScanRequest) -> Option<Self> {
-        let names = request.columns.iter();
-        let indexes: Vec<usize> = names
-            .filter_map(|name| self.parser.schema.position(name))
-            .collect();
+        let is_converted = |column: &Column| self.converted_columns.contains(&column.name);
+        let indexes = request.column_indexes(&self.parser.schema, is_converted);
 
+        // A run checks a converted column in every row.
+        let may_skip_rows =
+            request.purpose == ScanPurpose::Query || self.converted_columns.is_empty();
         Some(ParquetSourceConfig {
             parser: self.parser.select(&indexes),
-            conditions: request.conditions.clone(),
+            conditions: if may_skip_rows {
+                request.conditions.clone()
+            } else {
+                Vec::new()
+            },
+            purpose: request.purpose,
             ..self.clone()
         })
+    }
+
+    fn scannable_rows(&self, file: &InputFile) -> Option<u64> {
+        if !self.converted_columns.is_empty() {
+            return None;
+        }
+        Some(ParquetFile::open(file).ok()?.row_count)
     }
 
     fn open(
@@ -191,8 +220,10 @@ impl FileSourceFormat for ParquetSourceConfig {
         }
 
         let read_indexes = column_indexes(&parquet, &self.parser.schema, file)?;
-        Ok(Box::new(
-            parquet.into_reader(self.parser.clone(), read_indexes),
-        ))
+        let reader = parquet.into_reader(self.parser.clone(), read_indexes);
+        Ok(Box::new(match self.purpose {
+            ScanPurpose::Run => reader,
+            ScanPurpose::Query => reader.by_row_groups(),
+        }))
     }
 }

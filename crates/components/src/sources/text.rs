@@ -1,8 +1,8 @@
 //! `text-source`: reads the rows of delimited and fixed-width files.
 
 use rowstep_core::{
-    CancellationToken, Column, ColumnSpec, ColumnType, Diagnostics, Error, FixedPosition, Schema,
-    parse::ParseOptions,
+    CancellationToken, Column, ColumnSpec, ColumnType, Diagnostics, Error, FixedPosition,
+    ScanRequest, Schema, parse::ParseOptions,
 };
 use rowstep_formats::{
     FormatReader, Title,
@@ -118,6 +118,7 @@ const LAYOUT_PROPERTIES: LayoutProperties = LayoutProperties {
 /// How many rows the workbench's ruler shows.
 const SAMPLE_ROWS: usize = 2000;
 
+#[derive(Clone)]
 struct TextSourceConfig {
     options: TextOptions,
     parse_options: ParseOptions,
@@ -127,6 +128,8 @@ struct TextSourceConfig {
     first_layout: Option<TextLayout>,
     /// The columns of the output. There are none if the file has record types.
     columns: Vec<ColumnSpec>,
+    /// The indexes of the columns that are read, unless all are.
+    selected_columns: Option<Vec<usize>>,
 }
 
 /// Reads the options other than the columns and the record types.
@@ -266,10 +269,20 @@ impl FileSourceFormat for TextSourceConfig {
             nul_replacement,
             first_layout,
             columns,
+            selected_columns: None,
         })
     }
 
     fn outputs(&self) -> Vec<Schema> {
+        if let Some(selected) = &self.selected_columns {
+            return vec![
+                selected
+                    .iter()
+                    .map(|&index| self.columns[index].column.clone())
+                    .collect(),
+            ];
+        }
+
         let record_types = self.options.record_types.iter();
         let mut schemas: Vec<Schema> = record_types
             .map(|record| schema_of(&record.columns))
@@ -301,6 +314,18 @@ impl FileSourceFormat for TextSourceConfig {
         Vec::from_iter(layout.and_then(|layout| skipped_rows_note(layout.skipped_rows)))
     }
 
+    fn narrowed(&self, request: &ScanRequest) -> Option<Self> {
+        let has_type = |column: &Column| column.ty != ColumnType::Text;
+        let selected = request.column_indexes(&schema_of(&self.columns), has_type);
+
+        let saves_work =
+            selected.len() < self.columns.len() && self.options.syntax.fixed_width.is_none();
+        saves_work.then(|| TextSourceConfig {
+            selected_columns: Some(selected),
+            ..self.clone()
+        })
+    }
+
     fn open(
         &self,
         file: &InputFile,
@@ -316,7 +341,7 @@ impl FileSourceFormat for TextSourceConfig {
                 Ok((layout.specs.clone(), (scanner, layout)))
             })?;
 
-        let parser = TextParser::new(
+        let mut parser = TextParser::new(
             &file.name,
             layout,
             &self.options,
@@ -324,6 +349,9 @@ impl FileSourceFormat for TextSourceConfig {
             self.keeps_empty_rows,
             self.nul_replacement.clone(),
         );
+        if let Some(columns) = &self.selected_columns {
+            parser.select(columns.clone());
+        }
         Ok(Box::new(TextReader::new(scanner, parser)))
     }
 }

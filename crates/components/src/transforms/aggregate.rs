@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use rowstep_core::{
-    Column, ColumnLineage, Demand, Diagnostic, Diagnostics, Error, Input, InputColumn, InputIndex,
-    Interpolated, KeyLink, Operator, OperatorPlan, PortIndex, RowFlow, RunContext, Schema, Spool,
-    StepOutput, Work,
+    Column, ColumnLineage, ColumnNames, Demand, Diagnostic, Diagnostics, Error, Input, InputColumn,
+    InputIndex, Interpolated, KeyLink, Operator, OperatorPlan, PortIndex, RowFlow, RunContext,
+    Schema, Spool, StepOutput, Work,
 };
 use rowstep_project::{Key, PropertyType, marker};
 
@@ -138,6 +138,10 @@ impl OperatorPlan for AggregatePlan {
             output: self.output.clone(),
             result: None,
         }))
+    }
+
+    fn needed_columns(&self, _input: InputIndex, _wanted: &ColumnNames) -> Option<ColumnNames> {
+        Some(self.grouping.columns_read())
     }
 
     fn row_flow(&self) -> RowFlow {

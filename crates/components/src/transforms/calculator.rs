@@ -10,9 +10,9 @@ use std::{
 };
 
 use rowstep_core::{
-    Block, ColumnLineage, ColumnSpec, Demand, Diagnostic, Diagnostics, Error, ErrorKind,
-    EvalContext, Input, InputColumn, InputIndex, LookupTableBuilder, Operator, OperatorPlan,
-    RunContext, Schema, StepOutput, TraceEntry, Work,
+    Block, ColumnLineage, ColumnNames, ColumnSpec, Demand, Diagnostic, Diagnostics, Error,
+    ErrorKind, EvalContext, Input, InputColumn, InputIndex, LookupTableBuilder, Operator,
+    OperatorPlan, RunContext, Schema, StepOutput, TraceEntry, Work,
 };
 use rowstep_project::{Key, marker};
 use rowstep_rules::{LookupInput, Params, Program, rule_spans};
@@ -124,6 +124,8 @@ impl ComponentConfig for CalculatorConfig {
             replaced_columns,
             dependencies: assigned_names.zip(program.input_dependencies()).collect(),
             side_effects: program.side_effects(),
+            columns_read: program.columns_read(),
+            has_plain_data_flow: program.has_plain_data_flow(),
             slow_path_warning: program
                 .slow_path_warning()
                 .map(|warning| warning.under(RULES.name())),
@@ -143,6 +145,8 @@ struct CalculatorPlan {
     /// For each column that the rules assign, the input columns that its value depends on.
     dependencies: BTreeMap<String, BTreeSet<usize>>,
     side_effects: Vec<&'static str>,
+    columns_read: ColumnNames,
+    has_plain_data_flow: bool,
     slow_path_warning: Option<Diagnostic>,
 }
 
@@ -184,6 +188,10 @@ impl OperatorPlan for CalculatorPlan {
         }))
     }
 
+    fn needed_columns(&self, input: InputIndex, wanted: &ColumnNames) -> Option<ColumnNames> {
+        (input == InputIndex::MAIN).then(|| wanted | &self.columns_read)
+    }
+
     fn is_reference(&self, input: InputIndex) -> bool {
         input != InputIndex::MAIN
     }
@@ -201,8 +209,7 @@ impl OperatorPlan for CalculatorPlan {
             return ColumnLineage::Passed;
         };
 
-        // In the Lua VM, tables, functions and `return` carry values in ways that only a run shows.
-        if self.slow_path_warning.is_some() {
+        if !self.has_plain_data_flow {
             return ColumnLineage::Scripted;
         }
 

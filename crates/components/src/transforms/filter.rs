@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use rowstep_core::{
-    Block, Demand, Diagnostic, Diagnostics, Error, EvalContext, Input, InputIndex, Operator,
-    OperatorPlan, Output, PortIndex, Reject, RowError, RunContext, Schema, StepOutput, TraceEntry,
-    Work, each_block,
+    Block, ColumnCondition, ColumnNames, Demand, Diagnostic, Diagnostics, Error, EvalContext,
+    Input, InputIndex, Operator, OperatorPlan, Output, PortIndex, Reject, RowError, RunContext,
+    Schema, StepOutput, TraceEntry, Work, each_block,
 };
 use rowstep_project::Key;
 use rowstep_rules::{Params, Program};
@@ -103,6 +103,14 @@ impl OperatorPlan for FilterPlan {
             blocks: each_block(run, move |block, context| plan.filter(block, context)),
             plan: self,
         }))
+    }
+
+    fn needed_columns(&self, _input: InputIndex, wanted: &ColumnNames) -> Option<ColumnNames> {
+        Some(wanted | &self.condition.columns_read())
+    }
+
+    fn row_conditions(&self) -> Vec<ColumnCondition> {
+        self.condition.row_conditions()
     }
 
     fn drop_reason(&self) -> &'static str {

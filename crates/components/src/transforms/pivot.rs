@@ -7,9 +7,9 @@ use std::{collections::HashMap, sync::Arc};
 
 use arrow_array::{Int64Array, cast::AsArray, types::Int64Type};
 use rowstep_core::{
-    Block, Column, ColumnBuilder, ColumnLineage, ColumnType, Demand, Diagnostics, Error, Input,
-    InputColumn, InputIndex, Interpolated, KeyLink, Operator, OperatorPlan, Origins, PortIndex,
-    Reject, RowError, RowFlow, RunContext, Schema, Spool, StepOutput, Value, Work,
+    Block, Column, ColumnBuilder, ColumnLineage, ColumnNames, ColumnType, Demand, Diagnostics,
+    Error, Input, InputColumn, InputIndex, Interpolated, KeyLink, Operator, OperatorPlan, Origins,
+    PortIndex, Reject, RowError, RowFlow, RunContext, Schema, Spool, StepOutput, Value, Work,
 };
 use rowstep_project::{Key, PropertyType, marker};
 
@@ -263,6 +263,10 @@ impl OperatorPlan for PivotPlan {
             rows_output: 0,
             plan: self,
         }))
+    }
+
+    fn needed_columns(&self, _input: InputIndex, _wanted: &ColumnNames) -> Option<ColumnNames> {
+        Some(&self.cells.columns_read() | &self.indexed.names_at([self.names_from]))
     }
 
     fn row_flow(&self) -> RowFlow {

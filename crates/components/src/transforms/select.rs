@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use rowstep_core::{
-    Column, ColumnLineage, Diagnostic, Diagnostics, Error, InputColumn, InputIndex, Operator,
-    OperatorPlan, RunContext, Schema, StepOutput, each_block,
+    Column, ColumnLineage, ColumnNames, Diagnostic, Diagnostics, Error, InputColumn, InputIndex,
+    Operator, OperatorPlan, RunContext, Schema, StepOutput, each_block,
 };
 use rowstep_project::{Key, PropertyType};
 
@@ -138,6 +138,14 @@ impl OperatorPlan for SelectPlan {
             let selected = block.project(&self.output, &self.indexes)?;
             StepOutput::with_rejects(block, &selected, Vec::new())
         }))
+    }
+
+    fn needed_columns(&self, _input: InputIndex, wanted: &ColumnNames) -> Option<ColumnNames> {
+        let kept = self.output.names().zip(&self.indexes);
+        let needed = kept
+            .filter(|(name, _)| wanted.contains(*name))
+            .map(|(_, &index)| index);
+        Some(self.input.names_at(needed))
     }
 
     fn lineage(&self, column: &str) -> ColumnLineage {

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use rowstep_core::{
-    Block, Demand, Diagnostic, Diagnostics, Error, EvalContext, Input, InputIndex, Operator,
-    OperatorPlan, Output, Reject, RowError, RunContext, Schema, StepOutput, TraceEntry, Work,
+    Block, ColumnNames, Demand, Diagnostic, Diagnostics, Error, EvalContext, Input, InputIndex,
+    Operator, OperatorPlan, Output, Reject, RowError, RunContext, Schema, StepOutput, TraceEntry,
+    Work,
 };
 use rowstep_project::{Key, PropertyType};
 use rowstep_rules::{Params, Program};
@@ -166,6 +167,14 @@ impl OperatorPlan for SplitterPlan {
             plan: self,
             context: run.eval_context.clone(),
         }))
+    }
+
+    fn needed_columns(&self, _input: InputIndex, wanted: &ColumnNames) -> Option<ColumnNames> {
+        let mut needed = wanted.clone();
+        for condition in self.ports.iter().filter_map(|port| port.condition.as_ref()) {
+            needed.extend(condition.columns_read());
+        }
+        Some(needed)
     }
 
     fn slow_path_warnings(&self) -> Vec<Diagnostic> {

@@ -1,13 +1,15 @@
 //! `sql`: joins, sorts and groups its inputs by a query, without a database.
 //!
 //! The operator buffers each input in turn, runs the query when the last has ended, and then
-//! outputs the result block by block.
+//! outputs the result block by block. In a run, the query reads a Parquet source by itself, and that
+//! input needs no buffer.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use rowstep_core::{
-    CancellationToken, ColumnLineage, Demand, Diagnostics, Error, Input, Operator, OperatorPlan,
-    PortIndex, RowFlow, RunContext, Schema, Spool, StepOutput, Work,
+    CancellationToken, ColumnLineage, ColumnNames, Demand, Diagnostics, Error, Input, InputIndex,
+    Operator, OperatorPlan, PortIndex, RowFlow, RunContext, Schema, Spool, StepOutput, TableSource,
+    Work,
 };
 use rowstep_project::{Key, marker};
 use rowstep_sql::{BoundSql, BufferedInput, Query};
@@ -102,9 +104,18 @@ impl OperatorPlan for SqlPlan {
             block_size: run.rows_per_block(self.config.block_size),
             plan: self,
             inputs: vec![BufferedInput::default()],
+            scanned: BTreeMap::new(),
             result: None,
             cancel: run.cancel.clone(),
         }))
+    }
+
+    fn needed_columns(&self, input: InputIndex, _wanted: &ColumnNames) -> Option<ColumnNames> {
+        Some(self.query.columns_read(input.into()))
+    }
+
+    fn scans_inputs(&self) -> bool {
+        true
     }
 
     fn row_flow(&self) -> RowFlow {
@@ -120,6 +131,8 @@ struct SqlOperator {
     plan: Arc<SqlPlan>,
     /// The inputs so far. The last is the one that is being read.
     inputs: Vec<BufferedInput>,
+    /// The tables that stand for some of the inputs, by the index of the input.
+    scanned: BTreeMap<usize, Arc<dyn TableSource>>,
     /// The rows of the result that have not been output yet, once the query has run.
     result: Option<Spool>,
     block_size: usize,
@@ -129,8 +142,11 @@ struct SqlOperator {
 impl SqlOperator {
     fn run_query(&mut self) -> Result<Spool, Error> {
         let mut tables = Vec::new();
-        for input in self.inputs.drain(..) {
-            tables.push(input.finish()?);
+        for (index, input) in self.inputs.drain(..).enumerate() {
+            tables.push(match self.scanned.remove(&index) {
+                Some(table) => table,
+                None => input.finish()?,
+            });
         }
 
         let SqlPlan { config, query } = &*self.plan;
@@ -140,6 +156,10 @@ impl SqlOperator {
 }
 
 impl Operator for SqlOperator {
+    fn scan_input(&mut self, input: InputIndex, table: Arc<dyn TableSource>) {
+        self.scanned.insert(input.into(), table);
+    }
+
     fn step(&mut self, input: Input, out: &mut Vec<Work>) -> Result<Demand, Error> {
         if let Some(result) = &mut self.result {
             if let Some(block) = result.pop()? {

@@ -3,7 +3,7 @@
 use rowstep_core::{Block, Column, ColumnType, Value};
 
 use super::{Capabilities, Dialect, SqlDialect};
-use crate::{Table, TableColumn};
+use crate::{Table, TableColumn, connection::Connection, error::DbResult, write::LoadSpec};
 
 pub(crate) trait DriverDialect: Sync {
     /// The name in messages. No two native drivers have the same name.
@@ -53,6 +53,26 @@ pub(crate) trait DriverDialect: Sync {
             "UPDATE {} SET {assignments} WHERE EXISTS (SELECT 1 FROM {source} WHERE {on})",
             table.sql
         )
+    }
+
+    /// Whether `INSERT ... ON CONFLICT` finds rows by the load's key as `=` does, and whether nothing
+    /// lasts of the defaults that it computes for a row which then is not inserted.
+    fn supports_on_conflict(
+        &self,
+        _connection: &mut dyn Connection,
+        _load: &LoadSpec,
+    ) -> DbResult<bool> {
+        Ok(false)
+    }
+
+    /// The name in SQL of a table's primary key, if building that key after a load is faster than
+    /// keeping it up to date.
+    fn droppable_primary_key(
+        &self,
+        _connection: &mut dyn Connection,
+        _table: &Table,
+    ) -> DbResult<Option<String>> {
+        Ok(None)
     }
 
     /// What follows the column list of an `INSERT` that gives a value for an identity column.

@@ -221,6 +221,14 @@ impl LoadSpec {
             && !self.table.has_deferred_constraints
     }
 
+    /// The assignments that an update makes, each with its index.
+    pub(super) fn updated_assignments(&self) -> impl Iterator<Item = (usize, &ColumnAssignment)> {
+        self.assignments.iter().enumerate().filter(|(_, assignment)| {
+            let is_key = matches!(assignment.value, AssignedValue::Staged(index) if self.key.contains(&index));
+            !is_key && !assignment.is_insert_only
+        })
+    }
+
     /// Whether the load gives this column of the table a value.
     pub(crate) fn assigns(&self, column: &TableColumn) -> bool {
         self.assignments

@@ -8,7 +8,7 @@ use std::ops::Range;
 use rowstep_core::{ColumnType, Value};
 
 use super::{
-    AssignedValue, LoadMode, LoadSpec,
+    LoadMode, LoadSpec,
     batch::Batch,
     staging_table::{RowId, RowState, StagingTable},
 };
@@ -361,14 +361,11 @@ impl MergeSql<'_> {
         } = *self;
 
         let mut assignments = Vec::new();
-        for (assignment, value) in load.assignments.iter().zip(&staging.assigned_values) {
-            let is_key = matches!(
-                assignment.value,
-                AssignedValue::Staged(index) if load.key.contains(&index)
-            );
-            if !is_key && !assignment.is_insert_only {
-                assignments.push(Assignment::new(&assignment.column, value));
-            }
+        for (index, assignment) in load.updated_assignments() {
+            assignments.push(Assignment::new(
+                &assignment.column,
+                &staging.assigned_values[index],
+            ));
         }
         if assignments.is_empty() {
             return None;

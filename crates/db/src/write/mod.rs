@@ -9,7 +9,7 @@
 //! | Module | Part |
 //! |---|---|
 //! | `staging_table`, `batch` | The scratch table from which rows are applied as sets |
-//! | `merge`, `scd2`, `replace` | The SQL of the modes |
+//! | `merge`, `upsert`, `scd2`, `replace` | The SQL of the modes |
 //! | `precheck`, `bisect`, `deferred` | Finding the rows that the database would refuse |
 //! | `numbering` | Telling a sequence's faults from those of a row |
 //! | `self_reference` | Ordering the rows of a table that refers to itself |
@@ -38,6 +38,7 @@ mod simulated;
 mod sink;
 mod staging_table;
 mod transaction;
+mod upsert;
 mod watermarks;
 mod writer;
 

@@ -10,7 +10,7 @@ use std::sync::{
 
 use rowstep_core::{Column, ColumnType};
 
-use super::{AssignedValue, CheckableKeys, LoadSpec};
+use super::{AssignedValue, CheckableKeys, LoadSpec, upsert::StagedKeys};
 use crate::{
     Dialect, Statement, Table, TableColumn, TableName, connection::Connection, error::DbResult,
     statement::Parameters,
@@ -92,6 +92,8 @@ pub(super) struct StagingTable {
     pub first_unapplied_row: u64,
     /// The keys that staged rows can be checked against, once they have been looked up.
     pub checkable_keys: Option<Arc<CheckableKeys>>,
+    /// Set while the rows are meant for an upsert in one statement. The table has no key until then.
+    pub keys_for_one_statement: Option<StagedKeys>,
 }
 
 impl StagingTable {
@@ -111,6 +113,22 @@ impl StagingTable {
             staging.table.create_sql(dialect, &[])
         };
         connection.run(&sql)?;
+        Ok(staging)
+    }
+
+    /// Like `create`, but leaves out the table's key if the load may do without it.
+    pub(super) fn create_for_load(
+        connection: &mut dyn Connection,
+        load: &LoadSpec,
+    ) -> DbResult<StagingTable> {
+        if !load.can_upsert_in_one_statement(connection)? {
+            return StagingTable::create(connection, load);
+        }
+
+        let dialect = connection.dialect();
+        let mut staging = StagingTable::new(load, dialect);
+        staging.keys_for_one_statement = Some(StagedKeys::default());
+        connection.run(&staging.table.create_temporary_sql(dialect, &[]))?;
         Ok(staging)
     }
 
@@ -161,6 +179,7 @@ impl StagingTable {
             parameters,
             first_unapplied_row: 0,
             checkable_keys: None,
+            keys_for_one_statement: None,
         }
     }
 

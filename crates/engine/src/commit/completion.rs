@@ -15,7 +15,7 @@ use super::find_sink;
 use crate::Plan;
 
 /// The targets that a run leaves as an earlier run has committed them.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Completion {
     /// The sinks of those targets.
     pub skipped: BTreeSet<NodeId>,

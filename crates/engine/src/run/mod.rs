@@ -9,6 +9,10 @@
 //!
 //! A *pass* opens some targets, lets the rows flow, and commits. Nearly every run is only its main
 //! pass. A dry run is a main pass that skips recovery and ends with a comparison and a rollback.
+//!
+//! The main pass may leave columns unread (`pushdown`), and may build the key of a new table last.
+//! If it fails where that hides the row at fault, it is rolled back and repeated without those
+//! shortcuts.
 
 mod catch_up;
 mod digest;
@@ -17,6 +21,7 @@ mod open;
 mod options;
 mod pass;
 mod prepare;
+mod pushdown;
 mod report;
 mod runner;
 mod sink_driver;
@@ -60,6 +65,7 @@ pub fn run(
         profiles: TargetProfile::of_all_sinks(plan, &routes, options.receipts),
         routes,
         earlier: None,
+        can_repeat_pass: can_repeat_pass(plan),
         report: RunReport::new(plan),
     };
     let result = if options.is_dry_run() {
@@ -83,6 +89,17 @@ pub fn run(
     report.progress.elapsed = started.elapsed();
     report.rejects.sort_by_key(|(node, _)| *node);
     report
+}
+
+/// Whether a pass that fails before its commit leaves nothing in any target.
+fn can_repeat_pass(plan: &Plan) -> bool {
+    plan.sinks().all(|(_, sink)| {
+        let commits_early = sink
+            .table_usage()
+            .iter()
+            .any(|table| table.commits_early_by.is_some());
+        sink.behavior().can_roll_back && !commits_early
+    })
 }
 
 /// Every file that a run writes stays open until the commit.
@@ -110,6 +127,9 @@ struct Execution<'a> {
     profiles: BTreeMap<NodeId, TargetProfile>,
     /// The unfinished commit that the main pass completes and replaces.
     earlier: Option<CommitIntent>,
+    /// Whether a pass may take the shortcuts that hide the row at fault. If it then fails, it is
+    /// repeated once without them.
+    can_repeat_pass: bool,
     report: RunReport,
 }
 
@@ -175,7 +195,11 @@ impl Execution<'_> {
 
             let lagging = self.next_lagging_sinks(&positions);
             if lagging.is_empty() && !reads_nothing_new {
-                return self.run_pass(Pass::main(open, positions, completion));
+                let result = self.run_pass(Pass::main(open, positions, completion.clone()));
+                if self.repeats_without_shortcuts() {
+                    continue;
+                }
+                return result;
             }
 
             // The sinks that do not lag must end their transactions, or their SQL would be
@@ -215,7 +239,23 @@ impl Execution<'_> {
 
         let mut open = self.open_targets(&self.sinks().collect())?;
         open.context.start_positions = start_positions;
-        self.run_pass(Pass::main(open, positions, Completion::default()))
+        let result = self.run_pass(Pass::main(open, positions, Completion::default()));
+        if self.repeats_without_shortcuts() {
+            return self.dry_run();
+        }
+        result
+    }
+
+    /// After a pass that has to be repeated, prepares for that and returns true.
+    fn repeats_without_shortcuts(&mut self) -> bool {
+        if !self.report.needs_repeat {
+            return false;
+        }
+
+        tracing::info!("repeating the failed pass, to find the row at fault");
+        self.can_repeat_pass = false;
+        self.report.forget_failed_pass(self.plan);
+        true
     }
 
     fn sinks(&self) -> impl Iterator<Item = NodeId> {

@@ -14,7 +14,7 @@ use rowstep_core::{
     TargetId, Work, WriteKind, WriteResult, random_id,
 };
 
-use super::{Execution, ReceiptPolicy};
+use super::{Execution, ReceiptPolicy, pushdown::Pushdown};
 use crate::{Plan, Route, RoutePosition, commit::TargetProfile, watermarks::TargetContents};
 
 const RECEIPT_ID_BYTES: usize = 16;
@@ -96,6 +96,7 @@ impl Execution<'_> {
         let mut options = SinkOptions {
             max_rejects: self.plan.nodes[sink].reject_limit(),
             appends: profile.appends_rejects,
+            may_check_late: self.can_repeat_pass && self.routes.is_empty(),
             ..SinkOptions::default()
         };
         if self.options.is_dry_run() {
@@ -130,7 +131,7 @@ impl Execution<'_> {
         };
 
         let folder = dry_run_dir.join(usize::from(id).to_string());
-        fs::create_dir(&folder).map_err(|error| Error::io(folder.display(), &error))?;
+        fs::create_dir_all(&folder).map_err(|error| Error::io(folder.display(), &error))?;
 
         let findings = self.report.dry_run_targets.entry(id).or_default();
         match sink.open_dry_run(context, options, &folder)? {
@@ -186,12 +187,13 @@ impl OpenTargets {
         &self,
         plan: &Plan,
         is_active: &NodeMap<bool>,
+        pushdown: &Pushdown,
     ) -> Result<NodeMap<Box<dyn Operator>>> {
         let mut operators = NodeMap::default();
 
         for (id, node) in plan.nodes.entries() {
             let operator = if is_active[id] {
-                let opened = node.operator.clone().open(&self.context);
+                let opened = pushdown.open(id, node, &self.context);
                 opened.map_err(|error| error.within(&node.name))?
             } else {
                 Box::new(IdleOperator)
@@ -269,8 +271,8 @@ impl SinkWriter for ProtectedFile {
     }
 }
 
-/// Replaces an operator that no target of the pass needs.
-struct IdleOperator;
+/// Replaces an operator that has nothing to do in this pass.
+pub(super) struct IdleOperator;
 
 impl Operator for IdleOperator {
     fn step(&mut self, _: Input, _: &mut Vec<Work>) -> Result<Demand> {

@@ -9,6 +9,7 @@ use super::{
     digest::InputDigest,
     open::{NoopWriter, OpenTargets},
     prepare::PassFacts,
+    pushdown::{Pushdown, PushdownLevel},
     runner::{self, FinishedFlow, OpenFlow},
     sink_driver::SinkDriver,
 };
@@ -120,7 +121,22 @@ impl Execution<'_> {
         } else {
             self.plan.nodes.map(|_| true)
         };
-        let operators = open.open_operators(self.plan, &is_active)?;
+        // A digest and a catch-up pass stand for the rows of another run, so they need all of them.
+        let level = if is_catch_up || digest.is_some() {
+            PushdownLevel::None
+        } else if self.can_repeat_pass {
+            PushdownLevel::Full
+        } else {
+            PushdownLevel::ScansOnly
+        };
+        let pushdown = Pushdown::plan(self.plan, level);
+        let mut operators = open.open_operators(self.plan, &is_active, &pushdown)?;
+        pushdown.connect_scans(
+            self.plan,
+            &mut operators,
+            &mut self.report.progress,
+            &self.options.cancel,
+        );
 
         // The objects that operators share through the context must not outlive the operators.
         let OpenTargets {
@@ -142,13 +158,20 @@ impl Execution<'_> {
             performs_effects: !is_catch_up,
             digest,
         };
-        let mut finished = runner::run_flow(
+        let finished = runner::run_flow(
             self.plan,
             self.options,
             flow,
             &mut self.report,
             self.on_progress,
-        )?;
+        );
+        self.report.needs_repeat |= self
+            .report
+            .failure_state
+            .as_ref()
+            .is_some_and(|state| state.has_rows() && pushdown.sees_placeholders(state.node));
+
+        let mut finished = finished?;
         finished.sinks.retain(|sink, _| open_sinks.contains(sink));
         Ok(finished)
     }

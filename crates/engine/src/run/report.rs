@@ -74,6 +74,8 @@ pub struct RunReport {
     pub messages: Vec<(NodeId, String)>,
     /// The rows that the run failed on, for [`capture_failure`](crate::capture_failure).
     pub failure_state: Option<FailureState>,
+    /// Whether the latest pass has failed after a shortcut, and so cannot show the row at fault.
+    pub(super) needs_repeat: bool,
     /// The seed of the run's random values.
     pub seed: [u8; 16],
     /// In a dry run, what was found out about the target of each sink.
@@ -96,6 +98,14 @@ pub struct DryRunTarget {
 }
 
 impl RunReport {
+    pub(super) fn forget_failed_pass(&mut self, plan: &Plan) {
+        *self = RunReport {
+            notes: std::mem::take(&mut self.notes),
+            earlier_rows: self.earlier_rows,
+            ..RunReport::new(plan)
+        };
+    }
+
     pub(super) fn new(plan: &Plan) -> RunReport {
         RunReport {
             result: Ok(()),
@@ -109,6 +119,7 @@ impl RunReport {
             files: Vec::new(),
             messages: Vec::new(),
             failure_state: None,
+            needs_repeat: false,
             seed: [0; 16],
             dry_run_targets: BTreeMap::new(),
         }

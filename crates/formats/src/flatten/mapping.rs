@@ -3,12 +3,15 @@
 use hashbrown::{HashMap, HashSet};
 use rowstep_core::{ColumnParser, ColumnSpec, ColumnType, parse::ParseOptions, suggestion};
 
-use super::{PathSyntax, SchemaInference, field_path, paths::without_numbers};
+use super::{PathSyntax, SchemaInference, field_path, infer::FieldType, paths::without_numbers};
 
+#[derive(Clone)]
 pub struct FieldMapping {
     pub parser: ColumnParser,
     /// The indexes of the columns that each exact path goes into.
     pub(super) by_path: HashMap<String, Vec<usize>>,
+    /// The exact paths whose columns [`FieldMapping::select`] has left out.
+    pub(super) unread_paths: HashSet<String>,
     /// Only without schema inference: the listed columns by their lowercase path. A field with no
     /// exact match is looked up here by its simplified path.
     pub(super) by_lowercase_path: Option<HashMap<String, Vec<usize>>>,
@@ -16,8 +19,12 @@ pub struct FieldMapping {
     /// without numbers. It finds the columns that a repeated element would go into.
     pub(super) by_unnumbered_path: HashMap<String, Vec<ListedPath>>,
     pub(super) syntax: PathSyntax,
+    /// Only if inference has seen just the first records: the type of each field in those. A record
+    /// that would change such a type is rejected.
+    pub(super) tentative_types: Option<HashMap<String, FieldType>>,
 }
 
+#[derive(Clone)]
 pub(super) struct ListedPath {
     pub column_index: usize,
     /// As the project writes it.
@@ -55,9 +62,11 @@ impl FieldMapping {
         FieldMapping {
             parser: ColumnParser::new(listed, options),
             by_path,
+            unread_paths: HashSet::new(),
             by_lowercase_path: Some(by_lowercase_path),
             by_unnumbered_path,
             syntax,
+            tentative_types: None,
         }
     }
 
@@ -105,10 +114,59 @@ impl FieldMapping {
         Ok(FieldMapping {
             parser: ColumnParser::new(columns.iter().map(|column| &column.spec), options),
             by_path,
+            unread_paths: HashSet::new(),
             by_lowercase_path: None,
             by_unnumbered_path: HashMap::new(),
             syntax,
+            tentative_types: options.accepts_only_plain_values.then(|| {
+                let fields = inference.fields.iter();
+                fields
+                    .map(|field| (field.path.clone(), field.values))
+                    .collect()
+            }),
         })
+    }
+
+    /// The mapping for the columns with these indexes, which must ascend.
+    pub fn select(&self, columns: &[usize]) -> FieldMapping {
+        let mut selected = FieldMapping {
+            parser: self.parser.select(columns),
+            ..self.clone()
+        };
+        let renumber = |column: &mut usize| {
+            columns
+                .binary_search(column)
+                .map(|new| *column = new)
+                .is_ok()
+        };
+
+        // A field whose column is left out may have any type.
+        if let Some(types) = &mut selected.tentative_types {
+            types.retain(|path, _| {
+                let own = &self.by_path[path];
+                own.is_empty()
+                    || own
+                        .iter()
+                        .any(|column| columns.binary_search(column).is_ok())
+            });
+        }
+
+        let by_lowercase_path = selected
+            .by_lowercase_path
+            .iter_mut()
+            .flat_map(HashMap::values_mut);
+        for indexes in selected.by_path.values_mut().chain(by_lowercase_path) {
+            indexes.retain_mut(renumber);
+        }
+        for (path, indexes) in &selected.by_path {
+            if indexes.is_empty() && !self.by_path[path].is_empty() {
+                selected.unread_paths.insert(path.clone());
+            }
+        }
+        for paths in selected.by_unnumbered_path.values_mut() {
+            paths.retain_mut(|path| renumber(&mut path.column_index));
+        }
+        selected
     }
 }
 
@@ -167,8 +225,8 @@ impl ColumnPlanner<'_> {
         }
 
         let mut spec = spec.clone();
-        let holds_json =
-            spec.column.ty == ColumnType::Text && first_field.is_some_and(|field| field.is_json);
+        let holds_json = spec.column.ty == ColumnType::Text
+            && first_field.is_some_and(|field| field.values.is_json);
         spec.column.native_type = holds_json.then(|| "json".into());
 
         Ok(PlannedColumn {
@@ -220,7 +278,7 @@ impl ColumnPlanner<'_> {
         let mut columns = Vec::new();
         for (index, field) in self.inference.fields.iter().enumerate() {
             // A field that is only null or empty in some records, and has children in others.
-            let is_only_a_parent = field.ty.is_none() && parent_paths.contains(&*field.path);
+            let is_only_a_parent = field.values.ty.is_none() && parent_paths.contains(&*field.path);
             if listed_fields.contains(&index) || is_only_a_parent {
                 continue;
             }

@@ -12,7 +12,7 @@ mod paths;
 mod read;
 mod records;
 
-pub(crate) use self::records::FieldKind;
+pub(crate) use self::records::{FieldKind, PathId};
 pub use self::{
     infer::SchemaInference,
     mapping::FieldMapping,

@@ -1,20 +1,23 @@
 //! Converts flat records to typed rows. A flat record is a JSON or XML record as a list of paths
 //! and values.
 
-use std::sync::Arc;
+use std::{mem::replace, sync::Arc};
 
 use rowstep_core::{
-    Block, Deferred, OriginSource, Reject, Result, RowError, StepOutput, Value,
+    Block, ColumnType, Deferred, OriginSource, Reject, Result, RowError, StepOutput, Value,
     parse::parse_canonical,
 };
 
 use super::{
     FieldKind, FieldMapping, FlatRecords,
+    infer::FieldType,
     mapping::ListedPath,
     paths::{Repetition, without_numbers},
     records::{Field, Record},
 };
 use crate::{FormatReader, block_builder::BlockBuilder};
+
+const REPEATED_FIELD: &str = "the record has this field twice";
 
 type RowResult<T> = std::result::Result<T, RowError>;
 
@@ -50,6 +53,20 @@ impl FormatReader for RowReader {
 struct Row<'a> {
     values: Vec<Value<'a>>,
     is_set: Vec<bool>,
+    /// How many records have been started.
+    record_count: usize,
+    /// For each path whose column is unread, the count at the last record that had it.
+    last_seen: Vec<usize>,
+}
+
+/// Where the fields of one path go. It is worked out once for each batch.
+struct Destination<'m> {
+    /// The error is that of a record which has such a field.
+    columns: RowResult<&'m [usize]>,
+    /// Whether the columns have exactly this path.
+    is_exact: bool,
+    is_unread: bool,
+    tentative_type: Option<FieldType>,
 }
 
 impl FieldMapping {
@@ -75,10 +92,14 @@ impl FieldMapping {
         let mut row = Row {
             values: vec![Value::Null; schema.len()],
             is_set: vec![false; schema.len()],
+            record_count: 0,
+            last_seen: vec![0; records.paths().len()],
         };
 
+        let destinations: Vec<_> = records.paths().map(|path| self.destination(path)).collect();
+
         for record in records.iter() {
-            match self.fill_row(&record, &mut row) {
+            match self.fill_row(&record, &destinations, &mut row) {
                 Ok(()) => builder.push_row(0, record.line, &row.values),
                 Err(error) => builder.reject(record.line, error, reject_text(&record)),
             }
@@ -86,22 +107,55 @@ impl FieldMapping {
         builder.finish()
     }
 
-    fn fill_row<'a>(&self, record: &Record<'a>, row: &mut Row<'a>) -> RowResult<()> {
+    fn destination(&self, path: &str) -> Destination<'_> {
+        let exact = self.by_path.get(path);
+        Destination {
+            columns: exact.map_or_else(|| self.inexact_columns(path), |columns| Ok(columns)),
+            is_exact: exact.is_some(),
+            is_unread: self.unread_paths.contains(path),
+            tentative_type: self
+                .tentative_types
+                .as_ref()
+                .and_then(|types| types.get(path).copied()),
+        }
+    }
+
+    fn fill_row<'a>(
+        &self,
+        record: &Record<'a>,
+        destinations: &[Destination],
+        row: &mut Row<'a>,
+    ) -> RowResult<()> {
         if let Some(error) = record.error {
             return Err(RowError::for_row(error));
         }
         row.values.fill(Value::Null);
         row.is_set.fill(false);
+        row.record_count += 1;
 
         for field in record.fields() {
-            if let Some(columns) = self.by_path.get(field.path) {
+            let destination = &destinations[field.path_id];
+            if destination.is_unread {
+                if replace(&mut row.last_seen[field.path_id], row.record_count) == row.record_count
+                {
+                    let value = Value::text(field.value);
+                    return Err(RowError::for_cell(field.path, &value, REPEATED_FIELD));
+                }
+                continue;
+            }
+
+            let columns = *destination.columns.as_ref().map_err(RowError::clone)?;
+            if let Some(known) = destination.tentative_type {
+                self.check_tentative_type(known, columns, field)?;
+            }
+
+            if destination.is_exact {
                 for column_index in columns {
                     self.set_value(row, *column_index, field)?;
                 }
                 continue;
             }
 
-            let columns = self.inexact_columns(field.path)?;
             if columns.is_empty() {
                 self.check_is_no_repetition(record, field)?;
             }
@@ -112,6 +166,42 @@ impl FieldMapping {
             }
         }
         Ok(())
+    }
+
+    /// Fails if inference from all records might give the field's columns another type.
+    fn check_tentative_type(
+        &self,
+        known: FieldType,
+        columns: &[usize],
+        field: Field,
+    ) -> RowResult<()> {
+        let mut fits = known.with(field) == known;
+
+        if field.kind == FieldKind::Number {
+            let places = field
+                .value
+                .bytes()
+                .rev()
+                .position(|byte| byte == b'.')
+                .unwrap_or(0);
+            let has_exponent = field.value.bytes().any(|byte| matches!(byte, b'e' | b'E'));
+            for &column in columns {
+                // Among strings, two spellings of one number would make the column text.
+                fits &= self.parser.schema[column].ty.digits().is_none_or(|digits| {
+                    known.ty != Some(ColumnType::Text)
+                        && !has_exponent
+                        && places <= digits.scale as usize
+                });
+            }
+        }
+
+        if fits {
+            return Ok(());
+        }
+        Err(RowError::for_row(format!(
+            "the field `{}` changes its type",
+            field.path
+        )))
     }
 
     /// Fails if a field without a column is one more value of a listed path. It would be lost.
@@ -179,11 +269,7 @@ impl FieldMapping {
         let raw = Value::text(field.value);
 
         if row.is_set[column_index] {
-            return Err(RowError::for_cell(
-                &column.name,
-                &raw,
-                "the record has this field twice",
-            ));
+            return Err(RowError::for_cell(&column.name, &raw, REPEATED_FIELD));
         }
         row.is_set[column_index] = true;
 

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use hashbrown::HashMap;
+
 use super::too_many_fields_message;
 use crate::limits::MAX_COLUMNS;
 
@@ -23,18 +25,34 @@ pub(crate) enum FieldKind {
     Json,
 }
 
-/// Records of one file. All paths and values share one string, so that a field needs no allocation.
+/// An index into the paths of a [`FlatRecords`].
+pub(crate) type PathId = usize;
+
+/// Records of one file. All values share one string, and each path is stored once, so that a field
+/// needs no allocation.
 ///
 /// A reader adds the fields of a record, and then ends the record.
 #[derive(Default)]
 pub struct FlatRecords {
     text: String,
+    paths: Vec<StoredPath>,
+    path_ids: HashMap<String, PathId>,
+    latest_path: PathId,
+    /// The total length of the paths that have been asked for.
+    path_bytes: usize,
     fields: Vec<StoredField>,
     records: Vec<StoredRecord>,
 }
 
+struct StoredPath {
+    text: String,
+    /// The path that came after this one last time. Records mostly have their fields in one order,
+    /// so a comparison with that path saves a search.
+    successor: PathId,
+}
+
 struct StoredField {
-    path: Range<usize>,
+    path: PathId,
     kind: FieldKind,
     value: Range<usize>,
 }
@@ -54,11 +72,13 @@ pub(super) struct Record<'a> {
     /// Why the record could not be read completely.
     pub error: Option<&'a str>,
     text: &'a str,
+    paths: &'a [StoredPath],
     fields: &'a [StoredField],
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Field<'a> {
+    pub path_id: PathId,
     pub path: &'a str,
     pub kind: FieldKind,
     pub value: &'a str,
@@ -67,12 +87,13 @@ pub(super) struct Field<'a> {
 impl<'a> Record<'a> {
     /// Leaves out absent fields.
     pub fn fields(&self) -> impl Iterator<Item = Field<'a>> + use<'a> {
-        let text = self.text;
+        let Record { text, paths, .. } = *self;
         self.fields
             .iter()
             .filter(|field| field.kind != FieldKind::Absent)
             .map(move |field| Field {
-                path: &text[field.path.clone()],
+                path_id: field.path,
+                path: &paths[field.path].text,
                 kind: field.kind,
                 value: &text[field.value.clone()],
             })
@@ -80,6 +101,18 @@ impl<'a> Record<'a> {
 }
 
 impl FlatRecords {
+    /// With room for some records that have this many bytes in all.
+    pub(crate) fn with_capacity(records: usize, bytes: usize) -> FlatRecords {
+        const USUAL_FIELD_BYTES: usize = 12;
+
+        FlatRecords {
+            text: String::with_capacity(2 * bytes),
+            fields: Vec::with_capacity(bytes / USUAL_FIELD_BYTES),
+            records: Vec::with_capacity(records),
+            ..FlatRecords::default()
+        }
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.records.len()
     }
@@ -89,9 +122,10 @@ impl FlatRecords {
     }
 
     pub(crate) fn byte_len(&self) -> usize {
-        self.text.len()
+        self.text.len() + self.path_bytes
     }
 
+    #[inline]
     fn store(&mut self, text: &str) -> Range<usize> {
         let start = self.text.len();
         self.text.push_str(text);
@@ -102,14 +136,49 @@ impl FlatRecords {
         self.records.last().map_or(0, |record| record.fields.end)
     }
 
+    /// The number of a path. Paths are numbered from 0, in the order in which they are first seen.
+    #[inline]
+    pub(crate) fn path_id(&mut self, path: &str) -> PathId {
+        self.path_bytes += path.len();
+        let expected = self
+            .paths
+            .get(self.latest_path)
+            .map(|latest| latest.successor);
+
+        self.latest_path = match expected {
+            Some(id) if self.paths[id].text == path => id,
+            _ => self.search_path(path),
+        };
+        self.latest_path
+    }
+
+    fn search_path(&mut self, path: &str) -> PathId {
+        let id = *self.path_ids.entry_ref(path).or_insert(self.paths.len());
+        if id == self.paths.len() {
+            self.paths.push(StoredPath {
+                text: path.to_owned(),
+                successor: 0,
+            });
+        }
+        self.paths[self.latest_path].successor = id;
+        id
+    }
+
+    /// In the order of their numbers. Some may belong to no field.
+    pub(super) fn paths(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.paths.iter().map(|path| path.text.as_str())
+    }
+
     /// Adds a field to the current record, and returns an index for [`FlatRecords::set_value`].
     pub(crate) fn push_field(&mut self, path: &str, kind: FieldKind, value: &str) -> usize {
-        let field = StoredField {
-            path: self.store(path),
-            kind,
-            value: self.store(value),
-        };
-        self.fields.push(field);
+        let path = self.path_id(path);
+        self.push_field_at(path, kind, value)
+    }
+
+    #[inline]
+    pub(crate) fn push_field_at(&mut self, path: PathId, kind: FieldKind, value: &str) -> usize {
+        let value = self.store(value);
+        self.fields.push(StoredField { path, kind, value });
         self.fields.len() - 1
     }
 
@@ -119,6 +188,7 @@ impl FlatRecords {
     }
 
     /// Fails if the current record has too many fields.
+    #[inline]
     pub(crate) fn check_field_count(&self) -> Result<(), String> {
         if self.fields.len() - self.current_record_start() > MAX_FIELDS_PER_RECORD {
             return Err(too_many_fields_message());
@@ -143,6 +213,7 @@ impl FlatRecords {
             raw: record.raw.clone().map(|range| &self.text[range]),
             error: record.error.as_deref(),
             text: &self.text,
+            paths: &self.paths,
             fields: &self.fields[record.fields.clone()],
         })
     }

@@ -3,18 +3,15 @@
 //! By default, an object is replaced by its members, and a list is one field of JSON text. A listed
 //! path changes that: it can keep an object whole, or reach into a list.
 
-use std::{
-    borrow::Cow,
-    collections::BTreeSet,
-    fmt::{self, Write},
-};
+use std::{collections::BTreeSet, fmt::Write};
 
-use serde::{Deserialize, Deserializer, de};
+use jiter::{Jiter, JiterError, Peek};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{compact::compact, record_error::RecordError, too_deep_message};
 use crate::{
-    flatten::{FieldKind, FlatRecords},
+    flatten::{FieldKind, FlatRecords, PathId},
     limits::MAX_DEPTH,
 };
 
@@ -34,20 +31,31 @@ impl JsonFlattener {
         }
     }
 
-    /// Adds one record. If `json` is invalid, the record carries the error and has its line.
-    pub(super) fn add_record(&self, json: &str, line: u64, records: &mut FlatRecords) {
-        let mut walker = Walker {
+    /// Starts on some records, which are added to `records`.
+    pub(super) fn walker<'a>(&'a self, records: &'a mut FlatRecords) -> Walker<'a> {
+        Walker {
             flattener: self,
             path: String::new(),
+            listings: Vec::new(),
             records,
-        };
+        }
+    }
 
-        match walker.walk_record(json) {
-            Ok(()) => records.end_record(line, Some(json), None),
-            Err(error) => {
-                let error_line = line + error.lines_before(json);
-                records.end_record(error_line, Some(json), Some(error.message));
-            }
+    /// Whether the listed paths change nothing for records that have only these fields.
+    pub fn is_default_for<'p>(&self, mut field_paths: impl Iterator<Item = &'p str>) -> bool {
+        let has_listed_parent = |path: &str| {
+            let mut parents = path.match_indices('.').map(|(offset, _)| &path[..offset]);
+            parents.any(|parent| self.is_listed(parent))
+        };
+        !self.listed_paths.iter().any(|path| path.contains('['))
+            && !field_paths.any(has_listed_parent)
+    }
+
+    fn listing_of(&self, path: &str) -> Listing {
+        Listing {
+            is_listed: self.is_listed(path),
+            has_listed_member: self.has_listed_path_below(path, '.'),
+            has_listed_item: self.has_listed_path_below(path, '['),
         }
     }
 
@@ -71,155 +79,216 @@ struct Nesting {
     is_inside_field: bool,
 }
 
-/// Walks one record. Each level is parsed separately, which keeps the raw text of every value.
-struct Walker<'a> {
+/// What the listed paths say about one path.
+#[derive(Clone, Copy)]
+struct Listing {
+    is_listed: bool,
+    has_listed_member: bool,
+    has_listed_item: bool,
+}
+
+type Walked<'j, T = ()> = Result<T, RecordError<'j>>;
+
+/// A position in the text of a record.
+struct Parser<'j> {
+    /// The end of the record that `tokens` reads.
+    json: &'j str,
+    tokens: Jiter<'j>,
+}
+
+impl<'j> Parser<'j> {
+    fn new(json: &'j str) -> Parser<'j> {
+        Parser {
+            json,
+            tokens: Jiter::new(json.as_bytes()),
+        }
+    }
+
+    /// Takes one step, and gives any error its place in the record.
+    #[inline]
+    fn read<'p, T>(
+        &'p mut self,
+        step: impl FnOnce(&'p mut Jiter<'j>) -> Result<T, JiterError>,
+    ) -> Walked<'j, T> {
+        let json = self.json;
+        step(&mut self.tokens).map_err(|error| RecordError::of_token(json, &error))
+    }
+
+    fn rest(&self) -> &'j str {
+        &self.json[self.tokens.current_index()..]
+    }
+
+    #[inline]
+    fn read_number(&mut self, token: Peek) -> Walked<'j, &'j str> {
+        let rest = self.rest();
+        if let Ok(digits) = self.tokens.known_number_bytes(token) {
+            return Ok(&rest[..digits.len()]);
+        }
+
+        // The tokenizer also refuses valid numbers of thousands of digits.
+        *self = Parser::new(rest);
+        self.read_whole()
+    }
+
+    /// Reads a value as its text. Its strings are not decoded, so they may have any `\u` escape.
+    fn read_whole(&mut self) -> Walked<'j, &'j str> {
+        let rest = self.rest();
+        let value = <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(rest))
+            .map_err(|error| RecordError::of_value(rest, &error))?;
+
+        *self = Parser::new(&rest[value.get().len()..]);
+        Ok(value.get())
+    }
+}
+
+pub(super) struct Walker<'a> {
     flattener: &'a JsonFlattener,
     /// The path of the current value.
     path: String,
+    /// For each path of `records`.
+    listings: Vec<Listing>,
     records: &'a mut FlatRecords,
 }
 
 impl Walker<'_> {
-    fn walk_record<'j>(&mut self, json: &'j str) -> Result<(), RecordError<'j>> {
-        if json.starts_with('{') {
-            return self.walk_members(json, Nesting::default());
-        }
+    /// Adds one record. If `json` is invalid, the record carries the error and has its line.
+    pub fn add_record(&mut self, json: &str, line: u64) {
+        self.path.clear();
 
-        let value: &RawValue = parse(json)?;
-        self.path.push_str(SCALAR_RECORD_PATH);
-        self.walk_value(value.get(), Nesting::default())
+        match self.walk_record(&mut Parser::new(json)) {
+            Ok(()) => self.records.end_record(line, Some(json), None),
+            Err(error) => {
+                let error_line = line + error.lines_before(json);
+                self.records
+                    .end_record(error_line, Some(json), Some(error.message));
+            }
+        }
     }
 
-    fn walk_value<'j>(&mut self, json: &'j str, nesting: Nesting) -> Result<(), RecordError<'j>> {
+    fn walk_record<'j>(&mut self, parser: &mut Parser<'j>) -> Walked<'j> {
+        if parser.read(Jiter::peek)? == Peek::Object {
+            self.walk_members(parser, Nesting::default())?;
+        } else {
+            self.path.push_str(SCALAR_RECORD_PATH);
+            self.walk_value(parser, Nesting::default())?;
+        }
+        parser.read(Jiter::finish)
+    }
+
+    #[inline]
+    fn walk_value<'j>(&mut self, parser: &mut Parser<'j>, nesting: Nesting) -> Walked<'j> {
         if nesting.depth > MAX_DEPTH {
             return Err(too_deep_message().into());
         }
         self.records.check_field_count()?;
 
-        let has_members = json
-            .strip_prefix('{')
-            .is_some_and(|rest| !rest.trim_start().starts_with('}'));
-        let is_field =
-            (!nesting.is_inside_field && !has_members) || self.flattener.is_listed(&self.path);
-        if is_field {
-            self.push_field(json, has_members, nesting.depth)?;
+        let path = self.records.path_id(&self.path);
+        if path == self.listings.len() {
+            self.listings.push(self.flattener.listing_of(&self.path));
         }
 
-        let is_inside_field = nesting.is_inside_field || is_field;
-        if has_members {
-            if !is_inside_field || self.flattener.has_listed_path_below(&self.path, '.') {
-                // A depth of 0 would stand for the record itself, whose members have no prefix.
-                let depth = nesting.depth.max(1);
-                self.walk_members(
-                    json,
-                    Nesting {
-                        depth,
-                        is_inside_field,
-                    },
-                )?;
+        let token = parser.read(Jiter::peek)?;
+        let (kind, value) = match token {
+            Peek::Object | Peek::Array => return self.walk_container(parser, path, nesting),
+            Peek::String => (FieldKind::Text, parser.read(Jiter::known_str)?),
+            Peek::Null => (
+                FieldKind::Null,
+                parser.read(Jiter::known_null).map(|()| "")?,
+            ),
+            Peek::True | Peek::False => {
+                let is_true = parser.read(|tokens| tokens.known_bool(token))?;
+                (FieldKind::Boolean, if is_true { "true" } else { "false" })
             }
-        } else if json.starts_with('[') && self.flattener.has_listed_path_below(&self.path, '[') {
-            self.walk_items(json, nesting.depth)?;
+            _ => (FieldKind::Number, parser.read_number(token)?),
+        };
+
+        if !nesting.is_inside_field || self.listings[path].is_listed {
+            self.records.push_field_at(path, kind, value);
         }
         Ok(())
     }
 
-    fn walk_members<'j>(
+    /// Walks a list or an object.
+    fn walk_container<'j>(
         &mut self,
-        object: &'j str,
+        parser: &mut Parser<'j>,
+        path: PathId,
         nesting: Nesting,
-    ) -> Result<(), RecordError<'j>> {
-        let Members(members) = parse(object)?;
+    ) -> Walked<'j> {
+        let listing = self.listings[path];
+        let has_members = parser
+            .rest()
+            .strip_prefix('{')
+            .is_some_and(|rest| !rest.trim_start().starts_with('}'));
+        let is_field = (!nesting.is_inside_field && !has_members) || listing.is_listed;
+        let inner_nesting = Nesting {
+            // A depth of 0 would stand for the record itself, whose members have no prefix.
+            depth: nesting.depth.max(1),
+            is_inside_field: nesting.is_inside_field || is_field,
+        };
+        if !inner_nesting.is_inside_field {
+            return self.walk_members(parser, inner_nesting);
+        }
+
+        let json = parser.read_whole()?;
+        let is_list = json.starts_with('[');
+        if is_field && (is_list || has_members) {
+            let compacted = compact(json);
+            if nesting.depth + compacted.depth > MAX_DEPTH {
+                return Err(too_deep_message().into());
+            }
+            self.records
+                .push_field_at(path, FieldKind::Json, &compacted.text);
+        } else if is_field {
+            self.records.push_field_at(path, FieldKind::Empty, "{}");
+        }
+
+        if has_members && listing.has_listed_member {
+            self.walk_members(&mut Parser::new(json), inner_nesting)?;
+        } else if is_list && listing.has_listed_item {
+            self.walk_items(&mut Parser::new(json), nesting.depth)?;
+        }
+        Ok(())
+    }
+
+    fn walk_members<'j>(&mut self, parser: &mut Parser<'j>, nesting: Nesting) -> Walked<'j> {
         let parent_length = self.path.len();
         let member_nesting = Nesting {
             depth: nesting.depth + 1,
             ..nesting
         };
 
-        for (JsonString(key), value) in members {
+        let mut next_key = parser.read(Jiter::next_object)?;
+        while let Some(key) = next_key {
             self.path.truncate(parent_length);
             if nesting.depth > 0 {
                 self.path.push('.');
             }
-            self.path.push_str(&key);
-            self.walk_value(value.get(), member_nesting)?;
+            self.path.push_str(key);
+
+            self.walk_value(parser, member_nesting)?;
+            next_key = parser.read(Jiter::next_key)?;
         }
         Ok(())
     }
 
-    fn walk_items<'j>(&mut self, list: &'j str, depth: usize) -> Result<(), RecordError<'j>> {
-        let items: Vec<&RawValue> = parse(list)?;
+    fn walk_items<'j>(&mut self, parser: &mut Parser<'j>, depth: usize) -> Walked<'j> {
         let parent_length = self.path.len();
         let item_nesting = Nesting {
             depth: depth + 1,
             is_inside_field: true,
         };
 
-        for (index, item) in items.into_iter().enumerate() {
+        let mut index = 0;
+        let mut next_item = parser.read(Jiter::next_array)?;
+        while next_item.is_some() {
             self.path.truncate(parent_length);
             _ = write!(self.path, "[{index}]");
-            self.walk_value(item.get(), item_nesting)?;
+
+            self.walk_value(parser, item_nesting)?;
+            next_item = parser.read(Jiter::array_step)?;
+            index += 1;
         }
         Ok(())
-    }
-
-    fn push_field<'j>(
-        &mut self,
-        json: &'j str,
-        has_members: bool,
-        depth: usize,
-    ) -> Result<(), RecordError<'j>> {
-        let (kind, value): (FieldKind, Cow<str>) = match json.as_bytes().first() {
-            Some(b'"') => (FieldKind::Text, parse::<JsonString>(json)?.0),
-            Some(b'n') => (FieldKind::Null, "".into()),
-            Some(b't' | b'f') => (FieldKind::Boolean, json.into()),
-            Some(b'{') if !has_members => (FieldKind::Empty, "{}".into()),
-            Some(b'{' | b'[') => {
-                let compacted = compact(json);
-                if depth + compacted.depth > MAX_DEPTH {
-                    return Err(too_deep_message().into());
-                }
-                (FieldKind::Json, compacted.text.into())
-            }
-            _ => (FieldKind::Number, json.into()),
-        };
-
-        self.records.push_field(&self.path, kind, &value);
-        Ok(())
-    }
-}
-
-fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, RecordError<'a>> {
-    serde_json::from_str(json).map_err(|error| RecordError::syntax(json, &error))
-}
-
-/// A string that is borrowed unless it has escapes.
-#[derive(Deserialize)]
-struct JsonString<'a>(#[serde(borrow)] Cow<'a, str>);
-
-/// The members of an object in their order, including repeated keys.
-struct Members<'a>(Vec<(JsonString<'a>, &'a RawValue)>);
-
-impl<'a> Deserialize<'a> for Members<'a> {
-    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Members<'a>, D::Error> {
-        deserializer.deserialize_map(MembersVisitor)
-    }
-}
-
-struct MembersVisitor;
-
-impl<'a> de::Visitor<'a> for MembersVisitor {
-    type Value = Members<'a>;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: de::MapAccess<'a>>(self, mut map: A) -> Result<Members<'a>, A::Error> {
-        let mut members = Vec::new();
-        while let Some(member) = map.next_entry()? {
-            members.push(member);
-        }
-        Ok(Members(members))
     }
 }

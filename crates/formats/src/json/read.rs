@@ -262,13 +262,14 @@ impl RawRecords {
         encoding: Option<&'static Encoding>,
         flattener: &JsonFlattener,
     ) -> Result<FlatRecords> {
-        let mut records = FlatRecords::default();
+        let mut records = FlatRecords::with_capacity(self.spans.len(), self.bytes.len());
+        let mut walker = flattener.walker(&mut records);
 
         for span in &self.spans {
             let bytes = &self.bytes[span.range.clone()];
             match simdutf8::basic::from_utf8(bytes) {
                 Ok(json) if find_undecodable(json, encoding).is_none() => {
-                    flattener.add_record(json.trim_end(), span.line, &mut records);
+                    walker.add_record(json.trim_end(), span.line);
                 }
                 _ => {
                     let error = ReadError::invalid_encoding(encoding, bytes);

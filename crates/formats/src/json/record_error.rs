@@ -1,5 +1,7 @@
 //! Says why a record cannot be read, and in which line of the file.
 
+use jiter::{JiterError, JiterErrorType};
+
 /// How many characters from the place of a syntax error are quoted.
 const EXCERPT_CHARACTERS: usize = 20;
 
@@ -22,16 +24,36 @@ impl From<String> for RecordError<'_> {
 }
 
 impl<'a> RecordError<'a> {
-    /// `json` is the part of a record in which the library has found `error`.
-    pub fn syntax(json: &'a str, error: &serde_json::Error) -> RecordError<'a> {
+    /// `json` is the part of a record in which the tokenizer has found `error`.
+    #[cold]
+    pub fn of_token(json: &'a str, error: &JiterError) -> RecordError<'a> {
+        let reason = match &error.error_type {
+            JiterErrorType::JsonError(reason) => reason.to_string(),
+            JiterErrorType::WrongType { .. } => "expected value".to_owned(),
+        };
+        RecordError::syntax(json, &reason, json.floor_char_boundary(error.index))
+    }
+
+    /// `json` starts with the value that has the `error`.
+    pub fn of_value(json: &'a str, error: &serde_json::Error) -> RecordError<'a> {
         // The library's own position is within `json`, and would be taken for one in the file.
         let full_message = error.to_string();
         let reason = full_message.split(" at line ").next().unwrap_or_default();
-        if error.is_eof() {
+
+        let offset = if error.is_eof() {
+            json.len()
+        } else {
+            error_offset(json, error)
+        };
+        RecordError::syntax(json, reason, offset)
+    }
+
+    fn syntax(json: &'a str, reason: &str, offset: usize) -> RecordError<'a> {
+        if offset == json.len() {
             return format!("this is not JSON: {reason}").into();
         }
 
-        let place = &json[start_of_word(json, error_offset(json, error))..];
+        let place = &json[start_of_word(json, offset)..];
         let word = place
             .split(|c| !is_word_character(c))
             .next()

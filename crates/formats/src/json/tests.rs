@@ -22,7 +22,12 @@ fn infer(json: &str, options: &JsonOptions) -> Result<SchemaInference> {
     let mut reader = JsonReader::open(&file.input, options)?;
 
     let mut inference = SchemaInference::default();
-    inference.scan_file("f.json", &mut reader, &CancellationToken::default())?;
+    inference.scan_file(
+        "f.json",
+        &mut reader,
+        usize::MAX,
+        &CancellationToken::default(),
+    )?;
     Ok(inference)
 }
 

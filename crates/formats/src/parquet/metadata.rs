@@ -10,7 +10,7 @@ use parquet::{
     },
     basic::{ConvertedType, LogicalType, Type as PhysicalType},
     errors::{ParquetError, Result},
-    file::metadata::{FileMetaData, ParquetMetaData},
+    file::metadata::{ColumnChunkMetaData, FileMetaData, ParquetMetaData},
     schema::types::{ColumnDescPtr, SchemaDescriptor, Type as SchemaNode, TypePtr},
 };
 
@@ -85,16 +85,42 @@ impl Footer {
         for group in self.metadata.metadata().row_groups() {
             let mut group_bytes: i64 = 0;
             for column in group.columns() {
-                // A dictionary can make the pages much smaller than their decoded values.
-                let bytes = column
-                    .unencoded_byte_array_data_bytes()
-                    .unwrap_or(column.uncompressed_size());
-                group_bytes = group_bytes.saturating_add(bytes);
+                group_bytes = group_bytes.saturating_add(value_bytes(column));
             }
             max_row_bytes = max_row_bytes.max(group_bytes / group.num_rows().max(1));
         }
         max_row_bytes as usize
     }
+
+    /// About how much memory some fields of a row group take once they are decoded. `fields` must
+    /// ascend.
+    pub fn decoded_bytes(&self, group: usize, fields: &[usize]) -> u64 {
+        // Each value has a slot or an offset, and each row has its origin.
+        const BYTES_PER_VALUE: i64 = 16;
+
+        let group = self.metadata.metadata().row_group(group);
+        let leaves = self.metadata.parquet_schema();
+        let mut bytes = group.num_rows().saturating_mul(BYTES_PER_VALUE);
+        for (leaf, column) in group.columns().iter().enumerate() {
+            if fields
+                .binary_search(&leaves.get_column_root_idx(leaf))
+                .is_ok()
+            {
+                let slots = column.num_values().saturating_mul(BYTES_PER_VALUE);
+                bytes = bytes
+                    .saturating_add(slots)
+                    .saturating_add(value_bytes(column));
+            }
+        }
+        bytes as u64
+    }
+}
+
+/// A dictionary can make the pages much smaller than their decoded values.
+fn value_bytes(column: &ColumnChunkMetaData) -> i64 {
+    column
+        .unencoded_byte_array_data_bytes()
+        .unwrap_or(column.uncompressed_size())
 }
 
 /// Some writers leave the file's row count at 0 or count only some of the row groups, and the

@@ -3,6 +3,7 @@
 //! The `parquet` crate decodes a file to Arrow arrays, which are then converted to Rowstep's types.
 //! A column that already has the right type becomes part of a block without being copied.
 
+mod convert;
 mod leaf;
 mod metadata;
 mod nested;
@@ -10,6 +11,7 @@ mod numeric;
 mod partitions;
 mod pruning;
 mod read;
+mod shared_file;
 #[cfg(test)]
 mod tests;
 mod write;

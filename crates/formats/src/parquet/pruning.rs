@@ -114,6 +114,28 @@ pub(super) struct GroupRun {
     pub rows: Range<u64>,
 }
 
+impl GroupRun {
+    /// A run for each of its groups that has rows.
+    pub fn single_groups(&self, groups: &[RowGroupMetaData]) -> Vec<GroupRun> {
+        let mut runs = Vec::new();
+        let mut start = self.rows.start;
+
+        for index in self
+            .groups
+            .clone()
+            .filter(|&index| groups[index].num_rows() > 0)
+        {
+            let end = start.saturating_add(groups[index].num_rows() as u64);
+            runs.push(GroupRun {
+                groups: index..index + 1,
+                rows: start..end,
+            });
+            start = end;
+        }
+        runs
+    }
+}
+
 /// The runs of groups that are not skipped. Each run has at least one row.
 pub(super) fn group_runs(groups: &[RowGroupMetaData], is_skipped: &[bool]) -> VecDeque<GroupRun> {
     let mut runs: VecDeque<GroupRun> = VecDeque::new();

@@ -3,7 +3,7 @@
 use std::{
     collections::{HashSet, VecDeque},
     fmt::Display,
-    fs::File,
+    ops::Range,
     sync::Arc,
 };
 
@@ -13,44 +13,42 @@ use parquet::arrow::{
     arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder},
 };
 use rowstep_core::{
-    Block, Column, ColumnParser, ColumnType, Deferred, Error, ErrorKind, OriginSource, Origins,
-    PortIndex, Reject, Result, RowError, Schema, StepOutput, Value, ValueTest,
+    Column, ColumnParser, ColumnType, Deferred, Error, ErrorKind, OriginSource, ResourceLimits,
+    Result, Schema, StepOutput, Value, ValueTest,
 };
 use rowstep_io::InputFile;
 
 use super::{
+    convert::{BatchConverter, PartitionValue},
     leaf::Leaf,
     metadata::Footer,
     nested::flatten_batch,
     partitions::PartitionFolder,
     pruning::{GroupRun, Projection, excluded_groups, group_runs},
+    shared_file::SharedFile,
 };
 use crate::{
     FormatReader,
-    block_builder::BlockBuilder,
     error::ReadError,
     limits::{BLOCK_BYTES, MAX_COLUMNS},
 };
+
+/// The most that one piece of work decodes, if row groups are decoded in parallel.
+const MAX_TASK_BYTES: usize = 32 << 20;
+const PARALLEL_BATCH_ROWS: usize = 8192;
 
 /// An open file, of which only the footer has been read.
 pub struct ParquetFile {
     pub schema: Schema,
     pub row_count: u64,
     name: String,
-    file: File,
+    file: SharedFile,
     size: u64,
     footer: Footer,
     /// The last columns of `schema`.
     partition_values: Vec<PartitionValue>,
     /// For each row group, whether it is left unread.
     skipped_groups: Vec<bool>,
-}
-
-/// What a folder in the file's path says about all rows of the file.
-#[derive(Clone)]
-struct PartitionValue {
-    column: Column,
-    value: Value<'static>,
 }
 
 impl ParquetFile {
@@ -69,7 +67,7 @@ impl ParquetFile {
             row_count: footer.row_count(),
             skipped_groups: vec![false; footer.metadata.metadata().num_row_groups()],
             name,
-            file,
+            file: SharedFile::new(file),
             size: input.size,
             footer,
             partition_values: Vec::new(),
@@ -124,39 +122,25 @@ impl ParquetFile {
     /// `file_columns` has, for each column of `parser`, its index in this file's schema. Only the
     /// fields that hold those columns are decoded.
     pub fn into_reader(self, parser: ColumnParser, file_columns: Vec<usize>) -> ParquetReader {
-        let converter = BatchConverter {
-            parser,
-            projection: Projection::new(&self.footer, &file_columns),
-            partition_values: self.partition_values.clone(),
-            source: Arc::new(OriginSource::Table(self.name.clone())),
-        };
         let groups = self.footer.metadata.metadata().row_groups();
+        let runs = group_runs(groups, &self.skipped_groups);
 
-        ParquetReader {
-            runs: group_runs(groups, &self.skipped_groups),
+        let decoder = Decoder {
+            converter: BatchConverter {
+                parser,
+                projection: Projection::new(&self.footer, &file_columns),
+                partition_values: self.partition_values.clone(),
+                source: Arc::new(OriginSource::Table(self.name.clone())),
+            },
+            max_batch_rows: (BLOCK_BYTES / self.footer.max_row_bytes()).max(1),
             file: self,
-            converter: Arc::new(converter),
+        };
+        ParquetReader {
+            decoder: Arc::new(decoder),
+            runs,
             batches: None,
+            decodes_in_parallel: false,
         }
-    }
-
-    fn read_batches(
-        &self,
-        run: &GroupRun,
-        fields: &[usize],
-        max_rows: usize,
-    ) -> parquet::errors::Result<ParquetRecordBatchReader> {
-        let batch_size = max_rows
-            .min(BLOCK_BYTES / self.footer.max_row_bytes())
-            .max(1);
-        let metadata = self.footer.metadata.clone();
-        let mask = ProjectionMask::roots(metadata.parquet_schema(), fields.iter().copied());
-
-        ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.try_clone()?, metadata)
-            .with_row_groups(run.groups.clone().collect())
-            .with_projection(mask)
-            .with_batch_size(batch_size)
-            .build()
     }
 }
 
@@ -197,158 +181,161 @@ fn library_error(location: &str, error: impl std::error::Error + Send + Sync + '
     invalid_file_error(location, reason).with_source(error)
 }
 
-pub struct ParquetReader {
+/// All that decoding needs. Several threads can use it at once.
+struct Decoder {
     file: ParquetFile,
-    converter: Arc<BatchConverter>,
-    /// What is left to read. The rows of the first run start at the next row to read.
+    converter: BatchConverter,
+    max_batch_rows: usize,
+}
+
+/// The rest of a run of row groups.
+struct Batches {
+    reader: ParquetRecordBatchReader,
+    /// The positions in the file of the rows that are left.
+    rows: Range<u64>,
+}
+
+/// Rows that have been decoded, and still have to be converted.
+struct DecodedBatch {
+    batch: RecordBatch,
+    /// The number in the file of the first row, counting from 1.
+    first_row: u64,
+}
+
+impl Decoder {
+    fn start(&self, run: GroupRun, max_rows: usize) -> Result<Batches> {
+        let metadata = self.file.footer.metadata.clone();
+        let fields = self.converter.projection.fields.iter().copied();
+        let mask = ProjectionMask::roots(metadata.parquet_schema(), fields);
+
+        let reader =
+            ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.file.clone(), metadata)
+                .with_row_groups(run.groups.collect())
+                .with_projection(mask)
+                .with_batch_size(max_rows.min(self.max_batch_rows))
+                .build()
+                .map_err(|error| library_error(&self.file.name, error))?;
+        Ok(Batches {
+            reader,
+            rows: run.rows,
+        })
+    }
+
+    fn location(&self, row: u64) -> String {
+        format!("{} row {row}", self.file.name)
+    }
+
+    fn next_batch(&self, batches: &mut Batches) -> Result<DecodedBatch> {
+        let first_row = batches.rows.start + 1;
+        let invalid = |reason| invalid_file_error(&self.location(first_row), reason);
+
+        let batch = match batches.reader.next() {
+            Some(Ok(batch)) => batch,
+            Some(Err(error)) => return Err(library_error(&self.location(first_row), error)),
+            None => return Err(invalid("it has fewer rows than it says")),
+        };
+
+        let rows = &mut batches.rows;
+        rows.start += batch.num_rows() as u64;
+        if rows.start > rows.end
+            || (rows.is_empty() && matches!(batches.reader.next(), Some(Ok(_))))
+        {
+            return Err(invalid("it has more rows than it says"));
+        }
+        Ok(DecodedBatch { batch, first_row })
+    }
+
+    fn convert(&self, DecodedBatch { batch, first_row }: DecodedBatch) -> Result<StepOutput> {
+        let converted = self.converter.convert(&batch, first_row);
+        converted.map_err(|error| error.within(self.location(first_row)))
+    }
+
+    /// Decodes and converts a whole run, as several blocks.
+    fn read_all(&self, run: GroupRun) -> Result<StepOutput> {
+        let mut batches = self.start(run, PARALLEL_BATCH_ROWS)?;
+        let mut all = StepOutput::default();
+
+        while !batches.rows.is_empty() {
+            let step = self.convert(self.next_batch(&mut batches)?)?;
+            all.made += step.made;
+            all.outputs.extend(step.outputs);
+            all.rejects.extend(step.rejects);
+        }
+        Ok(all)
+    }
+
+    /// Whether the decoded rows of a run are few enough to be held at once.
+    fn fits_one_task(&self, run: &GroupRun) -> bool {
+        let fields = &self.converter.projection.fields;
+        let bytes: u64 = run
+            .groups
+            .clone()
+            .map(|group| self.file.footer.decoded_bytes(group, fields))
+            .sum();
+        bytes <= ResourceLimits::memory_budget(MAX_TASK_BYTES, 16) as u64
+    }
+}
+
+pub struct ParquetReader {
+    decoder: Arc<Decoder>,
+    /// The runs that have not been started.
     runs: VecDeque<GroupRun>,
-    /// The rest of the first run. Its first block starts it, and decides the batch size.
-    batches: Option<ParquetRecordBatchReader>,
+    /// The run that is being read. Its first block has decided the batch size.
+    batches: Option<Batches>,
+    decodes_in_parallel: bool,
 }
 
 impl ParquetReader {
-    fn next_batch(
-        &mut self,
-        mut run: GroupRun,
-        max_rows: usize,
-        location: &str,
-    ) -> Result<RecordBatch> {
-        let mut batches = match self.batches.take() {
-            Some(batches) => batches,
-            None => self
-                .file
-                .read_batches(&run, &self.converter.projection.fields, max_rows)
-                .map_err(|error| library_error(&self.file.name, error))?,
-        };
-
-        let batch = match batches.next() {
-            Some(Ok(batch)) => batch,
-            Some(Err(error)) => return Err(library_error(location, error)),
-            None => {
-                return Err(invalid_file_error(
-                    location,
-                    "it has fewer rows than it says",
-                ));
-            }
-        };
-
-        run.rows.start += batch.num_rows() as u64;
-        if !run.rows.is_empty() {
-            self.runs.push_front(run);
-            self.batches = Some(batches);
-        } else if run.rows.start > run.rows.end || matches!(batches.next(), Some(Ok(_))) {
-            return Err(invalid_file_error(
-                location,
-                "it has more rows than it says",
-            ));
-        }
-        Ok(batch)
+    /// Makes each piece of work decode a whole row group, unless that is very large. Such work gives
+    /// several blocks, and takes more memory.
+    pub fn by_row_groups(mut self) -> ParquetReader {
+        let groups = self.decoder.file.footer.metadata.metadata().row_groups();
+        self.runs = self
+            .runs
+            .iter()
+            .flat_map(|run| run.single_groups(groups))
+            .collect();
+        self.decodes_in_parallel = true;
+        self
     }
 }
 
 impl FormatReader for ParquetReader {
     fn next_block(&mut self, max_rows: usize) -> Result<Deferred> {
-        let Some(run) = self.runs.pop_front() else {
-            return Ok(Box::new(|| Ok(StepOutput::default())));
+        let decoder = self.decoder.clone();
+
+        let mut batches = match self.batches.take() {
+            Some(batches) => batches,
+            None => match self.runs.pop_front() {
+                None => return Ok(Box::new(|| Ok(StepOutput::default()))),
+                Some(run) if self.decodes_in_parallel && decoder.fits_one_task(&run) => {
+                    return Ok(Box::new(move || decoder.read_all(run)));
+                }
+                Some(run) => decoder.start(run, max_rows)?,
+            },
         };
 
-        let first_row = run.rows.start + 1;
-        let location = format!("{} row {first_row}", self.file.name);
-        let batch = self.next_batch(run, max_rows, &location)?;
-
-        let converter = self.converter.clone();
-        Ok(Box::new(move || {
-            converter
-                .convert(&batch, first_row)
-                .map_err(|error| error.within(location))
-        }))
+        let batch = decoder.next_batch(&mut batches)?;
+        if !batches.rows.is_empty() {
+            self.batches = Some(batches);
+        }
+        Ok(Box::new(move || decoder.convert(batch)))
     }
 
     fn is_finished(&self) -> bool {
-        self.runs.is_empty()
+        self.runs.is_empty() && self.batches.is_none()
     }
 
     /// An estimate from the share of the rows that have been passed.
     fn bytes_read(&self) -> u64 {
-        let row_count = self.file.row_count;
-        let passed_rows = self.runs.front().map_or(row_count, |run| run.rows.start);
-        (self.file.size as f64 * passed_rows as f64 / row_count.max(1) as f64) as u64
-    }
-}
-
-struct BatchConverter {
-    parser: ColumnParser,
-    projection: Projection,
-    partition_values: Vec<PartitionValue>,
-    source: Arc<OriginSource>,
-}
-
-impl BatchConverter {
-    /// `first_row` is the number in the file of the batch's first row, counting from 1.
-    fn convert(&self, batch: &RecordBatch, first_row: u64) -> Result<StepOutput> {
-        let schema = &self.parser.schema;
-        let mut all_leaves = flatten_batch(batch, &self.projection.annotations)?;
-        for PartitionValue { column, value } in &self.partition_values {
-            all_leaves.push(Leaf::constant(column, value, batch.num_rows())?);
-        }
-
-        let leaves: Vec<&Leaf> = self
-            .projection
-            .positions
-            .iter()
-            .map(|index| &all_leaves[*index])
-            .collect();
-        let row_numbers = first_row..first_row + batch.num_rows() as u64;
-
-        let has_final_types = leaves
-            .iter()
-            .zip(schema.iter())
-            .all(|(leaf, column)| leaf.is_exact() && leaf.column.ty == column.ty);
-        if has_final_types {
-            let arrays = leaves.iter().map(|leaf| leaf.array.clone()).collect();
-            let origins = Origins {
-                source: self.source.clone(),
-                numbers: row_numbers.collect(),
-            };
-            return Ok(StepOutput::created(
-                PortIndex::MAIN,
-                Block::new(schema.clone(), arrays, origins)?,
-            ));
-        }
-
-        let mut builder = BlockBuilder::new(&self.source, [schema], batch.num_rows());
-        let mut values = Vec::new();
-        for (row, number) in row_numbers.enumerate() {
-            match self.convert_row(&leaves, row, &mut values) {
-                Ok(()) => builder.push_row(0, number, &values),
-                Err(error) => {
-                    let raw: Vec<Value> = leaves.iter().map(|leaf| leaf.get(row)).collect();
-                    builder.reject(number, error, Reject::format_record(&raw));
-                }
-            }
-        }
-        builder.finish()
-    }
-
-    fn convert_row<'a>(
-        &self,
-        leaves: &[&'a Leaf],
-        row: usize,
-        values: &mut Vec<Value<'a>>,
-    ) -> std::result::Result<(), RowError> {
-        values.clear();
-        for (index, leaf) in leaves.iter().enumerate() {
-            match self.parser.convert(index, leaf.get(row)) {
-                Ok(value) => values.push(value),
-                Err(_) if leaf.has_nanoseconds(row) => {
-                    let name = &self.parser.schema[index].name;
-                    let reason = "it is finer than a microsecond; to keep all its digits, list \
-                                  the column as text in `columns`";
-                    return Err(RowError::for_cell(name, &leaf.get(row), reason));
-                }
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(())
+        let ParquetFile {
+            size, row_count, ..
+        } = self.decoder.file;
+        let passed_rows = match (&self.batches, self.runs.front()) {
+            (Some(batches), _) => batches.rows.start,
+            (None, Some(run)) => run.rows.start,
+            (None, None) => row_count,
+        };
+        (size as f64 * passed_rows as f64 / row_count.max(1) as f64) as u64
     }
 }

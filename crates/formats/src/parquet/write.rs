@@ -22,6 +22,10 @@ use crate::{EncodedBlock, FormatWriter};
 const ROW_GROUP_ROWS: usize = 120 << 10;
 const ROW_GROUP_BYTES: usize = 32 << 20;
 
+/// A column with more different values than fit this size gains little from a dictionary, and
+/// building one is the slowest part of writing.
+const MAX_DICTIONARY_BYTES: usize = 64 << 10;
+
 #[derive(Clone)]
 pub struct ParquetWriter {
     pub schema: Schema,
@@ -52,6 +56,7 @@ impl ParquetWriter {
             .set_compression(self.codec())
             .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
             .set_max_row_group_bytes(Some(ROW_GROUP_BYTES))
+            .set_dictionary_page_size_limit(MAX_DICTIONARY_BYTES)
             .set_key_value_metadata(Some(vec![metadata]))
             .build();
         ArrowWriterOptions::new()

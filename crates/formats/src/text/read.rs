@@ -34,6 +34,15 @@ impl TextReader {
     /// `scanner` must be where [`TextOptions::read_layout`] has left it.
     pub fn new(scanner: TextScanner, mut parser: TextParser) -> TextReader {
         parser.learn_conventions(scanner.buffered());
+
+        // This comes second, because one column's conventions can bear on those of another.
+        if let Some(columns) = parser.selected_columns.take() {
+            parser.ports[0] = parser.ports[0].select(&columns);
+            parser.field_indexes = columns
+                .iter()
+                .map(|&column| parser.field_indexes[column])
+                .collect();
+        }
         TextReader {
             scanner,
             parser: Arc::new(parser),
@@ -68,6 +77,9 @@ pub struct TextParser {
     record_types: Vec<RecordType>,
     /// One parser for each record type, or a single parser if the file has no record types.
     ports: Vec<ColumnParser>,
+    /// For each column that is parsed, the index of its field in a record.
+    field_indexes: Vec<usize>,
+    selected_columns: Option<Vec<usize>>,
     file_name: String,
     source: Arc<OriginSource>,
     encoding: Option<&'static Encoding>,
@@ -102,6 +114,8 @@ impl TextParser {
         TextParser {
             record_types: options.record_types.clone(),
             ports,
+            field_indexes: layout.field_indexes.clone(),
+            selected_columns: None,
             file_name: file_name.to_owned(),
             source: Arc::new(OriginSource::File(file_name.to_owned())),
             encoding: options.encoding,
@@ -109,6 +123,11 @@ impl TextParser {
             nul_replacement,
             layout,
         }
+    }
+
+    /// Parses only the columns with these indexes. The file must have no record types.
+    pub fn select(&mut self, columns: Vec<usize>) {
+        self.selected_columns = Some(columns);
     }
 
     /// Holds each column of numbers or dates to the conventions that its first values show.
@@ -153,7 +172,7 @@ impl TextParser {
         let mut builder = BlockBuilder::new(&self.source, schemas, records.spans.len());
 
         let mut fast_parser = match self.nul_replacement {
-            None => FastParser::new(text, &self.layout, &self.ports[0]),
+            None => FastParser::new(text, &self.layout, &self.ports[0], &self.field_indexes),
             Some(_) => None,
         };
         let mut fields = Vec::new();
@@ -232,7 +251,7 @@ impl TextParser {
     #[inline]
     fn field_index(&self, column_index: usize) -> usize {
         // The fields of a record type are already in the order of its columns.
-        let index = self.layout.field_indexes.get(column_index);
+        let index = self.field_indexes.get(column_index);
         index.copied().unwrap_or(column_index)
     }
 

@@ -54,7 +54,7 @@ impl RecordOptions {
             let mut inference = SchemaInference::default();
             for file in files {
                 let mut reader = XmlReader::open(file, self, names)?;
-                inference.scan_file(&file.name, &mut reader, cancel)?;
+                inference.scan_file(&file.name, &mut reader, usize::MAX, cancel)?;
                 names = reader.document.into_names();
             }
 

@@ -9,7 +9,7 @@ use std::{
 };
 
 use rowstep_components::{find_kind, keys, property_names};
-use rowstep_core::{Error, ErrorKind, Pairing, Result, RowDiff, RowSet, ScanRequest};
+use rowstep_core::{Error, ErrorKind, Pairing, Result, RowDiff, RowSet, ScanPurpose, ScanRequest};
 use rowstep_project::{ComponentBuilder, ConfigValue};
 
 use super::{AdHocQuery, QueryFile, SampleSize};
@@ -73,10 +73,11 @@ fn read_back(reader: &AdHocQuery, sink: &str, path: &Path) -> Result<RowSet> {
     let everything = ScanRequest {
         columns: opened.schema.names().map(str::to_owned).collect(),
         conditions: Vec::new(),
+        purpose: ScanPurpose::Query,
     };
     for task in opened.table.scan(&everything)? {
         reader.options.cancel.check()?;
-        if let Some(block) = task()? {
+        for block in task()? {
             rows.add(block)?;
         }
     }

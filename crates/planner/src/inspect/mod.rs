@@ -8,12 +8,13 @@ mod diff;
 mod dry_run;
 mod export;
 mod file_diff;
+mod file_table;
 mod infer_schema;
 mod project_tests;
 mod query;
 mod query_file;
 mod row_trace;
-mod source_reader;
+mod single_component;
 
 pub use diff::{DiffError, ProjectDiff, ProjectVersion, diff};
 pub use dry_run::{ComponentCounts, DryRunReport, TargetChange};

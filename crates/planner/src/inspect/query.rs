@@ -3,20 +3,25 @@
 //!
 //! A query over files has the types that all rows of each file give. Inferring those first would
 //! read a large file twice, so the query is tried with the types of the first rows, and its result
-//! is held back. The scan fails at any value that could change those types. Only then, or if the
+//! is held back. The scan fails at any value or field that could change those types. Only then, or if the
 //! result is too large to hold, are all rows read for their types and the query run again.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
 
 use rowstep_components::u_functions;
-use rowstep_core::{Block, Diagnostic, Diagnostics, Error, ErrorKind, Schema, TextPosition};
+use rowstep_core::{
+    Block, Diagnostic, Diagnostics, Error, ErrorKind, Schema, TableSource, TextPosition,
+};
 use rowstep_db::{
     Database, Dialect, Statement,
     read::{BlockConsumer, StatementError},
 };
 use rowstep_project::{ConfigValue, Definition};
 use rowstep_rules::{BracketSyntax, Params, evaluate_brackets};
-use rowstep_sql::{BoundSql, DEFAULT_MEMORY_MEGABYTES, Query, TableSource};
+use rowstep_sql::{BoundSql, DEFAULT_MEMORY_MEGABYTES, Query};
 
 use super::{QueryFile, SampleSize};
 use crate::CheckOptions;
@@ -78,6 +83,8 @@ struct LocalTables {
     /// What schema inference has assumed, in one line for each file.
     summaries: Vec<String>,
     has_tentative_types: bool,
+    /// For each file, whether its schema is known to lack no column.
+    have_all_fields: Vec<Arc<AtomicBool>>,
 }
 
 impl LocalTables {
@@ -162,7 +169,7 @@ impl AdHocQuery {
         }
 
         let mut tables = self
-            .open_tables(&statement, target, SampleSize::FirstRows)
+            .open_tables(&statement, target, SampleSize::Tentative)
             .map_err(other_error)?;
 
         let mut held_result = None;
@@ -210,7 +217,11 @@ impl AdHocQuery {
             blocks.push(block);
             Ok(bytes <= MAX_HELD_BYTES)
         });
-        (result.is_ok() && bytes <= MAX_HELD_BYTES).then_some(blocks)
+        let have_all_fields = tables
+            .have_all_fields
+            .iter()
+            .all(|flag| flag.load(Ordering::SeqCst));
+        (result.is_ok() && bytes <= MAX_HELD_BYTES && have_all_fields).then_some(blocks)
     }
 
     /// Evaluates the brackets of one statement.
@@ -292,6 +303,7 @@ impl AdHocQuery {
                     let opened = self.open_for_query(file, sample_size)?;
                     tables.add(&file.table, opened.schema, opened.table);
                     tables.summaries.extend(opened.summary);
+                    tables.have_all_fields.push(opened.has_all_fields);
                     tables.has_tentative_types |= opened.is_tentative;
                 }
             }

@@ -1,44 +1,27 @@
 //! Opens a file as a table for an ad hoc query, through the same source that a project would use.
 
-use std::{
-    fs::File,
-    io::{self, Read},
-    path::Path,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
-};
+use std::sync::{Arc, atomic::AtomicBool};
 
 use rowstep_components::{
     FileFormat, ReadPurpose, file_source_config, find_kind, keys, property_names,
 };
-use rowstep_core::{
-    Block, CancellationToken, Diagnostic, Error, ErrorKind, OperatorPlan, REJECTS_PORT, Reject,
-    ScanRequest, Schema, StepOutput,
-};
+use rowstep_core::{Diagnostic, OperatorPlan, REJECTS_PORT, Schema, TableSource};
 use rowstep_io::InputFile;
 use rowstep_project::{COMPONENTS_KEY, ConfigValue};
-use rowstep_sql::{ScanTask, TableSize, TableSource};
 
 use super::{
-    AdHocQuery, InferredSchema, SampleSize, infer_schema,
-    infer_schema::may_end_with_totals,
-    source_reader::{SourceReader, single_component_project},
+    AdHocQuery, InferredSchema, SampleSize,
+    file_table::{FileTable, Proof, RejectAdvice, ScanRules, estimate_rows},
+    infer_schema,
+    single_component::single_component_project,
 };
 use crate::{CheckOptions, check, refactor::all_links};
 
 /// The name of the source in the project that is made for a file.
 const SOURCE_NAME: &str = "file";
 
-/// How much of a file is read to estimate its number of rows.
-const SIZE_SAMPLE_BYTES: u64 = 1 << 20;
-
-/// What the planner of a join assumes of a source whose size nothing shows.
-const UNKNOWN_SIZE: TableSize = TableSize {
-    rows: 1 << 20,
-    bytes: 100 << 20,
-};
+/// The rows that the planner of a join assumes for a source whose size nothing shows.
+const UNKNOWN_ROWS: usize = 1 << 20;
 
 #[derive(Clone, Default)]
 pub struct QueryFile {
@@ -64,6 +47,9 @@ pub(super) struct OpenFile {
     /// Whether the types come from the first rows only. A scan then fails at any row that could
     /// change what inference says, so a scan that succeeds has proved the types for its rows.
     pub is_tentative: bool,
+    /// Whether the schema is known to lack no column. For nested records with tentative types, that
+    /// is so once a scan has reached their end without failing.
+    pub has_all_fields: Arc<AtomicBool>,
 }
 
 impl AdHocQuery {
@@ -74,10 +60,10 @@ impl AdHocQuery {
         Ok(self.complete_settings(file, inferred.as_ref()))
     }
 
-    /// The columns of a file as [`AdHocQuery::source_settings`] has them, and its estimated size.
-    pub fn describe_file(&self, file: &QueryFile) -> Result<(Schema, TableSize), Diagnostic> {
+    /// The columns of a file as [`AdHocQuery::source_settings`] has them, and its estimated number of rows.
+    pub fn describe_file(&self, file: &QueryFile) -> Result<(Schema, usize), Diagnostic> {
         let opened = self.open_file(file, SampleSize::FirstRows)?;
-        Ok((opened.schema, opened.table.estimated_size()))
+        Ok((opened.schema, opened.table.estimated_rows()))
     }
 
     fn project_source(&self, file: &QueryFile) -> Option<&ConfigValue> {
@@ -144,7 +130,7 @@ impl AdHocQuery {
         let cache = &options.inference_cache;
         let inferred = match (files, size) {
             (Ok(files), SampleSize::AllRows) => cache.get_or_infer(root, &files, infer),
-            (Ok(files), SampleSize::FirstRows) => cache.get(root, &files).map_or_else(infer, Ok),
+            (Ok(files), _) => cache.get(root, &files).map_or_else(infer, Ok),
             (Err(_), _) => infer(),
         };
         inferred
@@ -152,14 +138,21 @@ impl AdHocQuery {
             .map_err(|message| Diagnostic::new(message).external())
     }
 
+    fn format_of(&self, file: &QueryFile) -> Option<FileFormat> {
+        find_kind(&self.stated_settings(file))?.file_format
+    }
+
     /// Whether a scan of the file can prove the types that its first rows have given.
     fn can_prove(&self, file: &QueryFile, inferred: &InferredSchema) -> bool {
-        let settings = self.stated_settings(file);
-        let format = find_kind(&settings).and_then(|kind| kind.file_format);
-
-        format == Some(FileFormat::Text)
-            && !inferred.has_open_columns
-            && inferred.rejected_rows == 0
+        match self.format_of(file) {
+            // A record may have been rejected only for a field that the first records lack.
+            Some(FileFormat::Json) => inferred.rejected_rows == 0,
+            _ if inferred.is_complete => true,
+            Some(FileFormat::Text) => {
+                inferred.rejected_rows == 0 && inferred.open_columns.is_empty()
+            }
+            _ => false,
+        }
     }
 
     /// Opens a file for a query. Its types are tentative if `size` allows that and a scan can prove
@@ -173,11 +166,15 @@ impl AdHocQuery {
             return self.open_file(file, SampleSize::FirstRows);
         }
 
-        match self.infer(file, size)? {
-            Some(inferred) if !inferred.is_complete && !self.can_prove(file, &inferred) => {
+        match self.infer(file, size) {
+            // The first records may lack a field that the settings name.
+            Err(_) if size == SampleSize::Tentative => self.open_file(file, SampleSize::AllRows),
+            Ok(Some(inferred))
+                if size == SampleSize::Tentative && !self.can_prove(file, &inferred) =>
+            {
                 self.open_file(file, SampleSize::AllRows)
             }
-            inferred => self.open_inferred(file, inferred),
+            inferred => self.open_inferred(file, inferred?),
         }
     }
 
@@ -215,24 +212,39 @@ impl AdHocQuery {
             .is_some_and(|kind| kind.property(property_names::FOOTER_ROWS).is_some());
         let (source, schema) = self.check_source(settings, file.port, &options)?;
 
+        let proof = match (&inferred, self.format_of(file)) {
+            _ if !is_tentative => Proof::NotNeeded,
+            (Some(inferred), Some(FileFormat::Json)) => Proof::OfRecords {
+                open_columns: inferred.open_columns.clone(),
+            },
+            _ => Proof::OfRows,
+        };
+        let has_all_fields = Arc::new(AtomicBool::new(!matches!(proof, Proof::OfRecords { .. })));
+        let estimate = || estimate_rows(&self.options.base.join(&file.path)).unwrap_or_default();
+
         let table = FileTable {
+            rows: source
+                .scannable_rows()
+                .map_or_else(estimate, |rows| rows as usize),
             source,
-            size: estimate_size(&self.options.base.join(&file.path)).unwrap_or_default(),
             rules: ScanRules {
                 port: file.port,
                 max_rejects,
-                is_tentative,
+                looks_for_totals: matches!(proof, Proof::OfRows),
                 advice: if self.project_source(file).is_some() {
                     RejectAdvice::LinkRejects
                 } else {
                     RejectAdvice::MaxRejects { has_footer_setting }
                 },
             },
+            proof,
+            has_reached_end: has_all_fields.clone(),
             cancel: self.options.cancel.clone(),
         };
         Ok(OpenFile {
             schema,
             table: Arc::new(table),
+            has_all_fields,
             summary: inferred.map(|inferred| summarize(inferred, file.is_text)),
             is_tentative,
         })
@@ -244,11 +256,13 @@ impl AdHocQuery {
 
         let table = FileTable {
             source,
-            size: UNKNOWN_SIZE,
+            rows: UNKNOWN_ROWS,
+            proof: Proof::NotNeeded,
+            has_reached_end: Arc::default(),
             rules: ScanRules {
                 port: 0,
                 max_rejects: 0,
-                is_tentative: false,
+                looks_for_totals: false,
                 advice: RejectAdvice::QueryTheDatabase,
             },
             cancel: self.options.cancel.clone(),
@@ -257,6 +271,7 @@ impl AdHocQuery {
             schema,
             table: Arc::new(table),
             summary: None,
+            has_all_fields: Arc::new(AtomicBool::new(true)),
             is_tentative: false,
         })
     }
@@ -316,119 +331,5 @@ fn make_columns_text(settings: &mut ConfigValue) {
             Some(ty) => *ty = "text".into(),
             None => column.value = "text".into(),
         }
-    }
-}
-
-/// Estimates a file's number of rows from the length of its first lines.
-fn estimate_size(path: &Path) -> io::Result<TableSize> {
-    let file = File::open(path)?;
-    let bytes = file.metadata()?.len() as usize;
-
-    let mut sample = Vec::new();
-    file.take(SIZE_SAMPLE_BYTES).read_to_end(&mut sample)?;
-    let lines = memchr::memchr_iter(b'\n', &sample).count() * bytes / sample.len().max(1);
-
-    // The first line is the header.
-    Ok(TableSize {
-        rows: lines.saturating_sub(1),
-        bytes,
-    })
-}
-
-struct FileTable {
-    source: Arc<dyn OperatorPlan>,
-    size: TableSize,
-    rules: ScanRules,
-    cancel: CancellationToken,
-}
-
-/// Which rows a scan gives, and when it fails.
-#[derive(Clone, Copy)]
-struct ScanRules {
-    port: usize,
-    max_rejects: u64,
-    is_tentative: bool,
-    advice: RejectAdvice,
-}
-
-/// What the user can do about a row that fails a scan.
-#[derive(Clone, Copy)]
-enum RejectAdvice {
-    LinkRejects,
-    MaxRejects { has_footer_setting: bool },
-    QueryTheDatabase,
-}
-
-impl TableSource for FileTable {
-    fn scan(
-        &self,
-        request: &ScanRequest,
-    ) -> rowstep_core::Result<Box<dyn Iterator<Item = ScanTask> + Send>> {
-        let rules = self.rules;
-        let reject_count = Arc::new(AtomicU64::new(0));
-
-        // Where rejects are left out, any column can decide whether a row is in the table.
-        let source = match rules.max_rejects {
-            0 => self.source.narrowed(request),
-            _ => None,
-        };
-        let source = source.unwrap_or_else(|| self.source.clone());
-        let reader = SourceReader::open(source, &self.cancel, None)?;
-
-        let tasks = reader.map(move |work| -> ScanTask {
-            let reject_count = reject_count.clone();
-            Box::new(move || rules.rows_of(work.run()?, &reject_count))
-        });
-        Ok(Box::new(tasks))
-    }
-
-    fn estimated_size(&self) -> TableSize {
-        self.size
-    }
-}
-
-impl ScanRules {
-    fn rows_of(
-        self,
-        step: StepOutput,
-        reject_count: &AtomicU64,
-    ) -> rowstep_core::Result<Option<Block>> {
-        let earlier = reject_count.fetch_add(step.rejects.len() as u64, Ordering::Relaxed);
-        let allowed = usize::try_from(self.max_rejects.saturating_sub(earlier));
-        if let Some(reject) = step.rejects.get(allowed.unwrap_or(usize::MAX)) {
-            return Err(self.reject_error(reject));
-        }
-
-        let mut outputs = step.outputs.into_iter();
-        let Some((_, output)) = outputs.find(|(index, _)| *index == self.port.into()) else {
-            return Ok(None);
-        };
-
-        // Only inference from all rows can tell whether it is one, and report it.
-        if self.is_tentative && may_end_with_totals(&output.block) {
-            let origin = output.block.origin(output.block.len() - 1);
-            return Err(Error::new(ErrorKind::Data, origin, "it may be a total"));
-        }
-        Ok(Some(output.block))
-    }
-
-    fn reject_error(self, reject: &Reject) -> Error {
-        let advice = match self.advice {
-            RejectAdvice::LinkRejects => {
-                "to leave out such rows, link the source's rejects to a sink"
-            }
-            RejectAdvice::MaxRejects {
-                has_footer_setting: true,
-            } if reject.error.column.is_none() => {
-                "`max_rejects` says how many such rows may be left out, and `footer_rows` drops rows \
-                 at the end"
-            }
-            RejectAdvice::MaxRejects { .. } => {
-                "`max_rejects` says how many such rows may be left out"
-            }
-            RejectAdvice::QueryTheDatabase => "a query on that connection alone can read it",
-        };
-        let message = format!("{}; {advice}", reject.error);
-        Error::new(ErrorKind::Data, &reject.origin, message)
     }
 }

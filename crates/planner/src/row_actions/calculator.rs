@@ -6,7 +6,7 @@
 //! `OUT.qty = uToInteger(uTrim(IN.qty))`, and otherwise follows it.
 //!
 //! The extended rules are compiled, and are used only if they give the types that a second
-//! calculator would give. They must also be on the fast path, which has no `return`, no loops and no
+//! calculator would give. They must also have no `return`, no functions, no loops and no
 //! computed names, so that the text shows all that they read and write.
 
 use rowstep_components::calculator::{COLUMNS, KIND, RULES};
@@ -116,13 +116,13 @@ impl<'a> Calculator<'a> {
         })
     }
 
-    /// The columns that the rules set. `None` unless they compile to the fast path.
+    /// The columns that the rules set. `None` unless they compile, and have a plain data flow.
     fn assigned_columns(&self, text: &str) -> Option<Schema> {
         let params = self.port.params();
         let program =
             Program::rules(text, &self.input, &self.declared, params, &self.lookups).ok()?;
 
-        if program.slow_path_warning().is_some() {
+        if !program.has_plain_data_flow() {
             return None;
         }
         Some(program.columns().clone())

@@ -33,6 +33,7 @@ pub(crate) struct Chunk {
     pub builtins: Vec<BuiltinUse>,
     pub deleted_tables: Vec<String>,
     pub is_script: bool,
+    pub uses_tmp: bool,
 }
 
 impl Chunk {

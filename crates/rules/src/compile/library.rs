@@ -146,7 +146,7 @@ pub(super) fn missing_member(library: &str, name: &str) -> Option<String> {
 
 /// The type of each capture of a pattern: text, or an integer for `()`. A pattern without captures
 /// gives the whole match.
-pub(super) fn capture_types(pattern: &str) -> Vec<InferredType> {
+pub(crate) fn capture_types(pattern: &str) -> Vec<InferredType> {
     let mut types = Vec::new();
     let mut is_in_set = false;
 

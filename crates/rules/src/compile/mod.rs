@@ -12,8 +12,9 @@
 //!    Lua's functions.
 //! 4. [`outputs`] derives the output schema, with help from [`guess`] for a new column that has no
 //!    type yet. [`script_check`] finds the mistakes that only a script can make.
-//! 5. [`fallback`] decides whether the tree can take the fast path. In either case `vm::codegen`
-//!    also writes it out as Lua text, and guards the assignments that [`totals`] recognises.
+//! 5. [`columnar`] translates rules to a plan for the fast path if it can, and [`bounded_row`]
+//!    decides whether a script needs its steps counted. In either case `vm::codegen` also writes the
+//!    tree out as Lua text, and guards the assignments that [`totals`] recognises.
 //!
 //! # Invariants
 //!
@@ -27,8 +28,9 @@
 //! - The depth of the tree is bounded, so later passes can recurse on an ordinary stack.
 
 pub(crate) mod ast;
+pub(crate) mod bounded_row;
 pub(crate) mod builtins;
-pub(crate) mod fallback;
+pub(crate) mod columnar;
 mod guess;
 mod infer;
 pub(crate) mod library;
@@ -38,14 +40,32 @@ mod name_check;
 pub(crate) mod outputs;
 pub(crate) mod parse;
 pub(crate) mod read_write_sets;
+pub(crate) mod row_conditions;
 mod scope;
 pub(crate) mod script_check;
 pub(crate) mod totals;
 pub(crate) mod types;
 
 pub(crate) use parse::SourceKind;
-use rowstep_core::Diagnostics;
+use rowstep_core::{Diagnostics, TextPosition};
 pub(crate) use scope::Scope;
+
+/// The first construct that keeps a program off its fast path.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct FallbackReason {
+    pub position: TextPosition,
+    /// The construct in words, such as "a loop".
+    pub construct: String,
+}
+
+impl FallbackReason {
+    fn at<T>(position: TextPosition, construct: impl Into<String>) -> Result<T, FallbackReason> {
+        Err(FallbackReason {
+            position,
+            construct: construct.into(),
+        })
+    }
+}
 
 /// Parses `text`, resolves its names in `scope` and infers its types.
 pub(crate) fn compile(

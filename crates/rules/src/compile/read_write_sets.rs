@@ -9,6 +9,8 @@ pub(crate) struct ReadWriteSets {
     pub input_columns: BTreeSet<usize>,
     pub reads: BTreeSet<VarId>,
     pub writes: BTreeSet<VarId>,
+    /// The variables that are written by an assignment, and not only by their declaration.
+    pub reassigned: BTreeSet<VarId>,
     /// A Lua function can read and write more than these sets show.
     pub calls_lua_function: bool,
 }
@@ -35,7 +37,10 @@ impl ReadWriteSets {
             StatementKind::Assign { targets, values } => {
                 for target in targets {
                     match target.as_var() {
-                        Some(var) => _ = self.writes.insert(var),
+                        Some(var) => {
+                            self.writes.insert(var);
+                            self.reassigned.insert(var);
+                        }
                         None => self.expr(target),
                     }
                 }

@@ -197,6 +197,7 @@ impl<'a> Scope<'a> {
         }
 
         if let Some(record) = Record::from_name(name) {
+            self.chunk.uses_tmp |= record == Record::Tmp;
             if !self.module_stack.is_empty() && record != Record::Ref {
                 self.report(
                     position,

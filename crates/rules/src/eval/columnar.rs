@@ -7,12 +7,13 @@
 //! A row that fails is not removed from the selection. Its first error is recorded, it continues
 //! with nil, and it calls no further function that could request an effect.
 //!
-//! Only the constructs that `compile::fallback` accepts reach this module.
+//! A row that the plan cannot finish, as when it calls `error`, is treated in the same way. It then
+//! runs again in the VM, which alone decides its result.
 
 use std::{borrow::Cow, cell::RefCell, mem::take, ops::Range};
 
 use arrow_array::{Array, cast::AsArray};
-use rowstep_core::{Block, ColumnType, ColumnView, Value};
+use rowstep_core::{Block, ColumnType, ColumnView, Result, Value};
 
 use super::{
     ResultSink,
@@ -20,10 +21,10 @@ use super::{
     operators::{BinaryOp, UnaryOp, is_truthy},
 };
 use crate::{
-    compile::ast::{Branch, Chunk, Expr, ExprKind, Statement, StatementKind, Var, VarId},
+    compile::columnar::{ColumnarPlan, LibraryCall, SlotId, Step, Term, TermKind},
     error::{EvalResult, RuleError},
     functions::Function,
-    row_state::BlockState,
+    row_state::{BlockState, RowState},
 };
 
 /// Few enough rows that the columns in use stay in the processor's cache.
@@ -32,80 +33,86 @@ pub(super) const BATCH_ROWS: usize = 512;
 /// The most text that one batch may allocate.
 const MAX_TEXT_BYTES: usize = 2 * Value::MAX_TEXT;
 
+/// Why a row has no result.
+#[derive(Clone)]
+enum Failure {
+    Error(RuleError),
+    NeedsVm,
+}
+
 pub(super) struct BatchResult<'a> {
     /// The values of each output.
     columns: Vec<Vec<Value<'a>>>,
-    /// The first error of each row.
-    errors: Vec<Option<RuleError>>,
+    /// The first failure of each row.
+    failures: Vec<Option<Failure>>,
 }
 
 impl BatchResult<'_> {
-    pub fn send_to(mut self, sink: &mut impl ResultSink) {
-        let has_errors = self.errors.iter().any(Option::is_some);
-        if !has_errors && sink.try_push_columns(&self.columns, self.errors.len()) {
-            return;
+    /// `run_in_vm` is called for each row of the batch that needs the VM, in its turn.
+    pub fn send_to<S: ResultSink>(
+        mut self,
+        sink: &mut S,
+        mut run_in_vm: impl FnMut(usize, &mut S) -> Result<()>,
+    ) -> Result<()> {
+        let has_failures = self.failures.iter().any(Option::is_some);
+        if !has_failures && sink.try_push_columns(&mut self.columns, self.failures.len()) {
+            return Ok(());
         }
 
         let mut values = vec![Value::Null; self.columns.len()];
-        for (row, error) in self.errors.into_iter().enumerate() {
+        for (row, failure) in self.failures.into_iter().enumerate() {
             for (value, column) in values.iter_mut().zip(&mut self.columns) {
                 *value = take(&mut column[row]);
             }
-            match error {
-                Some(error) => sink.push_row(Err(error)),
+            match failure {
+                Some(Failure::Error(error)) => sink.push_row(Err(error)),
+                Some(Failure::NeedsVm) => run_in_vm(row, sink)?,
                 None => sink.push_row(Ok(&mut values)),
             }
         }
+        Ok(())
     }
 }
 
-/// Runs the rules for one batch of a block's rows.
-///
-/// Returns `None` if the rows allocate too much text to hold at once. The state of those rows is
-/// then reset, and the caller runs them one at a time in the VM.
+/// Runs the rules for one batch of a block's rows. The rows that need the VM get their state reset.
 pub(super) fn run<'a>(
-    chunk: &'a Chunk,
-    results: &[VarId],
+    plan: &'a ColumnarPlan,
     block: &'a Block,
     rows: Range<usize>,
     state: &mut BlockState,
-) -> Option<BatchResult<'a>> {
+) -> BatchResult<'a> {
     let mut batch = Batch {
+        plan,
         block,
         first_row: rows.start,
-        vars: chunk
-            .vars
-            .iter()
-            .map(|var| initial_values(var, block, rows.clone()))
-            .collect(),
+        slots: vec![None; plan.initial_columns.len()],
         state: RefCell::new(state),
-        errors: vec![None; rows.len()],
+        failures: vec![None; rows.len()],
+        has_returned: vec![false; rows.len()],
+        return_count: 0,
         text_bytes: 0,
     };
 
     let all_rows: Vec<usize> = (0..rows.len()).collect();
-    batch.statements(&chunk.body, &all_rows);
+    batch.steps(&plan.steps, &all_rows);
 
+    // The VM holds the text of only one row at a time.
     if batch.has_too_much_text() {
-        batch.state.borrow_mut().rows.truncate(rows.start);
-        return None;
+        batch.failures.fill(Some(Failure::NeedsVm));
     }
-    let columns = results
+    let columns = plan
+        .results
         .iter()
-        .map(|&var| take(&mut batch.vars[var]))
+        .map(|&slot| take(batch.slot_values(slot)))
         .collect();
-    Some(BatchResult {
-        columns,
-        errors: batch.errors,
-    })
-}
 
-fn initial_values<'a>(var: &Var, block: &'a Block, rows: Range<usize>) -> Vec<Value<'a>> {
-    let Some(input_column) = var.input_column else {
-        return vec![Value::Null; rows.len()];
-    };
-    let column = block.column(input_column);
-    rows.map(|row| column.get(row)).collect()
+    let failures = batch.failures;
+    for (row_state, failure) in state.rows.iter_mut().skip(rows.start).zip(&failures) {
+        if matches!(failure, Some(Failure::NeedsVm)) {
+            *row_state = RowState::default();
+        }
+    }
+    BatchResult { columns, failures }
 }
 
 /// The values of an expression for a selection. Each value can be read only once.
@@ -119,13 +126,18 @@ enum Operand<'a> {
 }
 
 struct Batch<'a, 'borrow, 'state> {
+    plan: &'a ColumnarPlan,
     block: &'a Block,
     /// The row of the block at which the batch starts.
     first_row: usize,
-    /// The value of each variable in each row.
-    vars: Vec<Vec<Value<'a>>>,
+    /// The value of each slot in each row. `None` while a slot has its initial values.
+    slots: Vec<Option<Vec<Value<'a>>>>,
     state: RefCell<&'borrow mut BlockState<'state>>,
-    errors: Vec<Option<RuleError>>,
+    failures: Vec<Option<Failure>>,
+    /// Whether each row has left the innermost function, or the rules.
+    has_returned: Vec<bool>,
+    /// How many `return` steps have run. While it stays the same, no row has returned.
+    return_count: usize,
     /// How much text has been allocated so far.
     text_bytes: usize,
 }
@@ -146,6 +158,42 @@ impl<'a> Batch<'a, '_, '_> {
         }
     }
 
+    fn initial_operand(&self, slot: SlotId) -> Operand<'a> {
+        match self.plan.initial_columns[slot.0] {
+            Some(column) => Operand::Column(self.block.column(column)),
+            None => Operand::Constant(&Value::Null),
+        }
+    }
+
+    fn slot_values(&mut self, slot: SlotId) -> &mut Vec<Value<'a>> {
+        let values = self.slots[slot.0].take().unwrap_or_else(|| {
+            let mut initial = self.initial_operand(slot);
+            (0..self.failures.len())
+                .map(|row| self.read(&mut initial, row, row))
+                .collect()
+        });
+        self.slots[slot.0].insert(values)
+    }
+
+    fn leave_to_vm(&mut self, row: usize) {
+        self.failures[row].get_or_insert(Failure::NeedsVm);
+    }
+
+    #[cold]
+    fn record_error(&mut self, row: usize, error: RuleError) {
+        if self.plan.leaves_errors_to_vm {
+            self.leave_to_vm(row);
+        }
+        self.failures[row].get_or_insert(Failure::Error(error));
+    }
+
+    #[inline(always)]
+    fn count_text(&mut self, value: &Value) {
+        if let Value::Text(Cow::Owned(text)) = value {
+            self.text_bytes += text.len();
+        }
+    }
+
     /// Calls `compute(batch, index, row)` for each selected row, and records errors under `line`.
     #[inline(always)]
     fn map_rows(
@@ -163,13 +211,11 @@ impl<'a> Batch<'a, '_, '_> {
                 compute(self, index, row)
             };
             let value = result.unwrap_or_else(|error| {
-                self.errors[row].get_or_insert(error.on_line(line));
+                self.record_error(row, error.on_line(line));
                 Value::Null
             });
 
-            if let Value::Text(Cow::Owned(text)) = &value {
-                self.text_bytes += text.len();
-            }
+            self.count_text(&value);
             values.push(value);
         }
         Operand::Values(values)
@@ -178,7 +224,7 @@ impl<'a> Batch<'a, '_, '_> {
     /// Evaluates `args`, and calls `call(batch, row, args)` for each selected row.
     fn map_arguments(
         &mut self,
-        args: &'a [Expr],
+        args: &'a [Term],
         rows: &[usize],
         line: u32,
         call: impl Fn(&Self, usize, &mut [Value<'a>]) -> EvalResult<Value<'a>>,
@@ -194,36 +240,72 @@ impl<'a> Batch<'a, '_, '_> {
         })
     }
 
-    fn statements(&mut self, body: &'a [Statement], rows: &[usize]) {
-        if rows.is_empty() {
-            return;
-        }
+    /// A row that returns skips the remaining steps.
+    fn steps(&mut self, steps: &'a [Step], rows: &[usize]) {
+        let mut rows = Cow::Borrowed(rows);
 
-        for statement in body {
-            match &statement.kind {
-                StatementKind::Local { vars, values } => self.assign(vars, values, rows),
-                StatementKind::Assign { targets, values } => {
-                    let vars: Vec<VarId> = targets.iter().filter_map(Expr::as_var).collect();
-                    self.assign(&vars, values, rows);
-                }
-                StatementKind::If {
-                    branches,
-                    otherwise,
-                } => self.if_statement(branches, otherwise, rows),
-                StatementKind::Do(body) => self.statements(body, rows),
-                // Rules with any other statement run in the VM.
-                _ => {}
+        for step in steps {
+            if rows.is_empty() {
+                return;
+            }
+
+            let returns_before = self.return_count;
+            self.step(step, &rows);
+            if self.return_count != returns_before {
+                rows.to_mut().retain(|&row| !self.has_returned[row]);
             }
         }
     }
 
-    fn if_statement(&mut self, branches: &'a [Branch], otherwise: &'a [Statement], rows: &[usize]) {
+    fn step(&mut self, step: &'a Step, rows: &[usize]) {
+        match step {
+            Step::Assign(assignments) => {
+                let operands: Vec<_> = assignments
+                    .iter()
+                    .map(|(_, value)| self.expr(value, rows))
+                    .collect();
+                for ((slot, _), operand) in assignments.iter().zip(operands).rev() {
+                    if let Some(slot) = slot {
+                        self.assign(*slot, operand, rows);
+                    }
+                }
+            }
+            Step::If {
+                branches,
+                otherwise,
+            } => self.if_step(branches, otherwise, rows),
+            Step::AssignResults { call, slots } => {
+                let columns = self.library_call(call, slots.len(), rows);
+                for (&slot, values) in slots.iter().zip(columns) {
+                    self.assign(slot, Operand::Values(values), rows);
+                }
+            }
+            Step::Return => {
+                self.return_count += 1;
+                for &row in rows {
+                    self.has_returned[row] = true;
+                }
+            }
+            Step::LeaveToVm => {
+                for &row in rows {
+                    self.leave_to_vm(row);
+                }
+            }
+        }
+    }
+
+    fn if_step(
+        &mut self,
+        branches: &'a [(Term, Vec<Step>)],
+        otherwise: &'a [Step],
+        rows: &[usize],
+    ) {
         let mut remaining = rows.to_vec();
 
-        for branch in branches {
-            let mut condition = self.expr(&branch.condition, &remaining);
-            let mut matching = Vec::new();
-            let mut others = Vec::new();
+        for (condition, body) in branches {
+            let mut condition = self.expr(condition, &remaining);
+            let mut matching = Vec::with_capacity(remaining.len());
+            let mut others = Vec::with_capacity(remaining.len());
             for (index, row) in remaining.into_iter().enumerate() {
                 if is_truthy(&self.read(&mut condition, index, row)) {
                     matching.push(row);
@@ -232,51 +314,43 @@ impl<'a> Batch<'a, '_, '_> {
                 }
             }
 
-            self.statements(&branch.body, &matching);
+            self.steps(body, &matching);
             remaining = others;
         }
 
-        self.statements(otherwise, &remaining);
+        self.steps(otherwise, &remaining);
     }
 
-    /// As in Lua, all values are evaluated first, and are then assigned from right to left.
-    fn assign(&mut self, vars: &[VarId], values: &'a [Expr], rows: &[usize]) {
-        let mut operands: Vec<_> = values.iter().map(|value| self.expr(value, rows)).collect();
-        operands.resize_with(vars.len(), || Operand::Constant(&Value::Null));
-
-        let selects_all_rows = rows.len() == self.errors.len();
-        for (&var, mut operand) in vars.iter().zip(operands).rev() {
-            match operand {
-                Operand::Values(values) if selects_all_rows => self.vars[var] = values,
-                Operand::FixedPoint(column) if selects_all_rows => {
-                    self.vars[var] = (0..rows.len()).map(|index| column.get(index)).collect();
+    fn assign(&mut self, slot: SlotId, mut operand: Operand<'a>, rows: &[usize]) {
+        let selects_all_rows = rows.len() == self.failures.len();
+        let values = match operand {
+            Operand::Values(values) if selects_all_rows => values,
+            _ if selects_all_rows => rows
+                .iter()
+                .map(|&row| self.read(&mut operand, row, row))
+                .collect(),
+            _ => {
+                let mut values = take(self.slot_values(slot));
+                for (index, &row) in rows.iter().enumerate() {
+                    values[row] = self.read(&mut operand, index, row);
                 }
-                _ => {
-                    for (index, &row) in rows.iter().enumerate() {
-                        self.vars[var][row] = self.read(&mut operand, index, row);
-                    }
-                }
+                values
             }
-        }
+        };
+        self.slots[slot.0] = Some(values);
     }
 
-    fn expr(&mut self, expr: &'a Expr, rows: &[usize]) -> Operand<'a> {
-        if let Some(operand) = self.shortcut(expr, rows) {
+    fn expr(&mut self, term: &'a Term, rows: &[usize]) -> Operand<'a> {
+        if let Some(operand) = self.shortcut(term, rows) {
             return operand;
         }
 
-        let line = expr.position.line;
-        match &expr.kind {
-            ExprKind::Literal(value) | ExprKind::Param(value) => Operand::Constant(value),
-            ExprKind::Input(column) => Operand::Column(self.block.column(*column)),
-            ExprKind::Var(var) => {
-                self.map_rows(
-                    rows,
-                    line,
-                    |batch, _, row| Ok(batch.vars[*var][row].clone()),
-                )
-            }
-            ExprKind::Binary(op, left, right) => {
+        let line = term.line;
+        match &term.kind {
+            TermKind::Constant(value) => Operand::Constant(value),
+            TermKind::Input(column) => Operand::Column(self.block.column(*column)),
+            TermKind::Slot(slot) => self.read_slot(*slot, rows),
+            TermKind::Binary(op, left, right) => {
                 let mut left = self.expr(left, rows);
                 let mut right = self.expr(right, rows);
                 self.map_rows(rows, line, |batch, index, row| {
@@ -286,7 +360,7 @@ impl<'a> Batch<'a, '_, '_> {
                     )
                 })
             }
-            ExprKind::Unary(op, operand) => {
+            TermKind::Unary(op, operand) => {
                 let mut operand = self.expr(operand, rows);
                 if *op == UnaryOp::Condition && matches!(operand, Operand::Booleans(_)) {
                     return operand;
@@ -295,28 +369,91 @@ impl<'a> Batch<'a, '_, '_> {
                     op.apply(batch.read(&mut operand, index, row))
                 })
             }
-            ExprKind::And(left, right) => self.short_circuit(left, right, rows, is_truthy),
-            ExprKind::Or(left, right) => {
+            TermKind::And(left, right) => self.short_circuit(left, right, rows, is_truthy),
+            TermKind::Or(left, right) => {
                 self.short_circuit(left, right, rows, |value| !is_truthy(value))
             }
-            ExprKind::FunctionCall(function, args) => {
-                self.function_call(function, args, rows, line)
-            }
-            ExprKind::Lookup(column, args) => {
+            TermKind::Function(function, args) => self.function_call(function, args, rows, line),
+            TermKind::Lookup(column, args) => {
                 self.map_arguments(args, rows, line, |_, _, args| column.find(args))
             }
-            // Rules with any other expression run in the VM.
-            _ => Operand::Constant(&Value::Null),
+            TermKind::Library(call) => Operand::Values(self.library_call(call, 1, rows).remove(0)),
+            // A plan with a table leaves its errors to the VM, so nobody reads this message.
+            TermKind::Entry(table, keys) => self.map_arguments(keys, rows, line, |_, _, keys| {
+                table.get(keys).ok_or_else(|| "the table is nil".into())
+            }),
+            TermKind::After(steps, slot) => {
+                self.steps(steps, rows);
+                for &row in rows {
+                    self.has_returned[row] = false;
+                }
+                self.take_slot(*slot, rows)
+            }
         }
     }
 
+    fn read_slot(&mut self, slot: SlotId, rows: &[usize]) -> Operand<'a> {
+        let Some(values) = self.slots[slot.0].take() else {
+            return self.initial_operand(slot);
+        };
+        let copies = self.map_rows(rows, 0, |_, _, row| Ok(values[row].clone()));
+        self.slots[slot.0] = Some(values);
+        copies
+    }
+
+    /// Reads a slot for the last time.
+    fn take_slot(&mut self, slot: SlotId, rows: &[usize]) -> Operand<'a> {
+        match self.slots[slot.0].take() {
+            Some(values) if values.len() == rows.len() => Operand::Values(values),
+            Some(mut values) => {
+                Operand::Values(rows.iter().map(|&row| take(&mut values[row])).collect())
+            }
+            None => self.initial_operand(slot),
+        }
+    }
+
+    /// Returns the values of the call's first `count` results.
+    fn library_call(
+        &mut self,
+        call: &'a LibraryCall,
+        count: usize,
+        rows: &[usize],
+    ) -> Vec<Vec<Value<'a>>> {
+        let mut operands: Vec<_> = call.args.iter().map(|arg| self.expr(arg, rows)).collect();
+        let mut args = vec![Value::Null; operands.len()];
+        let mut results = Vec::new();
+        let mut columns: Vec<_> = (0..count).map(|_| Vec::with_capacity(rows.len())).collect();
+
+        for (index, &row) in rows.iter().enumerate() {
+            for (arg, operand) in args.iter_mut().zip(&mut operands) {
+                *arg = self.read(operand, index, row);
+            }
+
+            results.clear();
+            let has_results = !self.has_too_much_text()
+                && (!call.is_method || has_methods(&args[0]))
+                && (call.function.call)(&mut args, &mut results).is_some()
+                && call.result_count.is_none_or(|count| count == results.len());
+            if !has_results {
+                self.leave_to_vm(row);
+            }
+
+            for (position, column) in columns.iter_mut().enumerate() {
+                let value = results.get_mut(position).map(take).unwrap_or_default();
+                self.count_text(&value);
+                column.push(value);
+            }
+        }
+        columns
+    }
+
     /// Evaluates the common expressions that need no `Value` for each row.
-    fn shortcut(&self, expr: &Expr, rows: &[usize]) -> Option<Operand<'a>> {
+    fn shortcut(&self, expr: &Term, rows: &[usize]) -> Option<Operand<'a>> {
         match &expr.kind {
-            ExprKind::Binary(op @ (BinaryOp::Equal | BinaryOp::NotEqual), left, right) => self
+            TermKind::Binary(op @ (BinaryOp::Equal | BinaryOp::NotEqual), left, right) => self
                 .compare_with_text(*op, left, right, rows)
                 .map(Operand::Booleans),
-            ExprKind::Binary(..) | ExprKind::FunctionCall(..)
+            TermKind::Binary(..) | TermKind::Function(..)
                 if fixed_point::supports(expr, self.block) =>
             {
                 FixedPointColumn::evaluate(expr, self.block, self.first_row, rows)
@@ -330,11 +467,11 @@ impl<'a> Batch<'a, '_, '_> {
     fn compare_with_text(
         &self,
         op: BinaryOp,
-        left: &Expr,
-        right: &Expr,
+        left: &Term,
+        right: &Term,
         rows: &[usize],
     ) -> Option<Vec<bool>> {
-        let (ExprKind::Input(column), ExprKind::Literal(Value::Text(literal))) =
+        let (TermKind::Input(column), TermKind::Constant(Value::Text(literal))) =
             (&left.kind, &right.kind)
         else {
             return None;
@@ -355,7 +492,7 @@ impl<'a> Batch<'a, '_, '_> {
     fn function_call(
         &mut self,
         function: &Function,
-        args: &'a [Expr],
+        args: &'a [Term],
         rows: &[usize],
         line: u32,
     ) -> Operand<'a> {
@@ -364,7 +501,7 @@ impl<'a> Batch<'a, '_, '_> {
         }
 
         self.map_arguments(args, rows, line, |batch, row, args| {
-            if batch.errors[row].is_some() {
+            if batch.failures[row].is_some() {
                 return Ok(Value::Null);
             }
             let mut state = batch.state.borrow_mut();
@@ -375,8 +512,8 @@ impl<'a> Batch<'a, '_, '_> {
     /// Evaluates `left`, and replaces it by `right` in the rows where `needs_right` holds for it.
     fn short_circuit(
         &mut self,
-        left: &'a Expr,
-        right: &'a Expr,
+        left: &'a Term,
+        right: &'a Term,
         rows: &[usize],
         needs_right: impl Fn(&Value) -> bool,
     ) -> Operand<'a> {
@@ -398,4 +535,9 @@ impl<'a> Batch<'a, '_, '_> {
 
         Operand::Values(values)
     }
+}
+
+/// A date has the methods of its text, as in `IN.day:sub(1, 7)`.
+fn has_methods(value: &Value) -> bool {
+    matches!(value, Value::Text(_)) || value.ty().is_some_and(ColumnType::is_temporal)
 }

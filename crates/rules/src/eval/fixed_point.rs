@@ -10,7 +10,7 @@ use rowstep_core::{Block, ColumnType, Decimal, Rounding, Value};
 
 use super::operators::BinaryOp;
 use crate::{
-    compile::ast::{Expr, ExprKind},
+    compile::columnar::{Term, TermKind},
     functions::Impl,
 };
 
@@ -27,18 +27,18 @@ pub(super) struct FixedPointColumn {
 }
 
 /// Whether an expression consists only of supported operations on exact columns and constants.
-pub(super) fn supports(expr: &Expr, block: &Block) -> bool {
+pub(super) fn supports(expr: &Term, block: &Block) -> bool {
     match &expr.kind {
-        ExprKind::Input(column) => {
+        TermKind::Input(column) => {
             matches!(
                 block.schema()[*column].ty,
                 ColumnType::Integer | ColumnType::Decimal { .. }
             )
         }
-        ExprKind::Binary(BinaryOp::Add | BinaryOp::Subtract | BinaryOp::Multiply, left, right) => {
+        TermKind::Binary(BinaryOp::Add | BinaryOp::Subtract | BinaryOp::Multiply, left, right) => {
             supports(left, block) && supports(right, block)
         }
-        ExprKind::FunctionCall(..) => {
+        TermKind::Function(..) => {
             RoundCall::of(expr).is_some_and(|call| supports(call.number, block))
         }
         _ => Constant::of(expr).is_some(),
@@ -51,7 +51,7 @@ struct Constant {
 }
 
 impl Constant {
-    fn of(expr: &Expr) -> Option<Constant> {
+    fn of(expr: &Term) -> Option<Constant> {
         match expr.as_constant()? {
             Value::Integer(number) => Some(Constant {
                 units: *number,
@@ -68,13 +68,13 @@ impl Constant {
 
 /// A call that rounds halves away from zero, to a constant number of places that is not negative.
 struct RoundCall<'a> {
-    number: &'a Expr,
+    number: &'a Term,
     places: u8,
 }
 
 impl RoundCall<'_> {
-    fn of(expr: &Expr) -> Option<RoundCall<'_>> {
-        let ExprKind::FunctionCall(function, args) = &expr.kind else {
+    fn of(expr: &Term) -> Option<RoundCall<'_>> {
+        let TermKind::Function(function, args) = &expr.kind else {
             return None;
         };
         if !matches!(function.implementation, Impl::Round(Rounding::HalfAway)) {
@@ -100,19 +100,19 @@ impl RoundCall<'_> {
 impl FixedPointColumn {
     /// Evaluates a supported expression for `rows`, which count from the block's row `first_row`.
     pub fn evaluate(
-        expr: &Expr,
+        expr: &Term,
         block: &Block,
         first_row: usize,
         rows: &[usize],
     ) -> Option<FixedPointColumn> {
         let column = match &expr.kind {
-            ExprKind::Input(column) => FixedPointColumn::read(block, *column, first_row, rows)?,
-            ExprKind::Binary(op, left, right) => {
+            TermKind::Input(column) => FixedPointColumn::read(block, *column, first_row, rows)?,
+            TermKind::Binary(op, left, right) => {
                 let left = FixedPointColumn::evaluate(left, block, first_row, rows)?;
                 let right = FixedPointColumn::evaluate(right, block, first_row, rows)?;
                 left.combine(*op, right)?
             }
-            ExprKind::FunctionCall(..) => {
+            TermKind::Function(..) => {
                 let call = RoundCall::of(expr)?;
                 FixedPointColumn::evaluate(call.number, block, first_row, rows)?
                     .round(call.places)?

@@ -60,7 +60,7 @@ pub(crate) trait ResultSink {
 
     /// Offers a whole batch in which no row failed. If this returns false, the rows are passed to
     /// `push_row` instead.
-    fn try_push_columns(&mut self, _columns: &[Vec<Value>], _row_count: usize) -> bool {
+    fn try_push_columns(&mut self, _columns: &mut [Vec<Value>], _row_count: usize) -> bool {
         false
     }
 }
@@ -99,32 +99,33 @@ impl Program {
         Ok(self.values(row, state)?.pop().unwrap_or(Ok(Value::Null)))
     }
 
-    fn run_into(
+    fn run_into<S: ResultSink>(
         &self,
         block: &Block,
         state: &mut BlockState,
-        sink: &mut impl ResultSink,
+        sink: &mut S,
     ) -> Result<()> {
         // Starting a VM is expensive, so one serves the whole block.
         let mut vm: Option<BlockVm> = None;
+        let mut run_in_vm = |rows, state: &mut BlockState, sink: &mut S| {
+            let vm = match &mut vm {
+                Some(vm) => vm,
+                None => vm.insert(BlockVm::start(self, block, state.eval)?),
+            };
+            vm.run(block, rows, state, sink)
+        };
 
         for start in (0..block.len()).step_by(columnar::BATCH_ROWS) {
             state.eval.cancel.check()?;
             let rows = start..block.len().min(start + columnar::BATCH_ROWS);
 
-            if self.fallback.is_none()
-                && let Some(batch) =
-                    columnar::run(&self.chunk, &self.results, block, rows.clone(), state)
-            {
-                batch.send_to(sink);
-                continue;
+            match &self.columnar {
+                Some(plan) => columnar::run(plan, block, rows, state)
+                    .send_to(sink, |row, sink| {
+                        run_in_vm(start + row..start + row + 1, state, sink)
+                    })?,
+                None => run_in_vm(rows, state, sink)?,
             }
-
-            let vm = match &mut vm {
-                Some(vm) => vm,
-                None => vm.insert(BlockVm::start(self, block, state.eval)?),
-            };
-            vm.run(block, rows, state, sink)?;
         }
         Ok(())
     }
@@ -234,17 +235,22 @@ impl ResultSink for ArraySink<'_> {
         self.row_count += 1;
     }
 
-    fn try_push_columns(&mut self, columns: &[Vec<Value>], row_count: usize) -> bool {
-        // A conversion could fail for one row, so converting is left to `push_row`.
-        for (builder, values) in self.builders.iter().zip(columns) {
-            let ty = builder.ty();
-            if !values.iter().all(|value| value.has_exact_type(ty)) {
-                return false;
+    fn try_push_columns(&mut self, columns: &mut [Vec<Value>], row_count: usize) -> bool {
+        for (column, values) in self.program.columns().iter().zip(columns.iter_mut()) {
+            for value in values
+                .iter_mut()
+                .filter(|value| !value.has_exact_type(column.ty))
+            {
+                // `push_row` converts this value again, and rejects its row.
+                let Ok(converted) = fit_to_column(value, column) else {
+                    return false;
+                };
+                *value = converted;
             }
         }
 
         for (builder, values) in self.builders.iter_mut().zip(columns) {
-            for value in values {
+            for value in values.iter() {
                 builder.push(value);
             }
         }

@@ -496,3 +496,25 @@ pub(crate) fn float_result(result: f64) -> EvalResult<Value<'static>> {
         Ok(Value::Float(result))
     }
 }
+
+/// The one value that stands for all equal values as a key of a table. For example, 2.00 becomes
+/// the integer 2, and a timestamp at midnight becomes the ISO text of its date.
+pub(crate) fn canonical_key(value: Value) -> Value {
+    if matches!(
+        value,
+        Value::Null | Value::Boolean(_) | Value::Integer(_) | Value::Text(_)
+    ) {
+        return value;
+    }
+    if let Some(number) = value.to_decimal() {
+        return number
+            .to_integer()
+            .map_or(Value::Decimal(number.normalized()), Value::Integer);
+    }
+    if matches!(value, Value::Float(_)) {
+        return value;
+    }
+
+    let value = value.clone().convert(ColumnType::Date).unwrap_or(value);
+    Value::Text(value.into_text())
+}

@@ -4,14 +4,14 @@ use std::sync::LazyLock;
 
 use proptest::{prelude::*, test_runner::RngSeed};
 use regex::Regex;
-use rowstep_core::{Block, Column, Schema, TextPosition, Value, parse::parse_canonical};
+use rowstep_core::{Block, Column, Schema, Value, parse::parse_canonical};
 
 use super::{compile, eval_context, origins, run};
 use crate::{
     Params, Program,
-    compile::fallback::FallbackReason,
     eval::operators::BinaryOp,
     functions::{self, Function},
+    lua_library,
 };
 
 const SEED: u64 = 20_260_131;
@@ -22,10 +22,7 @@ fn in_vm(mut program: Program) -> Program {
         program.fallback, None,
         "these rules would not take the fast path"
     );
-    program.fallback = Some(FallbackReason {
-        position: TextPosition::default(),
-        construct: String::new(),
-    });
+    program.columnar = None;
     program
 }
 
@@ -313,6 +310,111 @@ fn statements() -> impl Strategy<Value = String> {
         .prop_map(|all| format!("local x = 1 TMP.y = 2.5\n{}", all.concat()))
 }
 
+/// A call of Lua's library, with any arguments.
+fn library_call() -> impl Strategy<Value = String> {
+    let mut callees = vec!["type".to_owned(), "assert".to_owned()];
+    for library in ["string", "math", "utf8"] {
+        let functions = lua_library::functions_of(library).iter();
+        callees.extend(functions.map(|function| format!("{library}.{}", function.name)));
+    }
+    for receiver in ["IN.t", "IN.day", "IN.t", "x"] {
+        let methods = lua_library::functions_of("string").iter();
+        callees.extend(methods.map(|method| format!("{receiver}:{}", method.name)));
+    }
+
+    let argument = one_of(&[
+        "IN.t",
+        "IN.t",
+        "IN.price",
+        "IN.f",
+        "IN.day",
+        "IN.ok",
+        "nil",
+        "0",
+        "1",
+        "2",
+        "5",
+        "-1",
+        "-3",
+        "2.00",
+        "0.5",
+        "'-'",
+        "''",
+        "'%d+'",
+        "'(%d)(%d)'",
+        "'()f'",
+        "'^%s*(.-)%s*$'",
+        "'%1%0'",
+        "'%s|%5s'",
+        "'%05.1f'",
+        "'%d'",
+        "'%e'",
+        "'['",
+    ]);
+    argument.prop_recursive(2, 6, 4, move |argument| {
+        (
+            prop::sample::select(callees.clone()),
+            prop::collection::vec(argument, 0..4),
+        )
+            .prop_map(|(callee, args)| format!("{callee}({})", args.join(", ")))
+    })
+}
+
+/// Rules that define functions and tables, and use them in `uses`.
+fn with_definitions(first: &str, second: &str, uses: &str) -> String {
+    format!(
+        "local x = IN.t
+         local names = {{ 'one', 'two', [12.5] = 'price', ['12'] = 'text', [true] = -0.5,
+           ['2026-01-31'] = 'day', [0] = false }}
+         local nested = {{ [3] = {{ rate = 0.19 }}, [-7] = {{}} }}
+         local function pair(a, b)
+           if a == nil then return end
+           if b then return {first}, b end
+           x = a
+           return a
+         end
+         local helpers = {{}}
+         function helpers.checked(a)
+           if not a then error('no value') end
+           return {second}
+         end
+         {uses}"
+    )
+}
+
+fn use_of_definitions() -> impl Strategy<Value = String> {
+    let leaf = one_of(&[
+        "IN.n", "IN.price", "IN.t", "IN.day", "IN.ok", "IN.f", "x", "nil", "2",
+    ]);
+    let value = leaf.prop_recursive(3, 6, 2, |value| {
+        let form = one_of(&[
+            "names[A]",
+            "nested[A].rate",
+            "pair(A, B)",
+            "pair(A)",
+            "helpers.checked(A)",
+            "(A and B)",
+            "(A or B)",
+            "string.upper(A)",
+            "uFirstNotNull(A, B)",
+        ]);
+        (form, value.clone(), value).prop_map(|(form, a, b)| {
+            form.replace('A', "\u{1}")
+                .replace('B', &b)
+                .replace('\u{1}', &a)
+        })
+    });
+
+    (value.clone(), value.clone(), value).prop_map(|(a, b, c)| {
+        format!(
+            "local p, q = {a}
+             OUT.a = tostring(p) OUT.b = tostring(q)
+             if {b} then return end
+             OUT.c = tostring({c}) OUT.d = tostring(x)"
+        )
+    })
+}
+
 /// Rules that do not compile are discarded.
 fn compare_rules(rules: &str) -> Result<(), TestCaseError> {
     let program = compile(rules).map_err(TestCaseError::reject)?;
@@ -333,6 +435,30 @@ proptest! {
     #[test]
     fn the_columnar_shortcuts_agree_with_the_vm(amount in fixed_point_expression()) {
         compare_rules(&format!("OUT.a = {amount} OUT.b = IN.t ~= '7'"))?;
+    }
+
+    #[test]
+    fn library_calls_agree_on_all_their_results(call in library_call()) {
+        // This fails for every row, and is left to the VM.
+        prop_assume!(call != "assert()");
+        compare_rules(&format!(
+            "local x = IN.t .. IN.n
+             local a, b, c = {call}
+             OUT.a = tostring(a) .. type(a) OUT.b = tostring(b) OUT.c = tostring(c)"
+        ))?;
+    }
+
+    #[test]
+    fn tables_and_functions_agree(
+        first in one_of(&["a", "a .. b", "names[b]", "a + 1"]),
+        second in one_of(&["a", "(pair(a, x))", "#a"]),
+        uses in use_of_definitions(),
+    ) {
+        let rules = with_definitions(&first, &second, &uses);
+        // A function's several results can be the last arguments of a call only in the VM.
+        let takes_fast_path = compile(&rules).is_ok_and(|program| program.fallback.is_none());
+        prop_assume!(takes_fast_path);
+        compare_rules(&rules)?;
     }
 
     #[test]

@@ -4,6 +4,7 @@ mod brackets;
 mod dates;
 mod debugger;
 mod equivalence;
+mod fast_path;
 mod functions;
 mod idioms;
 mod language;

@@ -1,24 +1,38 @@
 //! Conversions between column values and Lua values.
 
-use mlua::{Lua, LuaString, MetaMethod, MultiValue, Table, UserDataMethods, Value as LuaValue};
+use mlua::{
+    LightUserData, Lua, LuaString, MetaMethod, MultiValue, Table, UserDataMethods,
+    Value as LuaValue,
+};
 use rowstep_core::{Column, ColumnType, RowError, Value};
 
+use super::packed;
 use crate::error::{EvalError, EvalResult};
 
-/// A value that Lua has no type for, such as a decimal, a date or binary data.
+/// A value that Lua has no type for, and that cannot be packed: binary data, or a very large decimal
+/// or timestamp.
 struct Opaque(Value<'static>);
 
 impl mlua::UserData for Opaque {
     fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
-        // A date has the methods of its text, as in `IN.day:sub(1, 7)`.
-        methods.add_meta_method(MetaMethod::Index, |lua, Opaque(value), key: LuaValue| {
-            match lua.type_metatable::<LuaString>() {
-                Some(strings) if value.to_float().is_none() => {
-                    strings.get::<Table>("__index")?.get::<LuaValue>(key)
-                }
-                _ => Err(EvalError::from("attempt to index a number value").into()),
-            }
+        methods.add_meta_method(MetaMethod::Index, |lua, Opaque(value), key| {
+            index(lua, value, key)
         });
+    }
+}
+
+/// Lets packed values behave as the other opaque values do.
+pub(super) fn prepare_packed_values(lua: &Lua) -> mlua::Result<()> {
+    let index = lua.create_function(|lua, (value, key)| index(lua, &packed::unpack(value), key))?;
+    lua.set_type_metatable::<LightUserData>(Some(lua.create_table_from([("__index", index)])?));
+    Ok(())
+}
+
+/// A date has the methods of its text, as in `IN.day:sub(1, 7)`.
+fn index(lua: &Lua, value: &Value, key: LuaValue) -> mlua::Result<LuaValue> {
+    match lua.type_metatable::<LuaString>() {
+        Some(strings) if value.to_float().is_none() => strings.get::<Table>("__index")?.get(key),
+        _ => Err(EvalError::from("attempt to index a number value").into()),
     }
 }
 
@@ -29,13 +43,15 @@ pub(crate) struct NotAColumnValue {
     type_name: &'static str,
 }
 
-pub(super) fn to_lua(lua: &Lua, value: &Value) -> mlua::Result<LuaValue> {
+#[inline]
+pub(crate) fn to_lua(lua: &Lua, value: &Value) -> mlua::Result<LuaValue> {
     Ok(match value {
         Value::Null => LuaValue::Nil,
         Value::Boolean(truth) => LuaValue::Boolean(*truth),
         Value::Integer(number) => LuaValue::Integer(*number),
         Value::Float(number) => LuaValue::Number(*number),
         Value::Text(text) => LuaValue::String(lua.create_string(text.as_bytes())?),
+        other if let Some(packed) = packed::pack(other) => LuaValue::LightUserData(packed),
         other => LuaValue::UserData(lua.create_userdata(Opaque(other.clone().into_owned()))?),
     })
 }
@@ -49,13 +65,24 @@ pub(super) fn to_lua_list(lua: &Lua, values: &[Value]) -> mlua::Result<Table> {
     Ok(list)
 }
 
-/// A Lua string that is not UTF-8 becomes binary.
-pub(crate) fn from_lua(value: &LuaValue) -> Result<Value<'static>, NotAColumnValue> {
-    Ok(match value {
+/// Converts the values that refer to nothing in Lua's memory.
+#[inline(always)]
+pub(super) fn from_immediate(value: &LuaValue) -> Option<Value<'static>> {
+    Some(match value {
         LuaValue::Nil => Value::Null,
         LuaValue::Boolean(truth) => Value::Boolean(*truth),
         LuaValue::Integer(number) => Value::Integer(*number),
         LuaValue::Number(number) => Value::Float(*number),
+        LuaValue::LightUserData(data) => packed::unpack(*data),
+        _ => return None,
+    })
+}
+
+/// A Lua string that is not UTF-8 becomes binary.
+#[inline]
+pub(crate) fn from_lua(value: &LuaValue) -> Result<Value<'static>, NotAColumnValue> {
+    Ok(match value {
+        _ if let Some(immediate) = from_immediate(value) => immediate,
         LuaValue::String(string) => match String::from_utf8(string.as_bytes().to_vec()) {
             Ok(text) => Value::text(text),
             Err(error) => Value::Binary(error.into_bytes().into()),

@@ -7,19 +7,23 @@
 use std::{cmp::Ordering, rc::Rc};
 
 use mlua::{Function as LuaFunction, Lua, LuaString, MultiValue, Table, Value as LuaValue};
-use rowstep_core::{ColumnType, Decimal, Rounding, Value};
+use rowstep_core::{Decimal, Value};
 
 use super::{
     LuaProgram, Shared,
     codegen::{UNARY_OP_NAMES, binary_op_name, lookup_name},
-    convert::{from_lua, to_lua, to_lua_list, to_operand, to_operands},
+    convert::{
+        from_immediate, from_lua, prepare_packed_values, to_lua, to_lua_list, to_operand,
+        to_operands,
+    },
     limits::EXPRESSION_CHUNK,
     load_sandboxed, patterns,
 };
 use crate::{
     error::{EvalError, EvalErrorKind, EvalResult, check_text_length},
-    eval::operators::BinaryOp,
+    eval::operators::{BinaryOp, canonical_key},
     functions::{self, Function},
+    lua_library,
     row_state::CallContext,
 };
 
@@ -27,6 +31,8 @@ use crate::{
 const BYTES_PER_STEP: u64 = 1024;
 
 pub(super) fn create(lua: &Lua, shared: &Rc<Shared>) -> mlua::Result<Table> {
+    prepare_packed_values(lua)?;
+
     let host = lua.create_table()?;
     host.set("operators", operators(lua)?)?;
     host.set("functions", u_functions(lua, shared)?)?;
@@ -90,7 +96,12 @@ fn operators(lua: &Lua) -> mlua::Result<Table> {
     Ok(table)
 }
 
+#[inline]
 fn apply_binary(op: BinaryOp, left: &LuaValue, right: &LuaValue) -> EvalResult<Value<'static>> {
+    if let (Some(left), Some(right)) = (from_immediate(left), from_immediate(right)) {
+        return op.apply(left, right);
+    }
+
     // Strings are ordered by their bytes, which need not be UTF-8.
     if op.is_comparison()
         && let (LuaValue::String(left), LuaValue::String(right)) = (left, right)
@@ -207,6 +218,7 @@ fn add_program_data(lua: &Lua, host: &Table, program: &LuaProgram) -> mlua::Resu
         .map(|&column| &*program.input[column].name)
         .collect();
     host.set("input_names", input_names)?;
+    host.set("uses_tmp", program.uses_tmp)?;
     host.set("out_names", program.out_names.clone())?;
     host.set("copied_names", program.copied_names.clone())?;
     host.set("result_names", program.result_names.clone())?;
@@ -219,8 +231,7 @@ fn add_program_data(lua: &Lua, host: &Table, program: &LuaProgram) -> mlua::Resu
 /// Adds the functions with which Lua code inspects the values that are opaque to it.
 fn add_value_helpers(lua: &Lua, host: &Table) -> mlua::Result<()> {
     type Helper = fn(Value<'static>) -> Value<'static>;
-    let helpers: [(&str, Helper); 4] = [
-        ("canonical_key", canonical_key),
+    let helpers: [(&str, Helper); 3] = [
         ("to_float", |value| {
             value.to_float().map_or(value, Value::Float)
         }),
@@ -230,7 +241,7 @@ fn add_value_helpers(lua: &Lua, host: &Table) -> mlua::Result<()> {
                 .and_then(Decimal::to_integer)
                 .map_or(Value::Null, Value::Integer)
         }),
-        ("type_name", type_name),
+        ("type_name", |value| lua_library::type_name(&value)),
     ];
     for (name, helper) in helpers {
         let function = lua.create_function(move |lua, value: LuaValue| {
@@ -245,41 +256,25 @@ fn add_value_helpers(lua: &Lua, host: &Table) -> mlua::Result<()> {
     })?;
     host.set("quoted", quoted)?;
 
-    let format_fixed = lua.create_function(|_, (value, places): (LuaValue, i32)| {
-        let value = to_operand(&value)?;
-        match value
-            .as_decimal()
-            .and_then(|number| number.round(places, Rounding::HalfAway))
+    // The second result says whether Lua compares the key by identity.
+    let key = lua.create_function(|lua, value: LuaValue| {
+        let key = to_lua(lua, &canonical_key(to_operand(&value)?))?;
+        let is_boxed = key.is_userdata();
+        Ok((key, is_boxed))
+    })?;
+    host.set("canonical_key", key)?;
+
+    // The first result says whether there is a second.
+    let format = lua.create_function(|lua, args: MultiValue| {
+        match to_operands(&args)
+            .ok()
+            .and_then(|args| lua_library::format::format(&args))
         {
-            Some(rounded) => Ok(rounded.to_string()),
-            None => Err(EvalError::from(format!("{} does not fit %f", value.describe())).into()),
+            Some(text) => Ok((true, to_lua(lua, &text)?)),
+            None => Ok((false, LuaValue::Nil)),
         }
     })?;
-    host.set("format_fixed", format_fixed)
-}
-
-/// The one value that stands for all equal values as a key of a table. For example, 2.00 becomes
-/// the integer 2, and a timestamp at midnight becomes the ISO text of its date.
-fn canonical_key(value: Value<'static>) -> Value<'static> {
-    if let Some(number) = value.to_decimal() {
-        return number
-            .to_integer()
-            .map_or(Value::Decimal(number.normalized()), Value::Integer);
-    }
-    if matches!(value, Value::Float(_)) {
-        return value;
-    }
-
-    let value = value.clone().convert(ColumnType::Date).unwrap_or(value);
-    Value::Text(value.into_text())
-}
-
-/// What `type()` returns for an opaque value. A decimal is a "number".
-fn type_name(value: Value<'static>) -> Value<'static> {
-    match value.ty() {
-        Some(ty) if !ty.is_number() => Value::text(ty.to_string()),
-        _ => Value::text("number"),
-    }
+    host.set("format", format)
 }
 
 fn add_text_helpers(lua: &Lua, host: &Table, shared: &Rc<Shared>) -> mlua::Result<()> {
@@ -300,20 +295,7 @@ fn add_text_helpers(lua: &Lua, host: &Table, shared: &Rc<Shared>) -> mlua::Resul
     let lower = lua.create_function(|lua, text| change_case(lua, &text, str::to_lowercase))?;
     host.set("lower", lower)?;
 
-    let find_plain = lua.create_function(|_, (text, part, start): (LuaString, LuaString, _)| {
-        Ok(patterns::find_plain(
-            &text.as_bytes(),
-            &part.as_bytes(),
-            start,
-        ))
-    })?;
-    host.set("find_plain", find_plain)?;
-
-    let shared = shared.clone();
-    let find_pattern = lua.create_function(move |lua, (text, pattern, start)| {
-        patterns::find(lua, &text, &pattern, start, &shared.limiter)
-    })?;
-    host.set("find_pattern", find_pattern)
+    patterns::register(lua, host, shared)
 }
 
 /// Changes the case of every whole character, and keeps the other bytes as they are.

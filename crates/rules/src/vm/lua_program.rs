@@ -19,9 +19,9 @@ pub(crate) struct LuaProgram {
     pub(super) text: String,
     pub(super) references: References,
     pub params: Params,
-    pub(super) input: Schema,
+    pub input: Schema,
     /// The indexes of the input columns that are passed to Lua for each row.
-    pub(super) passed_columns: Vec<usize>,
+    pub passed_columns: Vec<usize>,
     /// The columns that `OUT` has.
     pub(super) out_names: Vec<String>,
     /// The columns of `OUT` that start each row as the input's.
@@ -33,6 +33,7 @@ pub(crate) struct LuaProgram {
     pub(super) is_script: bool,
     pub(super) is_debugged: bool,
     pub(super) needs_call_context: bool,
+    pub(super) uses_tmp: bool,
     /// The variables that text which is evaluated during the run can read.
     vars: Vec<Var>,
 }
@@ -111,6 +112,7 @@ impl LuaProgram {
             is_expression: results == [RESULT_VAR],
             is_script: chunk.is_script,
             is_debugged,
+            uses_tmp: needs_all_columns || chunk.uses_tmp,
             needs_call_context: is_debugged || chunk.needs_call_context(),
             vars: chunk.vars[RESULT_VAR.0 + 1..].to_vec(),
         })

@@ -30,6 +30,7 @@ pub mod debugger;
 mod host;
 mod limits;
 mod lua_program;
+mod packed;
 mod patterns;
 mod script_output;
 mod script_runner;
@@ -42,8 +43,8 @@ use std::{
     sync::Arc,
 };
 
-pub(crate) use convert::{fit_to_column, from_lua};
-use convert::{not_utf8, to_lua};
+use convert::not_utf8;
+pub(crate) use convert::{fit_to_column, from_lua, to_lua};
 pub use database::{QueryRows, ScriptDatabase};
 pub use limits::VmLimits;
 use limits::{Limiter, MODULE_CHUNK_PREFIX, PRELUDE_CHUNK};
@@ -71,6 +72,7 @@ pub(crate) struct Shared {
     /// The number of the current row among all rows of the component.
     row_number: Cell<u64>,
     row_state: RefCell<RowState>,
+    is_counting_steps: Cell<bool>,
 }
 
 /// Adds functions to the `host` table before the Lua files run.
@@ -89,7 +91,6 @@ pub(crate) struct Vm {
     row_entry_point: Function,
     shared: Rc<Shared>,
     lua: Lua,
-    is_counting_steps: Cell<bool>,
 }
 
 impl Vm {
@@ -105,6 +106,7 @@ impl Vm {
             eval: eval.clone(),
             row_number: Cell::new(0),
             row_state: RefCell::default(),
+            is_counting_steps: Cell::new(false),
         });
         Vm::start(shared, extensions).map_err(|error| Error::at("starting Lua", error))
     }
@@ -125,7 +127,6 @@ impl Vm {
             entry_points,
             shared,
             lua,
-            is_counting_steps: Cell::new(false),
         };
         vm.count_steps(true)?;
         Ok(vm)
@@ -134,7 +135,7 @@ impl Vm {
     /// Installs or removes the hook that enforces the limits. Lua is nearly twice as fast without
     /// it.
     fn count_steps(&self, enable: bool) -> mlua::Result<()> {
-        if self.is_counting_steps.replace(enable) == enable {
+        if self.shared.is_counting_steps.replace(enable) == enable {
             return Ok(());
         }
         if !enable {

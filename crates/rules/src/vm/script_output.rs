@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use mlua::{MultiValue, Value as LuaValue};
 use rowstep_core::{
-    Block, Column, ColumnBuilder, ColumnType, OriginSource, Origins, RowError, RunContext, Schema,
-    Spool, Value,
+    Block, Column, ColumnBuilder, OriginSource, Origins, RowError, RunContext, Schema, Spool, Value,
 };
 
 use super::{
@@ -16,6 +15,9 @@ use crate::error::{EvalError, EvalErrorKind};
 
 /// `complete()` spools its pending rows once they take this many bytes.
 const MAX_PENDING_BYTES: usize = 16 << 20;
+
+/// An input row that writes more than this ends its batch.
+const LARGE_ROW_BYTES: usize = 64 << 10;
 
 /// The part of the script that is running.
 #[derive(Clone, Copy, PartialEq)]
@@ -106,6 +108,12 @@ impl ScriptOutput {
         Ok(())
     }
 
+    /// Whether the pending rows should go into a block before the next input row adds to them.
+    pub fn is_large(&self) -> bool {
+        self.pending_input_rows.len() >= RunContext::DEFAULT_BLOCK_SIZE
+            || self.pending_bytes > LARGE_ROW_BYTES
+    }
+
     fn has_full_block(&self) -> bool {
         self.pending_input_rows.len() >= RunContext::DEFAULT_BLOCK_SIZE
             || self.pending_bytes > MAX_PENDING_BYTES
@@ -170,8 +178,8 @@ fn to_column_value(value: &LuaValue, column: &Column) -> Result<Value<'static>, 
         )
     })?;
 
-    match (&value, column.ty) {
-        (Value::Integer(_), ColumnType::Integer) | (Value::Text(_), ColumnType::Text) => Ok(value),
-        _ => super::fit_to_column(&value, column),
+    if value.has_exact_type(column.ty) {
+        return Ok(value);
     }
+    super::fit_to_column(&value, column)
 }

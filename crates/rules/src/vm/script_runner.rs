@@ -1,9 +1,12 @@
 //! Runs a script: its top-level statements once, `row()` for each row, and `complete()` at the end.
 //!
-//! One VM lasts for the whole run. Rows are passed to Lua in *batches*. A script on the fast path
-//! (see `compile::fallback`) gets many rows in one batch, and any other script gets one. Lua stops
-//! a batch at the first row that fails. That row is rejected, what it wrote is discarded, and the
-//! next batch starts after it.
+//! One VM lasts for the whole run. Rows are passed to Lua in *batches*. Lua stops a batch at the
+//! first row that fails. That row is rejected, what it wrote is discarded, and the next batch starts
+//! after it.
+//!
+//! Unless a script is on its fast path (see `compile::bounded_row`), its steps are counted. Lua then
+//! calls `start_row` between two rows, which renews the limits, and ends the batch after a row that
+//! has requested effects or written much.
 
 use std::{cell::RefCell, rc::Rc, sync::Arc};
 
@@ -142,11 +145,12 @@ impl ScriptRunner {
         let mut effects = Vec::new();
 
         let mut next_row = 0;
-        let mut batch_size = if self.is_on_fast_path {
-            MAX_BATCH_ROWS
-        } else {
+        let max_batch_size = if self.lua_program.is_debugged {
             1
+        } else {
+            MAX_BATCH_ROWS
         };
+        let mut batch_size = max_batch_size;
         while next_row < block.len() && input_rows.len() < MAX_OUTPUT_ROWS {
             let batch = self.run_batch(
                 block,
@@ -166,9 +170,10 @@ impl ScriptRunner {
             input_rows.extend(written.iter().map(|row| first_row + row));
             output.drain_into(written_count, &mut builders);
 
-            // A script with effects is off the fast path, so the batch has only this row.
+            // Only the last row that the batch has started can have requested effects.
+            let last_started = next_row as u32 - u32::from(batch.error.is_none());
             let requested = shared.row_state.borrow_mut().take_effects();
-            effects.extend(requested.into_iter().map(|effect| (first_row, effect)));
+            effects.extend(requested.into_iter().map(|effect| (last_started, effect)));
 
             if let Some(error) = batch.error {
                 let error = row_error(&self.lua_program.params, error, output.last_error.take());
@@ -178,9 +183,7 @@ impl ScriptRunner {
             }
 
             // The rows after a failure are converted again, so batches shrink while rows fail.
-            if self.is_on_fast_path {
-                batch_size = (2 * batch.succeeded).clamp(1, MAX_BATCH_ROWS);
-            }
+            batch_size = (2 * batch.succeeded).clamp(1, max_batch_size);
         }
 
         let output_block = Block::build(schema, builders, origins_of(block, &input_rows))?;
@@ -207,25 +210,34 @@ impl ScriptRunner {
             row_number,
             ..
         } = &*self.vm.shared;
-        row_number.set(row_number.get() + 1);
-        limiter.reset(limiter.limits.steps.saturating_mul(max_rows as u64 - 1));
+        let first_number = row_number.get() + 1;
+        row_number.set(first_number);
 
-        let mut row_count = 0;
-        let returned =
-            self.batch_arguments(columns, first_row, max_rows)
-                .and_then(|(args, count)| {
-                    row_count = count;
-                    self.vm.row_entry_point.call(args)
-                });
-        let error = self.vm.call_result(returned).err();
+        // Only a VM that counts steps knows the line at which its memory runs out.
+        let may_run_out_of_memory = self.vm.lua.used_memory() > limiter.limits.memory_bytes() / 4;
+        let is_counted = !self.is_on_fast_path || may_run_out_of_memory;
+        let further_rows = if is_counted { 0 } else { max_rows as u64 - 1 };
+        limiter.reset(limiter.limits.steps.saturating_mul(further_rows));
+
+        let mut has_started = false;
+        let returned = self
+            .batch_arguments(columns, first_row, max_rows, is_counted)
+            .and_then(|args| {
+                has_started = true;
+                self.vm.row_entry_point.call(args)
+            });
 
         // The index in the batch of the last row that was started.
-        let last_index = match error {
-            Some(_) if row_count > 1 => self.current_row_index().min(max_rows - 1),
-            Some(_) => 0,
-            None => row_count - 1,
+        let (last_index, error) = match self.vm.call_result(returned) {
+            Ok(values) => (
+                values.front().and_then(mlua::Value::as_usize).unwrap_or(1) - 1,
+                None,
+            ),
+            Err(error) if is_counted => ((row_number.get() - first_number) as usize, Some(error)),
+            Err(error) if has_started => (self.current_row_index().min(max_rows - 1), Some(error)),
+            Err(error) => (0, Some(error)),
         };
-        row_number.set(row_number.get() + last_index as u64);
+        row_number.set(first_number + last_index as u64);
 
         let origin = || format!("for {}", block.origin(first_row + last_index));
         limiter.check_halted(|line| script_location(line, &origin()))?;
@@ -238,22 +250,19 @@ impl ScriptRunner {
         Ok(BatchResult { succeeded, error })
     }
 
-    /// Prepares the VM for a batch. Returns the arguments of the entry point, which are the number
-    /// of rows and then their values, and that number.
+    /// Prepares the VM for a batch, and returns the arguments of the entry point: the number of
+    /// rows, whether their steps are counted, and then their values.
     fn batch_arguments(
         &self,
         columns: &[ColumnView],
         first_row: usize,
         max_rows: usize,
-    ) -> mlua::Result<(MultiValue, usize)> {
-        let Vm { lua, shared, .. } = &self.vm;
+        is_counted: bool,
+    ) -> mlua::Result<MultiValue> {
+        let lua = &self.vm.lua;
+        self.vm.count_steps(is_counted)?;
 
-        // Only a VM that counts steps knows the line at which its memory runs out.
-        let may_run_out_of_memory = lua.used_memory() > shared.limiter.limits.memory_bytes() / 4;
-        self.vm
-            .count_steps(!self.is_on_fast_path || may_run_out_of_memory)?;
-
-        let mut args = MultiValue::with_capacity(max_rows * columns.len().min(16) + 1);
+        let mut args = MultiValue::with_capacity(max_rows * columns.len().min(16) + 2);
         let mut row_count = 0;
         let mut bytes = 0;
         while row_count < max_rows && bytes < MAX_BATCH_BYTES {
@@ -265,8 +274,9 @@ impl ScriptRunner {
             row_count += 1;
         }
 
+        args.push_front(mlua::Value::Boolean(is_counted));
         args.push_front(mlua::Value::Integer(row_count as i64));
-        Ok((args, row_count))
+        Ok(args)
     }
 
     /// Asks Lua which row of the batch it was working on.
@@ -322,6 +332,21 @@ impl HostExtension for Builtins {
             }
         })?;
         host.set("write", write)?;
+
+        let start_row = lua.create_function({
+            let shared = shared.clone();
+            let output = self.output.clone();
+            move |_, ()| {
+                if shared.row_state.borrow().has_effects() || output.borrow().is_large() {
+                    return Ok(false);
+                }
+                shared.limiter.check_running()?;
+                shared.limiter.reset(0);
+                shared.row_number.set(shared.row_number.get() + 1);
+                Ok(true)
+            }
+        })?;
+        host.set("start_row", start_row)?;
 
         let halt = lua.create_function({
             let shared = shared.clone();

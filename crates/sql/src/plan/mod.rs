@@ -7,10 +7,12 @@
 //! | [`subqueries`], [`correlation`] | Fail for most subqueries that read the outer query's columns |
 //!
 //! A rewritten node has the columns of the node that it replaces, by name and in order, so the
-//! nodes above it need no change.
+//! nodes above it need no change. The same holds for [`join_order`], which is only about speed.
 
 mod correlation;
 mod distinct_on;
+mod estimate;
+mod join_order;
 mod order;
 mod set_operations;
 mod subqueries;
@@ -32,6 +34,8 @@ use datafusion::{
     },
     optimizer::AnalyzerRule,
 };
+
+pub(crate) use self::join_order::arrange_joins;
 
 /// The rule that applies all the rewrites. It runs before any types are coerced.
 #[derive(Debug)]

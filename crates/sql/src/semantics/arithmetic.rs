@@ -18,7 +18,7 @@ use datafusion::{
 };
 use rowstep_core::{ColumnType, Decimal, Value, cast, data_type};
 
-use super::{SqlType, TypedArray, build_array, cast::to_floats, temporal};
+use super::{SqlType, TypedArray, build_array, cast::to_floats, small_decimals, temporal};
 use crate::types::storage_type;
 
 const FLOAT_OVERFLOW: &str = "the result is too large for a float";
@@ -106,6 +106,10 @@ impl Operation {
         right: &ArrayRef,
         result_type: ColumnType,
     ) -> Result<ArrayRef> {
+        if let Some(result) = small_decimals::evaluate(self, left, right, result_type) {
+            return Ok(result);
+        }
+
         // These kernels of Arrow report the overflow of an integer or a decimal.
         let kernel = match self {
             Operation::Add => numeric::add,

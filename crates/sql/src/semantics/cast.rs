@@ -3,7 +3,7 @@
 //! Arrow's casts would cut a fraction off, read a number as days since 1970, and write timestamps
 //! and intervals in their own way. `coercion.rs` decides where these casts take their place.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use arrow_array::{Array, ArrayRef, IntervalMonthDayNanoArray};
 use arrow_schema::{DataType, FieldRef};
@@ -216,6 +216,22 @@ impl Kernel for CheckedCast {
 
     fn result_type(&self, _: &[DataType]) -> Result<DataType> {
         Ok(self.to.clone())
+    }
+
+    /// `day < DATE '2026-01-01' + INTERVAL '1' MONTH` compares a date with a midnight. As a
+    /// comparison of dates it is much faster, and a source can use it to skip rows.
+    fn preimage(&self, from: &DataType, constant: &ScalarValue) -> Option<Range<ScalarValue>> {
+        let (DataType::Date32, ScalarValue::TimestampMicrosecond(Some(micros), _)) =
+            (from, constant)
+        else {
+            return None;
+        };
+        if micros % MICROS_PER_DAY != 0 {
+            return None;
+        }
+
+        let day = (micros / MICROS_PER_DAY) as i32;
+        Some(ScalarValue::Date32(Some(day))..ScalarValue::Date32(Some(day + 1)))
     }
 
     fn evaluate(&self, arguments: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {

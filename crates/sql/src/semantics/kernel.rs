@@ -1,13 +1,15 @@
 //! The internal functions that rewrites put into a plan.
 
-use std::{fmt::Debug, hash::Hash};
+use std::{fmt::Debug, hash::Hash, ops::Range};
 
 use arrow_array::ArrayRef;
 use arrow_schema::DataType;
 use datafusion::{
+    common::ScalarValue,
     error::Result,
     logical_expr::{
         ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+        interval_arithmetic::Interval, preimage::PreimageResult, simplify::SimplifyContext,
     },
 };
 
@@ -19,6 +21,16 @@ pub(crate) trait Kernel: Debug + Eq + Hash + Send + Sync + Sized + 'static {
 
     /// All arguments have the same length.
     fn evaluate(&self, arguments: &[ArrayRef], result_type: &DataType) -> Result<ArrayRef>;
+
+    /// The arguments for which the result equals `constant`, if they are one range. A comparison
+    /// with the constant is then made on the argument, and the function is not called.
+    fn preimage(
+        &self,
+        _argument_type: &DataType,
+        _constant: &ScalarValue,
+    ) -> Option<Range<ScalarValue>> {
+        None
+    }
 
     fn into_function(self) -> ScalarUDF {
         ScalarUDF::new_from_impl(KernelFunction {
@@ -49,6 +61,25 @@ impl<K: Kernel> ScalarUDFImpl for KernelFunction<K> {
 
     fn return_type(&self, arg_types: &[DataType]) -> Result<DataType> {
         self.kernel.result_type(arg_types)
+    }
+
+    fn preimage(
+        &self,
+        args: &[Expr],
+        constant: &Expr,
+        context: &SimplifyContext,
+    ) -> Result<PreimageResult> {
+        if let ([argument], Some(constant)) = (args, constant.as_literal())
+            && let Some(range) = self
+                .kernel
+                .preimage(&context.get_data_type(argument)?, constant)
+        {
+            return Ok(PreimageResult::Range {
+                expr: argument.clone(),
+                interval: Box::new(Interval::try_new(range.start, range.end)?),
+            });
+        }
+        Ok(PreimageResult::None)
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {

@@ -25,6 +25,7 @@ mod moving_frame;
 mod operand_planner;
 mod range_frame;
 mod recursion;
+mod small_decimals;
 mod sql_type;
 mod temporal;
 mod time_zone;

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use rowstep_core::{
-    Block, CancellationToken, Column, ColumnType, OriginSource, Origins, Schema, Value,
-    parse::parse_canonical,
+    Block, CancellationToken, Column, ColumnType, OriginSource, Origins, Schema, TableSource,
+    Value, parse::parse_canonical,
 };
-use rowstep_sql::{BoundSql, Query, TableSource};
+use rowstep_sql::{BoundSql, Query};
 
 use super::expressions::Type;
 

@@ -9,8 +9,8 @@ mod text;
 use std::sync::Arc;
 
 use rowstep_core::{
-    Block, CancellationToken, Column, Diagnostic, Error, InputColumn, InputIndex, Interpolated,
-    KeyLink, RunContext, Schema, Segment, Spool, sql::SqlSyntax,
+    Block, CancellationToken, Column, ColumnNames, Diagnostic, Error, InputColumn, InputIndex,
+    Interpolated, KeyLink, RunContext, Schema, Segment, Spool, sql::SqlSyntax,
 };
 use rowstep_project::Key;
 use rowstep_sql::{BufferedInput, Query};
@@ -149,6 +149,10 @@ pub(crate) fn key_link(keys: &[usize]) -> KeyLink {
 impl Grouping {
     pub fn result_schema(&self) -> &Schema {
         &self.query.columns
+    }
+
+    pub fn columns_read(&self) -> ColumnNames {
+        self.query.columns_read(0)
     }
 
     pub fn start(self: &Arc<Self>, run: &RunContext) -> Groups {

@@ -117,6 +117,11 @@ pub(crate) trait FileSourceFormat: Sized + Send + Sync + 'static {
         None
     }
 
+    /// The number of rows in a file, if a query may scan it. See [`OperatorPlan::scannable_rows`].
+    fn scannable_rows(&self, _file: &InputFile) -> Option<u64> {
+        None
+    }
+
     /// Opens one file. It fails if the file does not fit the schema.
     fn open(
         &self,
@@ -257,6 +262,16 @@ impl<F: FileSourceFormat> OperatorPlan for FileSourcePlan<F> {
             adds_line_column: self.adds_line_column,
             block_size: self.block_size,
         }))
+    }
+
+    fn scannable_rows(&self) -> Option<u64> {
+        if self.drop_folder.is_some() {
+            return None;
+        }
+
+        // A file that cannot be opened is reported when it is read in the usual way.
+        let rows_of = |file| catch_panic(file, || Ok(self.format.scannable_rows(file))).ok()?;
+        self.listing.ready.iter().map(rows_of).sum()
     }
 
     fn may_read(&self, target: &TargetId, _table: &str) -> bool {

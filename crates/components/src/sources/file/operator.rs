@@ -124,9 +124,13 @@ impl<F: FileSourceFormat> Operator for FileSourceOperator<F> {
 
         let parse_block = parse_block?;
         let plan = self.plan.clone();
-        let file_name = file.name.clone();
+        let parsed_file = file.clone();
         out.push(Work::deferred(move || {
-            add_origin_columns(&plan, parse_block()?, &file_name)
+            add_origin_columns(
+                &plan,
+                catch_panic(&parsed_file, parse_block)?,
+                &parsed_file.name,
+            )
         }));
 
         if reader.is_finished() {

@@ -4,16 +4,14 @@ use std::sync::Arc;
 
 use rowstep_core::{
     Block, CancellationToken, Deferred, Diagnostic, Diagnostics, Error, Interpolated, Reject,
-    Schema, Spool, StepOutput, parse::ParseOptions,
+    Schema, Spool, StepOutput, TableSource, parse::ParseOptions,
 };
 use rowstep_formats::{
     FormatReader,
     xml::{self, FLAT_VIEW_NAME, TableReceiver, XmlModel, XmlOptions},
 };
 use rowstep_io::InputFile;
-use rowstep_sql::{
-    BufferedInput, DEFAULT_MEMORY_MEGABYTES, Query, TableSource, parse_create_tables,
-};
+use rowstep_sql::{BufferedInput, DEFAULT_MEMORY_MEGABYTES, Query, parse_create_tables};
 
 use super::{PORTS, SCHEMA, read_options};
 use crate::{

@@ -1,7 +1,10 @@
 //! The columns of a join's result, and how its blocks are put together.
 
 use arrow_array::UInt32Array;
-use rowstep_core::{Block, ColumnBuilder, ColumnLineage, ColumnType, InputColumn, Result, Schema};
+use rowstep_core::{
+    Block, ColumnBuilder, ColumnLineage, ColumnNames, ColumnType, InputColumn, InputIndex, Result,
+    Schema,
+};
 
 use super::{JoinConfig, LEFT_INPUT, RIGHT_INPUT};
 
@@ -105,6 +108,19 @@ impl JoinLayout {
 
     fn shared_key(&self, left_index: usize) -> Option<&KeyPair> {
         self.shared_keys.iter().find(|key| key.left == left_index)
+    }
+
+    pub fn needed_columns(&self, input: InputIndex, wanted: &ColumnNames) -> ColumnNames {
+        if input == LEFT_INPUT {
+            return wanted | &self.left.names_at(self.keys.iter().map(|key| key.left));
+        }
+
+        let added = self.output.names().skip(self.left.len()).zip(&self.added);
+        let wanted = added
+            .filter(|(name, _)| wanted.contains(*name))
+            .map(|(_, &index)| index);
+        self.right
+            .names_at(wanted.chain(self.keys.iter().map(|key| key.right)))
     }
 
     pub fn lineage(&self, column: &str) -> ColumnLineage {

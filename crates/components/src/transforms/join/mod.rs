@@ -17,8 +17,8 @@ mod tests;
 use std::sync::Arc;
 
 use rowstep_core::{
-    ColumnLineage, Counters, Diagnostic, Diagnostics, Error, InputIndex, KeyLink, Operator,
-    OperatorPlan, RunContext, Schema,
+    ColumnLineage, ColumnNames, Counters, Diagnostic, Diagnostics, Error, InputIndex, KeyLink,
+    Operator, OperatorPlan, RunContext, Schema,
 };
 use rowstep_project::{Key, PropertyType, choices, marker};
 
@@ -224,6 +224,10 @@ impl OperatorPlan for JoinPlan {
 
     fn open(self: Arc<Self>, run: &RunContext) -> Result<Box<dyn Operator>, Error> {
         Ok(Box::new(JoinOperator::new(self, run)))
+    }
+
+    fn needed_columns(&self, input: InputIndex, wanted: &ColumnNames) -> Option<ColumnNames> {
+        Some(self.layout.needed_columns(input, wanted))
     }
 
     fn is_reference(&self, input: InputIndex) -> bool {

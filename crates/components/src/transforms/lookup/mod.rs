@@ -6,9 +6,9 @@ pub(crate) mod join;
 use std::sync::Arc;
 
 use rowstep_core::{
-    Block, ColumnLineage, Counters, Demand, Diagnostics, Duplicates, Error, EvalContext, Input,
-    InputIndex, LookupSpec, LookupTable, LookupTableBuilder, Operator, OperatorPlan, RunContext,
-    Schema, StepOutput, TraceEntry, Work,
+    Block, ColumnLineage, ColumnNames, Counters, Demand, Diagnostics, Duplicates, Error,
+    EvalContext, Input, InputIndex, LookupSpec, LookupTable, LookupTableBuilder, Operator,
+    OperatorPlan, RunContext, Schema, StepOutput, TraceEntry, Work,
 };
 use rowstep_project::{Key, PropertyType, marker};
 
@@ -199,6 +199,15 @@ impl OperatorPlan for LookupPlan {
             table: None,
             plan: self,
         }))
+    }
+
+    fn needed_columns(&self, input: InputIndex, wanted: &ColumnNames) -> Option<ColumnNames> {
+        // The output starts with the input's columns.
+        let keys = self
+            .join
+            .output
+            .names_at(self.join.key_columns.iter().copied());
+        (input != TABLE_INPUT).then(|| wanted | &keys)
     }
 
     fn is_reference(&self, input: InputIndex) -> bool {

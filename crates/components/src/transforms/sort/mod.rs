@@ -5,8 +5,8 @@ mod window;
 use std::sync::Arc;
 
 use rowstep_core::{
-    ColumnLineage, Demand, Diagnostics, Error, Input, InputColumn, InputIndex, Operator,
-    OperatorPlan, RowFlow, RunContext, Schema, StepOutput, Work,
+    ColumnLineage, ColumnNames, Demand, Diagnostics, Error, Input, InputColumn, InputIndex,
+    Operator, OperatorPlan, RowFlow, RunContext, Schema, StepOutput, Work,
 };
 use rowstep_project::{Key, PropertyType};
 
@@ -146,6 +146,16 @@ impl OperatorPlan for SortPlan {
             window: needs_window.then(|| Window::new(self.window.clone())),
             block_size: run.rows_per_block(None),
         }))
+    }
+
+    fn needed_columns(&self, _input: InputIndex, wanted: &ColumnNames) -> Option<ColumnNames> {
+        let arguments = self.window.values.iter().filter_map(|value| value.argument);
+        Some(
+            wanted
+                | &self
+                    .input
+                    .names_at(arguments.chain(self.window.order.column_indexes())),
+        )
     }
 
     fn row_flow(&self) -> RowFlow {

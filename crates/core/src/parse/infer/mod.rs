@@ -128,7 +128,11 @@ impl TypeInference {
     /// Takes one more value of the column into account.
     #[inline]
     pub fn add(&mut self, value: &str) {
-        let value = value.trim();
+        // Nearly every value has nothing to trim, which two bytes show.
+        let bytes = value.as_bytes();
+        let is_trimmed = bytes.first().is_some_and(u8::is_ascii_graphic)
+            && bytes.last().is_some_and(u8::is_ascii_graphic);
+        let value = if is_trimmed { value } else { value.trim() };
         if value.is_empty() || self.is_text() {
             return;
         }

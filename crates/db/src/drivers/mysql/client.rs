@@ -1,10 +1,16 @@
 //! A client whose every call is watched, so that no call waits for ever on a frozen server.
 
-use std::net::Shutdown;
+use std::{
+    net::Shutdown,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use filedescriptor::FileDescriptor;
-use mysql::{Conn, prelude::Queryable};
-use rowstep_core::CancellationToken;
+use mysql::{Conn, LocalInfileHandler, prelude::Queryable};
+use rowstep_core::{CancellationToken, ErrorKind};
 use socket2::SockRef;
 
 use super::server::Connector;
@@ -19,6 +25,9 @@ use crate::{
 pub(super) struct Client {
     conn: Conn,
     watchdog: Watchdog,
+    /// Set if the server asks for a local file, as it does for a user's own `LOAD DATA LOCAL`. It
+    /// gets an empty file, and would report success.
+    has_refused_file: Arc<AtomicBool>,
 }
 
 impl Client {
@@ -31,10 +40,34 @@ impl Client {
             connector,
             socket,
         };
-        Ok(Client {
+        let mut client = Client {
             conn,
             watchdog: Watchdog::start(interrupter, cancel),
-        })
+            has_refused_file: Arc::default(),
+        };
+        client.refuse_local_files();
+        Ok(client)
+    }
+
+    fn refuse_local_files(&mut self) {
+        let has_refused_file = self.has_refused_file.clone();
+        let handler = LocalInfileHandler::new(move |_name, _out| {
+            has_refused_file.store(true, Ordering::Relaxed);
+            Ok(())
+        });
+        self.conn.set_local_infile_handler(Some(handler));
+    }
+
+    /// Like `call`, but `file` answers any request of the server for a local file.
+    pub(super) fn call_with_file<T>(
+        &mut self,
+        file: LocalInfileHandler,
+        call: impl FnOnce(&mut Conn) -> mysql::Result<T>,
+    ) -> DbResult<T> {
+        self.conn.set_local_infile_handler(Some(file));
+        let result = self.call(call);
+        self.refuse_local_files();
+        result
     }
 
     /// The server's number for this connection.
@@ -54,8 +87,16 @@ impl Client {
         &mut self,
         call: impl FnOnce(&mut Conn, &Watchdog) -> mysql::Result<T>,
     ) -> DbResult<T> {
-        self.watchdog
-            .watch(|| Ok(call(&mut self.conn, &self.watchdog)?))
+        let result = self
+            .watchdog
+            .watch(|| Ok(call(&mut self.conn, &self.watchdog)?));
+
+        if self.has_refused_file.swap(false, Ordering::Relaxed) {
+            let message = "Rowstep sends the server no local files; instead of LOAD DATA LOCAL, \
+                           read the file with a text-source";
+            return Err(DbError::failed(ErrorKind::Config, message));
+        }
+        result
     }
 
     /// Runs a statement that has no bound values.

@@ -17,7 +17,7 @@ use rowstep_core::{Block, CancellationToken, Schema, Value};
 use sha2::{Digest, Sha256};
 
 use super::{
-    bit_expressions, catalog, client::Client, dialect::Flavor, error, implicit_commit,
+    bit_expressions, catalog, client::Client, dialect::Flavor, error, implicit_commit, load_data,
     session::Session, types,
 };
 use crate::{
@@ -240,12 +240,25 @@ impl Connection for MySqlConnection {
     }
 
     fn insert(&mut self, table: &Table, columns: &[TableColumn], rows: &Block) -> DbResult<u64> {
+        let dialect = self.dialect();
+        let max_packet_content = self.session.max_packet_bytes / MAX_PACKET_GROWTH;
+        if self.session.allows_load_data
+            && matches!(self.transaction, TransactionState::Open)
+            && load_data::is_suitable(table, columns, rows)
+            && load_data::has_only_small_rows(rows, max_packet_content)
+            && self.unless_lost(|client| {
+                load_data::try_insert(client, dialect, table, columns, rows)
+            })?
+        {
+            return Ok(rows.len() as u64);
+        }
+
         let insert = MultiRowInsert {
-            dialect: self.dialect(),
+            dialect,
             table,
             columns,
             max_values: VALUES_PER_INSERT,
-            max_bytes: MAX_INSERT_BYTES.min(self.session.max_packet_bytes / MAX_PACKET_GROWTH),
+            max_bytes: MAX_INSERT_BYTES.min(max_packet_content),
         };
         insert.run(rows, |statement| self.execute(statement))
     }

@@ -8,6 +8,7 @@ mod dialect;
 mod error;
 mod implicit_commit;
 mod keys;
+mod load_data;
 mod replace;
 mod server;
 mod session;

@@ -37,7 +37,8 @@ const KEEP_XA_ATTACHED: &str = "/*!80029 SET xa_detach_on_prepare = OFF */";
 
 /// A server leaves out the variables that it does not have.
 const VARIABLES: &str = "SHOW VARIABLES WHERE variable_name IN ('version', 'max_allowed_packet',
-    'innodb_snapshot_isolation', 'wsrep_on', 'wsrep_sync_wait', 'wsrep_trx_fragment_size')";
+    'local_infile', 'innodb_snapshot_isolation', 'wsrep_on',
+    'wsrep_sync_wait', 'wsrep_trx_fragment_size')";
 
 /// A transaction reaches every database of a server, but an unqualified name does not. So each
 /// identity includes the current database.
@@ -55,6 +56,7 @@ pub(super) struct Session {
     /// Whether the server is a node of a Galera cluster.
     pub is_cluster_node: bool,
     pub has_xa: bool,
+    pub allows_load_data: bool,
     /// The server's `max_allowed_packet`.
     pub max_packet_bytes: usize,
 }
@@ -95,6 +97,8 @@ impl Session {
             flavor,
             is_cluster_node,
             has_xa,
+            // A cluster may commit in the middle of that statement.
+            allows_load_data: variables.get("local_infile") == Some(&"ON") && !is_cluster_node,
             max_packet_bytes,
         })
     }

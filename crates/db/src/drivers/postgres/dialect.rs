@@ -118,6 +118,22 @@ impl DriverDialect for Postgres {
         update.with_from_clause()
     }
 
+    fn supports_on_conflict(
+        &self,
+        connection: &mut dyn Connection,
+        load: &LoadSpec,
+    ) -> DbResult<bool> {
+        keys::supports_on_conflict(connection, load)
+    }
+
+    fn droppable_primary_key(
+        &self,
+        connection: &mut dyn Connection,
+        table: &Table,
+    ) -> DbResult<Option<String>> {
+        keys::primary_key_name(connection, table)
+    }
+
     fn identity_override(&self) -> &'static str {
         " OVERRIDING SYSTEM VALUE"
     }

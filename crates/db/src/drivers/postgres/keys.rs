@@ -7,7 +7,7 @@ use crate::{
     catalog::NumberedKey,
     connection::Connection,
     error::DbResult,
-    write::{CheckableKeys, DeferredConstraint},
+    write::{CheckableKeys, DeferredConstraint, LoadSpec},
 };
 
 /// The unique indexes that compare their columns as `=` does.
@@ -152,4 +152,54 @@ pub(super) fn exhausted_columns(
     );
     let rows = connection.query_text(&query, &[&table.sql])?;
     Ok(rows.into_iter().map(|[column]| column).collect())
+}
+
+/// The columns whose default is a constant or the current time. Any other may call `nextval`.
+const HARMLESS_DEFAULTS: &str = r"
+    SELECT attname FROM pg_attribute JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+    WHERE attrelid = ?1::text::regclass AND pg_get_expr(adbin, adrelid) ~ '^([^(]*|now\(\))$'";
+
+pub(super) fn supports_on_conflict(
+    connection: &mut dyn Connection,
+    load: &LoadSpec,
+) -> DbResult<bool> {
+    let table = &load.table;
+    let key: Vec<&String> = load
+        .key
+        .iter()
+        .map(|&index| &load.staged[index].name)
+        .collect();
+
+    let unique_columns = connection.query_text::<3>(CHECKABLE_UNIQUE_KEYS, &[&table.sql])?;
+    let has_index = unique_columns
+        .chunk_by(|[left, ..], [right, ..]| left == right)
+        .any(|index| {
+            index.len() == key.len() && index.iter().all(|[.., column]| key.contains(&column))
+        });
+    if !has_index {
+        return Ok(false);
+    }
+
+    let harmless = connection
+        .query_text::<1>(HARMLESS_DEFAULTS, &[&table.sql])?
+        .concat();
+    Ok(table.columns.iter().all(|column| {
+        load.assigns(column)
+            || column.is_computed
+            || !column.has_automatic_value()
+            || harmless.contains(&column.name)
+    }))
+}
+
+const PRIMARY_KEY: &str = "
+    SELECT quote_ident(conname) FROM pg_constraint WHERE conrelid = ?1::text::regclass AND contype = 'p'";
+
+pub(super) fn primary_key_name(
+    connection: &mut dyn Connection,
+    table: &Table,
+) -> DbResult<Option<String>> {
+    Ok(connection
+        .query_text::<1>(PRIMARY_KEY, &[&table.sql])?
+        .concat()
+        .pop())
 }

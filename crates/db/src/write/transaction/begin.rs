@@ -144,7 +144,7 @@ impl TransactionState {
         for id in self.sink_ids() {
             let load = self.sink(id).load.clone();
             if load.creates_table {
-                self.create_target_table(&load)?;
+                self.sink(id).has_created_table = self.create_target_table(&load)?;
             }
 
             let queries = self.sink(id).options.watermarks.clone();
@@ -165,25 +165,27 @@ impl TransactionState {
         Ok(())
     }
 
-    fn create_target_table(&mut self, load: &LoadSpec) -> DbResult<()> {
+    /// Returns whether it has created the real table.
+    fn create_target_table(&mut self, load: &LoadSpec) -> DbResult<bool> {
         // A dry run must leave nothing behind, even if it is killed.
         if self.is_dry_run && !self.has_transactional_ddl() {
             let sql = load.table.create_sql(self.dialect, &[]);
             self.connection
                 .run(&sql.replacen("TABLE", "TEMPORARY TABLE", 1))?;
-            return Ok(());
+            return Ok(false);
         }
         if self.connection.has_table(&load.table.name)? {
-            return Ok(());
+            return Ok(false);
         }
 
         // Any rows that the watermarks count as delivered were dropped with an earlier table.
         TableWatermarks::for_load(load).delete_all(&mut *self.connection)?;
 
         tracing::info!(table = %load.table.name, "creating a table");
-        if self.connection.create_table(&load.table)? && !self.has_transactional_ddl() {
+        let is_created = self.connection.create_table(&load.table)?;
+        if is_created && !self.has_transactional_ddl() {
             self.created_tables.push(load.table.sql.clone());
         }
-        Ok(())
+        Ok(is_created)
     }
 }

@@ -99,6 +99,7 @@ pub(super) struct SinkState {
     load: Arc<LoadSpec>,
     pub options: SinkOptions,
     progress: Progress,
+    has_created_table: bool,
     pub deleted: DeletedRows,
     /// Without temporary tables, the staging table is created before the transaction begins.
     pub precreated_staging: Option<StagingTable>,
@@ -238,6 +239,7 @@ impl TransactionState {
             load: load.clone(),
             options: options.clone(),
             progress: Progress::NotStarted,
+            has_created_table: false,
             deleted: DeletedRows::default(),
             precreated_staging: None,
             dropped_indexes: Vec::new(),
@@ -335,6 +337,20 @@ impl TransactionState {
             }
         }
         Ok(())
+    }
+
+    /// Whether a sink is alone in a table that it has created, and any duplicate key fails the run.
+    pub(super) fn may_build_key_later(&self, SinkId(index): SinkId) -> bool {
+        let sink = &self.sinks[index];
+        let same_table = self
+            .sinks
+            .iter()
+            .filter(|other| other.load.table.sql == sink.load.table.sql);
+
+        sink.has_created_table
+            && sink.options.may_check_late
+            && sink.options.max_rejects == 0
+            && same_table.count() == 1
     }
 
     /// Returns the SQL that rebuilds the indexes.

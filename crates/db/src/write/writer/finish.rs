@@ -40,6 +40,7 @@ impl TableWriter {
             }
         }
 
+        self.build_new_key()?;
         self.transaction.lock().finish_sink(self.id)?;
         Ok(self.results.unchanged)
     }

@@ -29,6 +29,7 @@
 
 mod direct;
 mod finish;
+mod new_key;
 mod report;
 mod staged;
 
@@ -39,7 +40,7 @@ use rowstep_core::{
     WriteResult,
 };
 
-use self::staged::UnorderedRows;
+use self::{new_key::NewKey, staged::UnorderedRows};
 use super::{
     LoadSpec, Transaction, batch::RowResults, staging_table::StagingTable, transaction::SinkId,
     watermarks::TableWatermarks,
@@ -55,6 +56,7 @@ pub(crate) struct TableWriter {
     staging: Option<StagingTable>,
     /// The rows of a table that refers to itself, which are staged once their order is known.
     unordered: Option<UnorderedRows>,
+    new_key: NewKey,
     /// The results that have not been reported yet.
     results: RowResults,
     /// How many more refusals the run allows. `None` once there have been too many.
@@ -90,6 +92,7 @@ impl TableWriter {
             commit_every: load.options.commit_every.filter(|_| !state.is_dry_run),
             staging: None,
             unordered: None,
+            new_key: NewKey::Undecided,
             results: RowResults::default(),
             rejects_left: Some(state.sink(id).options.max_rejects),
             rows_received: 0,
@@ -138,6 +141,7 @@ impl TableWriter {
         if self.load.table.refers_to_itself() {
             self.hold_back(rows)?;
         } else if self.load.is_direct() {
+            self.drop_new_key_if_large()?;
             self.insert_directly(rows, first_row)?;
         } else {
             self.stage(rows, first_row, None)?;
@@ -235,6 +239,10 @@ impl SinkWriter for TableWriter {
 
     fn is_partial(&self) -> bool {
         self.transaction.lock().is_partial
+    }
+
+    fn has_failed_on_late_check(&self) -> bool {
+        matches!(self.new_key, NewKey::Violated)
     }
 
     fn prepare(&mut self) -> Result<Option<StagedFile>> {

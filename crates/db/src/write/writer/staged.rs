@@ -31,7 +31,7 @@ impl TableWriter {
             .or_else(|| state.sink(self.id).precreated_staging.take())
         {
             Some(staging) => staging,
-            None => StagingTable::create(&mut *state.connection, &self.load)?,
+            None => StagingTable::create_for_load(&mut *state.connection, &self.load)?,
         };
 
         let unfinished_tables = state.unfinished_tables();
@@ -65,8 +65,12 @@ impl TableWriter {
             })
             .collect();
         let all_columns: Vec<usize> = (0..self.load.staged.len()).collect();
-        let refusals =
-            self.with_batch(|batch| batch.stage(rows, &all_columns, &ids, RowState::Pending))?;
+        let refusals = self.with_batch(|batch| {
+            if let Some(keys) = &mut batch.staging.keys_for_one_statement {
+                keys.add(rows, &batch.load.key);
+            }
+            batch.stage(rows, &all_columns, &ids, RowState::Pending)
+        })?;
 
         // These rows have a value that even the staging table refuses, such as a malformed uuid.
         for refusal in refusals {
@@ -144,6 +148,10 @@ impl TableWriter {
         let rows_received = self.rows_received;
         self.with_batch(|batch| {
             let load = batch.load;
+            if batch.try_upsert_in_one_statement()? {
+                batch.staging.first_unapplied_row = rows_received;
+                return Ok(());
+            }
             if load.needs_all_rows() {
                 batch.analyze()?;
             }

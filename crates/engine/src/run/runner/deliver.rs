@@ -26,6 +26,7 @@ impl Runner<'_> {
 
         while let Some(finished) = self.nodes[id].queue.pop_finished() {
             has_worked = true;
+            self.in_flight -= 1;
             self.nodes[id].current_input = finished.input;
             if !self.nodes[id].has_failed
                 && let Err(error) = finished

@@ -77,6 +77,8 @@ struct Runner<'a> {
     report: &'a mut RunReport,
     nodes: NodeMap<NodeState>,
     is_active: NodeMap<bool>,
+    /// How many pieces of work have been created and not yet delivered.
+    in_flight: usize,
     /// The most pieces of work that may be in flight at once.
     max_in_flight: usize,
     failures: Failures,
@@ -110,6 +112,7 @@ pub(super) fn run_flow(
         report,
         nodes,
         is_active: flow.is_active,
+        in_flight: 0,
         max_in_flight: memory / BYTES_PER_WORK,
         failures: Failures::default(),
         performs_effects: flow.performs_effects,
@@ -140,7 +143,7 @@ impl Runner<'_> {
 
         let mut last_report = started;
         let mut is_busy = true;
-        while is_busy || self.in_flight() > 0 {
+        while is_busy || self.in_flight > 0 {
             self.options.cancel.check()?;
             ResourceLimits::check_memory()?;
 
@@ -156,7 +159,9 @@ impl Runner<'_> {
 
             is_busy = false;
             for id in self.nodes.ids() {
-                is_busy |= self.timed(id, |runner| runner.deliver(id, pool));
+                if self.nodes[id].has_something_to_deliver() {
+                    is_busy |= self.timed(id, |runner| runner.deliver(id, pool));
+                }
             }
             is_busy |= self.step_nodes(pool, |_| true);
 
@@ -209,6 +214,7 @@ impl Runner<'_> {
                 if driver.writer.is_partial() {
                     self.report.partial.push(id);
                 }
+                self.report.needs_repeat |= driver.writer.has_failed_on_late_check();
                 sinks.insert(id, driver);
             }
             if node.is_incremental() {
@@ -222,20 +228,12 @@ impl Runner<'_> {
         }
     }
 
-    /// Calls `work`, which returns whether it did anything. If so, the time is charged to the node.
-    fn timed(&mut self, node: NodeId, work: impl FnOnce(&mut Self) -> bool) -> bool {
+    /// Calls `work`, and charges its time to the node.
+    fn timed<T>(&mut self, node: NodeId, work: impl FnOnce(&mut Self) -> T) -> T {
         let started = Instant::now();
-        let has_worked = work(self);
-
-        if has_worked {
-            self.report.progress.busy[node] += started.elapsed();
-        }
-        has_worked
-    }
-
-    /// How many pieces of work have been created and not yet delivered.
-    fn in_flight(&self) -> usize {
-        self.nodes.iter().map(|state| state.queue.len()).sum()
+        let result = work(self);
+        self.report.progress.busy[node] += started.elapsed();
+        result
     }
 
     fn update_progress(&mut self, started: Instant) {

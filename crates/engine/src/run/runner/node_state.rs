@@ -80,6 +80,10 @@ impl NodeState {
             && !self.has_failed
     }
 
+    pub fn has_something_to_deliver(&self) -> bool {
+        !self.queue.is_empty() || self.is_ready_to_finish()
+    }
+
     pub fn keep_reference_block(&mut self, reference: InputBlock) {
         self.reference_bytes += reference.block.data().get_array_memory_size();
 

@@ -41,15 +41,15 @@ impl Runner<'_> {
             .rev()
             .filter(|(_, node)| is_selected(node))
         {
-            while self.unfinished_dependency(id).is_none() && self.in_flight() < self.max_in_flight
+            while self.has_input(id)
+                && self.unfinished_dependency(id).is_none()
+                && self.in_flight < self.max_in_flight
             {
                 let produces_new_rows = self.nodes[id].produces_new_rows();
                 if produces_new_rows && (!is_demanded[id] || !self.failures.is_empty()) {
                     break;
                 }
-                if !self.timed(id, |runner| runner.try_step(id, pool)) {
-                    break;
-                }
+                self.timed(id, |runner| runner.step(id, pool));
 
                 has_stepped = true;
                 if produces_new_rows {
@@ -82,15 +82,26 @@ impl Runner<'_> {
         self.unfinished_dependency(id).or(feeder)
     }
 
-    /// Steps a node once. Returns false if the input that it has demanded is not there yet.
-    fn try_step(&mut self, id: NodeId, pool: &Pool) -> bool {
-        let Some(NextInput {
+    /// Whether the input that a node has demanded is there.
+    fn has_input(&self, id: NodeId) -> bool {
+        let state = &self.nodes[id];
+        match state.demand {
+            _ if state.has_failed => false,
+            Demand::Done => false,
+            Demand::Again => true,
+            Demand::Read(input) => {
+                let feeder = self.plan.nodes[id].incoming[input].feeder;
+                !state.inboxes[input].is_empty() || self.nodes[feeder].is_finished
+            }
+        }
+    }
+
+    /// Steps a node once. It must have its input.
+    fn step(&mut self, id: NodeId, pool: &Pool) {
+        let NextInput {
             input,
             mut unmapped,
-        }) = self.next_input(id)
-        else {
-            return false;
-        };
+        } = self.next_input(id);
         let node = &self.plan.nodes[id];
 
         if !self.nodes[id].has_started
@@ -98,7 +109,7 @@ impl Runner<'_> {
             && let Err(error) = self.prepare_finished_targets()
         {
             self.fail(id, error);
-            return true;
+            return;
         }
 
         let state = &mut self.nodes[id];
@@ -109,6 +120,8 @@ impl Runner<'_> {
 
         let mut all_work = Vec::new();
         let demand = input.and_then(|input| state.operator.step(input, &mut all_work));
+
+        self.in_flight += all_work.len() + usize::from(demand.is_err());
 
         let digest = self
             .digest
@@ -135,41 +148,31 @@ impl Runner<'_> {
                 state.demand = Demand::Done;
             }
         }
-        true
     }
 
-    /// Takes the input that a node has demanded, if it is there.
-    fn next_input(&mut self, id: NodeId) -> Option<NextInput> {
+    /// Takes the input that a node has demanded.
+    fn next_input(&mut self, id: NodeId) -> NextInput {
         let node = &self.plan.nodes[id];
         let state = &mut self.nodes[id];
-        if state.has_failed {
-            return None;
-        }
-
-        let input = match state.demand {
-            Demand::Done => return None,
-            Demand::Again => return Some(NextInput::without_block(Ok(Input::None))),
-            Demand::Read(input) => input,
+        let Demand::Read(input) = state.demand else {
+            return NextInput::without_block(Ok(Input::None));
         };
         let link = &node.incoming[input];
 
         let block = match state.inboxes[input].pop() {
             Ok(Some(block)) => block,
-            Ok(None) if self.nodes[link.feeder].is_finished => {
-                return Some(NextInput::without_block(Ok(Input::End(input))));
-            }
-            Ok(None) => return None,
-            Err(error) => return Some(NextInput::without_block(Err(error))),
+            Ok(None) => return NextInput::without_block(Ok(Input::End(input))),
+            Err(error) => return NextInput::without_block(Err(error)),
         };
 
         let mapped = link.apply_mapping(block.clone());
         if let Ok(mapped) = &mapped {
             self.report.progress.counts[id].count_input(node, input, mapped.len());
         }
-        Some(NextInput {
+        NextInput {
             input: mapped.map(|mapped| Input::Block(input, mapped)),
             unmapped: Some(InputBlock { input, block }),
-        })
+        }
     }
 
     /// Prepares the targets that have all their rows. This comes before the first write to a target

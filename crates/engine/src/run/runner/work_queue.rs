@@ -28,10 +28,6 @@ pub(super) struct QueuedResult {
 }
 
 impl WorkQueue {
-    pub fn len(&self) -> usize {
-        self.slots.len()
-    }
-
     pub fn is_empty(&self) -> bool {
         self.slots.is_empty()
     }

@@ -21,6 +21,8 @@ pub struct FastParser<'a> {
     delimiter: u8,
     layout: &'a TextLayout,
     parser: &'a ColumnParser,
+    /// For each column of `parser`, the index of its field.
+    field_indexes: &'a [usize],
     /// For each row of the batch, the offset just before each field, and then the end of the last
     /// field. The offset before the very first byte wraps around.
     boundaries: Vec<u32>,
@@ -36,6 +38,7 @@ impl<'a> FastParser<'a> {
         text: &'a str,
         layout: &'a TextLayout,
         parser: &'a ColumnParser,
+        field_indexes: &'a [usize],
     ) -> Option<FastParser<'a>> {
         if text.len() > u32::MAX as usize {
             return None;
@@ -46,6 +49,7 @@ impl<'a> FastParser<'a> {
             delimiter: layout.syntax.standard_delimiter()?,
             layout,
             parser,
+            field_indexes,
             boundaries: Vec::new(),
             has_doubled_quotes: Vec::new(),
             batch_rows: MAX_BATCH_ROWS,
@@ -140,7 +144,7 @@ impl<'a> FastParser<'a> {
     /// The range of the column's field in each of the first `rows` rows.
     #[inline(always)]
     fn fields(&self, index: usize, rows: usize) -> impl Iterator<Item = Range<usize>> {
-        let field = self.layout.field_indexes[index];
+        let field = self.field_indexes[index];
         let width = self.layout.field_indexes.len();
 
         self.boundaries

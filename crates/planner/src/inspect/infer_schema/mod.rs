@@ -25,8 +25,8 @@ use rowstep_components::{
     probe_layout, property_names,
 };
 use rowstep_core::{
-    Block, CancellationToken, Column, ColumnParser, ColumnSpec, ColumnType, Error, FixedPosition,
-    Mode, OperatorPlan, OriginSource, Origins, Schema, Value,
+    Block, CancellationToken, Column, ColumnNames, ColumnParser, ColumnSpec, ColumnType, Error,
+    FixedPosition, Mode, OperatorPlan, OriginSource, Origins, Schema, Value,
     parse::{Doubt, InferredType, NumberHints, ParseOptions, TypeInference},
     plural,
 };
@@ -37,13 +37,16 @@ use self::{
     odd_rows::OddRow,
     sample::{Sample, needs_inference},
 };
-use super::source_reader::single_component_project;
+use super::single_component::single_component_project;
 use crate::{CheckOptions, check, with_settings};
 
 /// Which rows the types are inferred from.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SampleSize {
     FirstRows,
+    /// The first rows, for a query that proves the result on the others. Nested records then have
+    /// only the fields of those rows, and their numbers get the scale of those rows.
+    Tentative,
     AllRows,
 }
 
@@ -61,8 +64,8 @@ pub struct InferredSchema {
     pub is_complete: bool,
     /// What a run of the source would note, such as that a workbook has other sheets.
     pub(super) source_notes: Vec<String>,
-    /// Whether a later value could give a type to a column that is text so far.
-    pub(super) has_open_columns: bool,
+    /// The columns that a later value could give a type, or a scale.
+    pub(super) open_columns: ColumnNames,
     /// For each column of `rows`, why it is text.
     doubts: Vec<Option<Doubt>>,
     odd_rows: Vec<OddRow>,
@@ -95,7 +98,10 @@ pub fn infer_schema(
         .and_then(|columns| columns.column_specs().ok());
 
     let mut options = options.with_cancel(cancel);
-    options.overrides.read_purpose = ReadPurpose::InferTypes;
+    options.overrides.read_purpose = match sample_size {
+        SampleSize::Tentative => ReadPurpose::InferTentativeTypes,
+        SampleSize::FirstRows | SampleSize::AllRows => ReadPurpose::InferTypes,
+    };
 
     let source = Source {
         root,
@@ -253,11 +259,15 @@ impl Source<'_> {
             }
         }
 
-        let types = self.column_types(&untyped, &sample)?;
-        let has_open_columns = types
-            .iter()
-            .zip(&sample.inferences)
-            .any(|(inferred, inference)| inferred.ty == ColumnType::Text && !inference.is_text());
+        let takes_scales = sample.is_complete || size == SampleSize::Tentative;
+        let types = self.column_types(&untyped, &sample, takes_scales)?;
+        let open_columns =
+            untyped
+                .schema
+                .names_at((0..types.len()).filter(|&index| match types[index].ty {
+                    ColumnType::Text => !sample.inferences[index].is_text(),
+                    ty => ty == ColumnType::Numeric,
+                }));
 
         let mut columns = Vec::new();
         let mut doubts = Vec::new();
@@ -278,7 +288,7 @@ impl Source<'_> {
             rejected_rows: sample.rejected_rows,
             is_complete: sample.is_complete,
             source_notes: untyped.plan.notes(Mode::Run),
-            has_open_columns,
+            open_columns,
             doubts,
             odd_rows: self.odd_rows(&sample),
             missing_columns: Vec::new(),
@@ -306,6 +316,7 @@ impl Source<'_> {
         &self,
         untyped: &UntypedSource,
         sample: &Sample,
+        takes_scales: bool,
     ) -> Result<Vec<InferredType>, Error> {
         let decimal_mark = self.stated_decimal_mark();
 
@@ -316,7 +327,7 @@ impl Source<'_> {
                 decimal_mark,
                 expects_decimal_commas: untyped.hints.doubts_decimal_point(index),
             };
-            types.push(column_type(column, inference, hints, sample.is_complete));
+            types.push(column_type(column, inference, hints, takes_scales));
         }
         doubt_points_beside_commas(
             &mut types,
@@ -375,18 +386,18 @@ impl Source<'_> {
 }
 
 /// A column that has a type in its file keeps that type. The exception is `numeric`, which gets a
-/// scale once all of its values have been seen.
+/// scale if all of its values have been seen, or will be proved.
 fn column_type(
     column: &Column,
     inference: &TypeInference,
     hints: NumberHints,
-    is_complete: bool,
+    takes_scale: bool,
 ) -> InferredType {
     if column.ty == ColumnType::Text {
         return inference.inferred_type(hints);
     }
 
-    if needs_inference(column) && is_complete {
+    if needs_inference(column) && takes_scale {
         let inferred = inference.inferred_type(NumberHints::default());
         if matches!(inferred.ty, ColumnType::Decimal { .. }) {
             return inferred.ty.into();

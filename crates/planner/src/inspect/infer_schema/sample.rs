@@ -1,15 +1,16 @@
 //! Reads the rows that schema inference goes by, and collects what each column's values show.
 
-use std::{collections::VecDeque, panic::resume_unwind, sync::Arc, thread};
+use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
 use rowstep_core::{
-    Block, CancellationToken, Column, ColumnType, OperatorPlan, Origin, PortIndex, Reject,
-    ResourceLimits, Result, Work,
+    Block, CancellationToken, Column, ColumnType, Deferred, OperatorPlan, Origin, PortIndex,
+    Reject, Result, SourceReader, Work,
     parse::{Doubt, Spellings, TypeInference},
+    run_in_order,
 };
 
 use super::SampleSize;
-use crate::inspect::source_reader::SourceReader;
 
 /// The number of rows in [`SampleSize::FirstRows`], and in each block of a larger sample.
 const SAMPLE_ROWS: usize = 10_000;
@@ -62,7 +63,7 @@ impl Sample {
     ) -> Result<Sample> {
         let reader = SourceReader::open(source.clone(), cancel, Some(SAMPLE_ROWS))?;
         match size {
-            SampleSize::FirstRows => Sample::of_first_rows(reader, cancel),
+            SampleSize::FirstRows | SampleSize::Tentative => Sample::of_first_rows(reader, cancel),
             SampleSize::AllRows => Sample::of_all_rows(reader, cancel),
         }
     }
@@ -84,25 +85,11 @@ impl Sample {
 
     /// Parses the blocks on several threads, and merges their samples in the order of the file.
     fn of_all_rows(reader: SourceReader, cancel: &CancellationToken) -> Result<Sample> {
-        let threads = ResourceLimits::threads();
         let mut sample = Sample::default();
-
-        thread::scope(|scope| -> Result<()> {
-            let mut running = VecDeque::new();
-            for work in reader {
-                cancel.check()?;
-                if running.len() >= threads
-                    && let Some(oldest) = running.pop_front()
-                {
-                    sample.merge(wait_for(oldest)?);
-                }
-                running.push_back(scope.spawn(|| Sample::of_block(work)));
-            }
-
-            for task in running {
-                sample.merge(wait_for(task)?);
-            }
-            Ok(())
+        let tasks = reader.map(|work| -> Deferred<Sample> { Box::new(|| Sample::of_block(work)) });
+        run_in_order(tasks, |next| {
+            sample.merge(next);
+            cancel.check()
         })?;
 
         sample.is_complete = true;
@@ -202,10 +189,6 @@ impl Sample {
     }
 }
 
-fn wait_for<T>(task: thread::ScopedJoinHandle<T>) -> T {
-    task.join().unwrap_or_else(|panic| resume_unwind(panic))
-}
-
 /// The rows on the main port, and the rejects.
 fn run(work: Work) -> Result<(Option<Block>, Vec<Reject>)> {
     let step = work.run()?;
@@ -228,9 +211,9 @@ fn infer_columns(block: &Block) -> Vec<TypeInference> {
             continue;
         }
 
-        let values = block.column(index);
-        for row in 0..block.len() {
-            inference.add(&values.get(row).into_text());
+        // A `numeric` column is stored as text too.
+        for value in block.arrays()[index].as_string::<i64>().iter().flatten() {
+            inference.add(value);
             if inference.is_text() {
                 break;
             }

@@ -117,7 +117,7 @@ end
 
 -- Keys --------------------------------------------------------------------------------------------
 
--- The one object that stands for each decimal key, by its text.
+-- The one object that stands for each key that is too large to be packed, by its text.
 local interned_keys = setmetatable({}, { __mode = "v" })
 
 -- Tables and functions have no order of their own, so they are ranked by their first use as a key.
@@ -140,8 +140,8 @@ function env.__key(key, is_stored)
     return key
   end
 
-  key = host.canonical_key(key)
-  if type(key) ~= "userdata" then
+  local key, is_boxed = host.canonical_key(key)
+  if not is_boxed then
     return key
   end
 

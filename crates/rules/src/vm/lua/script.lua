@@ -173,18 +173,26 @@ end
 
 -- Entry points ------------------------------------------------------------------------------------
 
-local function run_batch(row_count, values)
+local start_row = host.start_row
+
+-- Returns how many rows it has run. If their steps are counted, Rust may end the batch early.
+local function run_batch(row_count, is_counted, values)
   local width = #input_names
-  local next = next
+  local uses_tmp = host.uses_tmp
 
   for index = 0, row_count - 1 do
+    if is_counted and index > 0 and not start_row() then
+      return index
+    end
+
     row_index = index
     load_row(input, output, values, index * width)
-    if next(tmp) then
+    if uses_tmp and next(tmp) then
       env.table.clear(tmp)
     end
     globals.row()
   end
+  return row_count
 end
 
 function runtime.start(script)
@@ -196,8 +204,8 @@ function runtime.start(script)
   end
 
   -- Takes the values of a batch, one row after another, and stops at the first row that fails.
-  function entry_points.row(row_count, ...)
-    return xpcall(run_batch, runtime.on_error, row_count, { ... })
+  function entry_points.row(row_count, is_counted, ...)
+    return xpcall(run_batch, runtime.on_error, row_count, is_counted, { ... })
   end
 
   function entry_points.current_row()

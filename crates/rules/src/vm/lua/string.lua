@@ -70,21 +70,7 @@ end
 
 function string_library.find(text, pattern, start, is_plain)
   text = to_text(text)
-  pattern = to_text(pattern)
-  start = start_position(text, start)
-
-  -- As in Lua, a pattern without these characters is plain text, even if it is a `)`.
-  if is_plain or not string.find(pattern, "[%^$*+?.([%%-]") then
-    local first = host.find_plain(text, pattern, start)
-    if not first then
-      return nil
-    end
-    return first, first + #pattern - 1
-  end
-
-  -- Without a match, the result is one nil.
-  local found = pack(host.find_pattern(text, pattern, start))
-  return unpack(found, 1, math.max(found.n, 1))
+  return host.find(text, to_text(pattern), start_position(text, start), is_plain)
 end
 
 function string_library.match(text, pattern, start)
@@ -125,29 +111,27 @@ function string_library.gmatch(text, pattern, start)
 end
 
 -- What gsub replaces one match with. False or nil keeps the match.
-local function replacement_for(replacement, matched, captured)
+local function replacement_for(replacement, captured)
   if type(replacement) == "function" then
     return (replacement(unpack(captured)))
-  elseif type(replacement) == "table" then
-    return replacement[captured[1]]
   end
-
-  return (string.gsub(to_text(replacement), "%%(.?)", function(escaped)
-    if escaped == "%" then
-      return escaped
-    elseif escaped == "0" then
-      return matched
-    end
-    return captured[tonumber(escaped)]
-      or fail(format("%%%s in the replacement names no capture", escaped))
-  end))
+  return replacement[captured[1]]
 end
 
 function string_library.gsub(text, pattern, replacement, max_count)
   text = to_text(text)
   pattern = to_text(pattern)
-  local is_anchored = sub(pattern, 1, 1) == "^"
   max_count = to_integer(max_count or math.maxinteger)
+
+  -- A NULL replacement is a mistake only if there is something to replace.
+  if replacement == nil and (max_count <= 0 or not each_match(text, pattern, 1)()) then
+    return text, 0
+  end
+  if type(replacement) ~= "function" and type(replacement) ~= "table" then
+    return host.replace(text, pattern, to_text(replacement), max_count)
+  end
+
+  local is_anchored = sub(pattern, 1, 1) == "^"
   max_count = math.min(max_count, is_anchored and 1 or math.maxinteger)
 
   local parts = {}
@@ -163,7 +147,7 @@ function string_library.gsub(text, pattern, replacement, max_count)
     local first, last = found[1], found[2]
     local matched = sub(text, first, last)
     local captured = { captures(text, unpack(found)) }
-    local new_text = to_text(replacement_for(replacement, matched, captured) or matched)
+    local new_text = to_text(replacement_for(replacement, captured) or matched)
 
     parts[#parts + 1] = sub(text, copied_up_to + 1, first - 1) .. new_text
     copied_up_to = last
@@ -175,28 +159,15 @@ end
 
 -- string.format -----------------------------------------------------------------------------------
 
--- Formats an integer or a decimal for %f, without going through a float.
-local function format_exact(value, flags, width, precision)
-  local places = tonumber(sub(precision, 2)) or (#precision == 1 and 0 or 6)
-  local sign, digits = string.match(host.format_fixed(value, places), "(-?)(.*)")
-  if sign == "" then
-    sign = string.match(flags, "[+ ]") or ""
-  end
-  if places == 0 and string.find(flags, "#") then
-    digits = digits .. "."
-  end
-
-  local alignment = string.match(flags, "%-") or ""
-  if alignment == "" and string.find(flags, "0") then
-    digits = string.rep("0", (tonumber(width) or 0) - #sign - #digits) .. digits
-  end
-  return format("%" .. alignment .. width .. "s", sign .. digits)
-end
-
 local FORMAT_SPECIFIER = "%%([-+ #0]*)(%d?%d?)(%.?%d?%d?)(.?)"
 
 -- As with `..`, the result is nil if any value is nil.
 function string_library.format(template, ...)
+  local is_formatted, formatted = host.format(template, ...)
+  if is_formatted then
+    return formatted
+  end
+
   local args = pack(...)
   local index = 0
   local has_nil = false
@@ -220,7 +191,9 @@ function string_library.format(template, ...)
     elseif conversion == "s" or (conversion == "q" and is_opaque) then
       value = to_text(value)
     elseif conversion == "f" and (is_opaque or number_type(value) == "integer") then
-      return format_exact(value, flags, width, precision)
+      -- An integer or a decimal must not go through a float.
+      local fits, text = host.format("%" .. flags .. width .. precision .. "f", value)
+      return fits and text or fail(host.quoted(value) .. " does not fit %f")
     elseif is_opaque then
       value = to_lua_number(value)
     end

@@ -159,8 +159,8 @@ impl Catalog {
         }
 
         let details = if let Some(file) = &entry.file {
-            let (schema, size) = self.query.describe_file(file)?;
-            let estimated_rows = Some(size.rows as u64);
+            let (schema, rows) = self.query.describe_file(file)?;
+            let estimated_rows = Some(rows as u64);
             Some(TableDetails {
                 estimated_rows,
                 ..TableDetails::from_schema(&entry.table, schema)

@@ -1,18 +1,22 @@
 //! `distinct`: keeps one row for each key. The rows that stay keep their order.
 //!
 //! To keep the first row of each key, a set of the keys so far is enough, and the rows stream
-//! through. In every other case the rows are numbered and sorted by key, so that the best row of
-//! each key comes first. Those rows are then sorted back by their numbers. The same happens to the
-//! remaining rows once the set has filled the memory.
+//! through. In every other case the rows are numbered, and `leaders` keeps the best of each key. If
+//! there are too many keys for the memory, the rows are sorted by key, so that the best row of each
+//! key comes first. The rows that stay are then sorted back by their numbers. The same happens to
+//! the remaining rows once the set has filled the memory.
+
+mod leaders;
 
 use std::sync::Arc;
 
 use rowstep_core::{
-    Block, Demand, Diagnostics, Error, Input, InputIndex, KeyLink, Operator, OperatorPlan, Output,
-    PortIndex, RowFlow, RunContext, Schema, StepOutput, Work,
+    Block, ColumnNames, Demand, Diagnostics, Error, Input, InputIndex, KeyLink, Operator,
+    OperatorPlan, Output, PortIndex, RowFlow, RunContext, Schema, StepOutput, Work,
 };
 use rowstep_project::{Key, PropertyType, choices};
 
+use self::leaders::Leaders;
 use crate::{
     Category, ComponentKind, Settings,
     kind::{ComponentConfig, prepare},
@@ -95,9 +99,9 @@ impl ComponentConfig for DistinctConfig {
         }
         let key = KeyColumn::all_ascending(&schema, &key_indexes);
 
-        let mut ranking = [key.as_slice(), &order].concat();
+        let mut rank = order;
         if self.keep == Keep::Last {
-            ranking.push(KeyColumn {
+            rank.push(KeyColumn {
                 is_descending: true,
                 ..KeyColumn::ascending(&with_number_column(&schema), schema.len())
             });
@@ -105,9 +109,10 @@ impl ComponentConfig for DistinctConfig {
 
         Ok(Arc::new(DistinctPlan {
             schema,
-            keeps_first_row: ranking.len() == key.len(),
+            keeps_first_row: rank.is_empty(),
+            ranking: KeyEncoder::new([key.as_slice(), &rank].concat()),
             key: KeyEncoder::new(key),
-            ranking: KeyEncoder::new(ranking),
+            rank: KeyEncoder::new(rank),
             memory: self.memory,
         }))
     }
@@ -116,10 +121,18 @@ impl ComponentConfig for DistinctConfig {
 struct DistinctPlan {
     schema: Schema,
     key: KeyEncoder,
+    /// Orders the numbered rows of one key.
+    rank: KeyEncoder,
     /// Sorts numbered rows by their key, and puts the row that stays first.
     ranking: KeyEncoder,
     keeps_first_row: bool,
     memory: usize,
+}
+
+impl DistinctPlan {
+    fn new_leaders(&self, numbers: &RowNumbers) -> Leaders {
+        Leaders::new(&numbers.schema, self.key.clone(), self.rank.clone())
+    }
 }
 
 impl OperatorPlan for DistinctPlan {
@@ -135,12 +148,25 @@ impl OperatorPlan for DistinctPlan {
             is_streaming: self.keeps_first_row,
             seen: KeySet::default(),
             candidates: Sorter::new(&numbers.schema, self.ranking.clone(), &budget),
+            leaders: (!self.keeps_first_row).then(|| self.new_leaders(&numbers)),
+            beaten_rows: 0,
             survivors: None,
             numbers,
             budget,
             block_size: run.rows_per_block(None),
             plan: self,
         }))
+    }
+
+    fn needed_columns(&self, _input: InputIndex, wanted: &ColumnNames) -> Option<ColumnNames> {
+        // The ranking may end with the number of the row.
+        let ranked = self.ranking.column_indexes().into_iter();
+        Some(
+            wanted
+                | &self
+                    .schema
+                    .names_at(ranked.filter(|&index| index < self.schema.len())),
+        )
     }
 
     fn row_flow(&self) -> RowFlow {
@@ -171,6 +197,10 @@ struct DistinctOperator {
     /// The keys of the rows that have been passed on.
     seen: KeySet,
     numbers: RowNumbers,
+    /// `None` where looking for leaders would save too little.
+    leaders: Option<Leaders>,
+    /// How many rows have been dropped for a leader.
+    beaten_rows: usize,
     /// The rows that wait for the end of the input.
     candidates: Sorter,
     /// Those of them that stay and have not been output yet, once the input has ended.
@@ -191,9 +221,41 @@ impl DistinctOperator {
             output.outputs.push((PortIndex::MAIN, unseen));
             self.is_streaming = self.seen.memory_size() <= self.budget.bytes;
         } else {
-            self.candidates.push(self.numbers.add_to(&unseen.block)?)?;
+            let numbered = self.numbers.add_to(&unseen.block)?;
+            self.add_candidates(numbered)?;
         }
         Ok(output)
+    }
+
+    fn add_candidates(&mut self, block: Block) -> Result<(), Error> {
+        let Some(leaders) = &mut self.leaders else {
+            return self.candidates.push(block);
+        };
+
+        leaders.add(block)?;
+        if leaders.memory_size() > self.budget.bytes / 2 {
+            let has_halved_the_rows = self.sort_leaders()?;
+            if has_halved_the_rows {
+                self.leaders = Some(self.plan.new_leaders(&self.numbers));
+            }
+        }
+        Ok(())
+    }
+
+    /// Hands the leaders to the sorter. Returns whether they have beaten at least half of their rows.
+    fn sort_leaders(&mut self) -> Result<bool, Error> {
+        let Some(leaders) = self.leaders.take() else {
+            return Ok(false);
+        };
+
+        let block = leaders.to_block()?;
+        let beaten = leaders.row_count - block.len();
+        drop(leaders);
+
+        self.beaten_rows += beaten;
+        let has_halved_the_rows = beaten >= block.len();
+        self.candidates.push(block)?;
+        Ok(has_halved_the_rows)
     }
 
     fn unseen_rows(&mut self, block: &Block) -> Result<Vec<u32>, Error> {
@@ -220,10 +282,14 @@ impl DistinctOperator {
     /// Keeps the first candidate of each key, and counts the others.
     fn choose_survivors(&mut self) -> Result<StepOutput, Error> {
         self.seen = KeySet::default();
+        self.sort_leaders()?;
         let mut ranked = self.candidates.finish()?;
         let mut survivors = Sorter::by_row_number(&self.numbers.schema, &self.budget);
         let mut changes = KeyChanges::default();
-        let mut output = StepOutput::default();
+        let mut output = StepOutput {
+            filtered: self.beaten_rows as u64,
+            ..StepOutput::default()
+        };
 
         while let Some(block) = ranked.next_block(RunContext::DEFAULT_BLOCK_SIZE)? {
             self.budget.cancel.check()?;

@@ -1,32 +1,13 @@
-//! Checks and reads one source by itself, outside any flow.
+//! Reads one source by itself, outside any flow.
 
 use std::{collections::VecDeque, sync::Arc};
 
-use rowstep_core::{
+use crate::{
     CancellationToken, Demand, Input, Mode, Operator, OperatorPlan, Result, RunContext, Work,
 };
-use rowstep_project::{COMPONENTS_KEY, ConfigValue, ProjectBuilder, STEPS_KEY};
-
-/// A project that has only this component, and the parameters, connections and other top-level
-/// properties of `root`.
-pub(super) fn single_component_project(
-    root: &ConfigValue,
-    name: &str,
-    settings: ConfigValue,
-) -> ProjectBuilder {
-    let mut project = ProjectBuilder::default();
-
-    for entry in root.entries() {
-        if ![COMPONENTS_KEY, STEPS_KEY, "tests"].contains(&entry.key.as_str()) {
-            project.set(&entry.key, entry.value.clone());
-        }
-    }
-    project.add_component(name, settings);
-    project
-}
 
 /// Iterates over a source's work. An error comes last, as work that fails.
-pub(super) struct SourceReader {
+pub struct SourceReader {
     /// `None` once the source has ended or failed.
     operator: Option<Box<dyn Operator>>,
     ready: VecDeque<Work>,
