@@ -1,5 +1,8 @@
 //! The input files, which DuckDB generates.
 
+/// The number of rows in the largest input.
+pub const ROWS: u64 = 5_000_000;
+
 /// A column of the sales files.
 pub struct SalesColumn {
     pub name: &'static str,
@@ -109,6 +112,14 @@ fn letters_query(rows: u64) -> String {
     )
 }
 
+/// Sales whose client is a nested object.
+fn json_query(rows: u64) -> String {
+    format!(
+        "SELECT * EXCLUDE (client, state), {{id: client, state: state}} AS client FROM ({})",
+        sales_query(rows, 0)
+    )
+}
+
 /// One row for each line of the XML document.
 fn xml_query(rows: u64) -> String {
     let record = r#"<sale id="{}"><sold>{}</sold><item>{}</item><price>{}</price></sale>"#;
@@ -124,7 +135,8 @@ fn xml_query(rows: u64) -> String {
 pub fn generator_sql(file: &str, rows: u64) -> String {
     let query = match file {
         "sales.csv" | "sales.parquet" => sales_query(rows, 0),
-        "million.csv" => sales_query(rows / 5, 0),
+        "sales.jsonl" => json_query(rows * 2 / 5),
+        "million.csv" | "million.csv.gz" => sales_query(rows / 5, 0),
         // Half of its ids are also in `million.csv`.
         "changes.csv" => sales_query(rows / 5, rows / 10),
         "hundred.csv" => sales_query(100, 0),
