@@ -87,7 +87,7 @@ struct Listing {
     has_listed_item: bool,
 }
 
-type Walked<'j, T = ()> = Result<T, RecordError<'j>>;
+type WalkResult<'j, T = ()> = Result<T, RecordError<'j>>;
 
 /// A position in the text of a record.
 struct Parser<'j> {
@@ -109,7 +109,7 @@ impl<'j> Parser<'j> {
     fn read<'p, T>(
         &'p mut self,
         step: impl FnOnce(&'p mut Jiter<'j>) -> Result<T, JiterError>,
-    ) -> Walked<'j, T> {
+    ) -> WalkResult<'j, T> {
         let json = self.json;
         step(&mut self.tokens).map_err(|error| RecordError::of_token(json, &error))
     }
@@ -119,7 +119,7 @@ impl<'j> Parser<'j> {
     }
 
     #[inline]
-    fn read_number(&mut self, token: Peek) -> Walked<'j, &'j str> {
+    fn read_number(&mut self, token: Peek) -> WalkResult<'j, &'j str> {
         let rest = self.rest();
         if let Ok(digits) = self.tokens.known_number_bytes(token) {
             return Ok(&rest[..digits.len()]);
@@ -131,7 +131,7 @@ impl<'j> Parser<'j> {
     }
 
     /// Reads a value as its text. Its strings are not decoded, so they may have any `\u` escape.
-    fn read_whole(&mut self) -> Walked<'j, &'j str> {
+    fn read_whole(&mut self) -> WalkResult<'j, &'j str> {
         let rest = self.rest();
         let value = <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(rest))
             .map_err(|error| RecordError::of_value(rest, &error))?;
@@ -165,7 +165,7 @@ impl Walker<'_> {
         }
     }
 
-    fn walk_record<'j>(&mut self, parser: &mut Parser<'j>) -> Walked<'j> {
+    fn walk_record<'j>(&mut self, parser: &mut Parser<'j>) -> WalkResult<'j> {
         if parser.read(Jiter::peek)? == Peek::Object {
             self.walk_members(parser, Nesting::default())?;
         } else {
@@ -176,7 +176,7 @@ impl Walker<'_> {
     }
 
     #[inline]
-    fn walk_value<'j>(&mut self, parser: &mut Parser<'j>, nesting: Nesting) -> Walked<'j> {
+    fn walk_value<'j>(&mut self, parser: &mut Parser<'j>, nesting: Nesting) -> WalkResult<'j> {
         if nesting.depth > MAX_DEPTH {
             return Err(too_deep_message().into());
         }
@@ -214,7 +214,7 @@ impl Walker<'_> {
         parser: &mut Parser<'j>,
         path: PathId,
         nesting: Nesting,
-    ) -> Walked<'j> {
+    ) -> WalkResult<'j> {
         let listing = self.listings[path];
         let has_members = parser
             .rest()
@@ -251,7 +251,7 @@ impl Walker<'_> {
         Ok(())
     }
 
-    fn walk_members<'j>(&mut self, parser: &mut Parser<'j>, nesting: Nesting) -> Walked<'j> {
+    fn walk_members<'j>(&mut self, parser: &mut Parser<'j>, nesting: Nesting) -> WalkResult<'j> {
         let parent_length = self.path.len();
         let member_nesting = Nesting {
             depth: nesting.depth + 1,
@@ -272,7 +272,7 @@ impl Walker<'_> {
         Ok(())
     }
 
-    fn walk_items<'j>(&mut self, parser: &mut Parser<'j>, depth: usize) -> Walked<'j> {
+    fn walk_items<'j>(&mut self, parser: &mut Parser<'j>, depth: usize) -> WalkResult<'j> {
         let parent_length = self.path.len();
         let item_nesting = Nesting {
             depth: depth + 1,

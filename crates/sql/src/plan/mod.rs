@@ -14,6 +14,7 @@ mod distinct_on;
 mod estimate;
 mod join_order;
 mod order;
+mod outer_rows;
 mod set_operations;
 mod subqueries;
 
